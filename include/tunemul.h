@@ -1,0 +1,300 @@
+// tunemul: multiplies F32 activations by quantized weights, Y[M,N] = X[M,K] * W[N,K]^T, in the way
+// that was measured to be fastest on this machine.
+//
+// Errors. No call aborts, exits or prints. A failing call returns a status, and
+// tunemul_last_error() then names the cause.
+//
+// Threads. Contexts share no state. On one context, any number of calls may run at once, except
+// tunemul_tune, tunemul_register_strategy and tunemul_destroy: each of these must run alone.
+// Calls that take no context may run at any time.
+//
+// Structs that start with `struct_size` may grow. Set that field to the struct's sizeof and zero
+// the fields that you do not use.
+#ifndef TUNEMUL_H
+#define TUNEMUL_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#if defined(__GNUC__)
+#define TUNEMUL_API __attribute__((visibility("default")))
+#else
+#define TUNEMUL_API
+#endif
+
+typedef enum tunemul_status {
+    TUNEMUL_OK = 0,
+    TUNEMUL_INVALID = 1,     // an argument breaks a rule stated here
+    TUNEMUL_UNSUPPORTED = 2, // well formed, but this release cannot do it
+    TUNEMUL_NO_MEMORY = 3,
+    TUNEMUL_IO = 4,          // a file could not be read or written
+    TUNEMUL_DAMAGED = 5,     // a file's contents are not what its format requires
+    TUNEMUL_NEWER = 6,       // a later release wrote the file
+    TUNEMUL_STALE = 7,       // measurements do not describe this machine or these strategies
+    TUNEMUL_UNTUNED = 8,     // there is no measurement to answer from
+    TUNEMUL_INTERRUPTED = 9, // the progress callback asked to stop
+    TUNEMUL_FAILED = 10      // a strategy failed
+} tunemul_status;
+
+TUNEMUL_API const char *tunemul_version(void);
+
+// The cause of this thread's latest failure. Valid until its next call into the library.
+TUNEMUL_API const char *tunemul_last_error(void);
+
+// ---- Types ----
+
+// A weight encoding. The numbers are those of GGUF files, so a tensor's type id can be passed as
+// is.
+typedef int32_t tunemul_type;
+enum {
+    TUNEMUL_F32 = 0,
+    TUNEMUL_F16 = 1,
+    TUNEMUL_Q4_0 = 2,
+    TUNEMUL_Q4_1 = 3,
+    TUNEMUL_Q5_0 = 6,
+    TUNEMUL_Q5_1 = 7,
+    TUNEMUL_Q8_0 = 8,
+    TUNEMUL_Q2_K = 10,
+    TUNEMUL_Q3_K = 11,
+    TUNEMUL_Q4_K = 12,
+    TUNEMUL_Q5_K = 13,
+    TUNEMUL_Q6_K = 14,
+    TUNEMUL_IQ4_NL = 20,
+    TUNEMUL_IQ4_XS = 23,
+    TUNEMUL_BF16 = 30,
+    TUNEMUL_MXFP4 = 39
+};
+
+// NULL for an unknown number.
+TUNEMUL_API const char *tunemul_type_name(tunemul_type type);
+
+// Weights come in blocks, and K must be a multiple of a block's values. 0 for an unknown number.
+TUNEMUL_API int64_t tunemul_block_values(tunemul_type type);
+TUNEMUL_API int64_t tunemul_block_bytes(tunemul_type type);
+
+// Decodes `count` consecutive weights, a whole number of blocks.
+TUNEMUL_API tunemul_status tunemul_decode(tunemul_type type, const void *weights, int64_t count,
+                                          float *values);
+
+// ---- Contexts ----
+
+typedef struct tunemul_context tunemul_context;
+
+typedef void (*tunemul_task)(void *argument, int worker, int workers);
+
+// Must call task(argument, i, workers) once for each i below `workers`, and return when all have
+// returned. Tasks never wait for each other, so any order and any number of threads will do.
+typedef void (*tunemul_parallel_for)(void *user, int workers, tunemul_task task, void *argument);
+
+typedef enum tunemul_log_level {
+    TUNEMUL_LOG_WARNING = 1,
+    TUNEMUL_LOG_INFO = 2,
+    TUNEMUL_LOG_DEBUG = 3
+} tunemul_log_level;
+
+typedef void (*tunemul_log)(void *user, tunemul_log_level level, const char *message);
+
+typedef struct tunemul_options {
+    size_t struct_size;
+    int64_t threads;      // the most to use, up to 1024; 0 for what the machine allows
+    const char *store;    // NULL for $TUNEMUL_STORE, else the user's cache; "" for no file
+    const char *backends; // such as "cpu,blas"; NULL for $TUNEMUL_BACKENDS, else all
+    const char *isa;      // a ceiling, "generic" or "avx2"; NULL for $TUNEMUL_ISA, else none
+    tunemul_parallel_for parallel_for; // NULL for OpenMP
+    tunemul_log log;                   // gets warnings, and more if $TUNEMUL_LOG is info or debug
+    void *user;                        // passed to both callbacks
+} tunemul_options;
+
+// `options` may be NULL. A store that is missing or cannot be used only means default choices.
+TUNEMUL_API tunemul_status tunemul_create(const tunemul_options *options,
+                                          tunemul_context **context);
+TUNEMUL_API void tunemul_destroy(tunemul_context *context);
+
+// ---- Multiplying ----
+
+// Distances in bytes. They may be zero or negative, so long as no two elements of Y coincide.
+typedef struct tunemul_strides {
+    int64_t element; // to the next value of a row; for quantized weights, to the next block
+    int64_t row;
+    int64_t batch[2];
+} tunemul_strides;
+
+typedef struct tunemul_packed tunemul_packed;
+
+// X and Y hold batches[0] x batches[1] matrices. W holds w_batches[0] x w_batches[1], each count a
+// divisor of the other: along a dimension, matrix i uses weights i / (batches / w_batches).
+// W needs no alignment; X and Y need a float's. Y must not overlap X or W.
+typedef struct tunemul_product {
+    size_t struct_size;
+    tunemul_type type;
+    int64_t m, n, k;
+    const void *w;
+    const float *x;
+    float *y;
+    tunemul_strides w_strides, x_strides, y_strides;
+    int64_t batches[2];
+    int64_t w_batches[2];
+    const tunemul_packed *packed; // if set, used in place of `w` and `w_strides`
+} tunemul_product;
+
+// One product of matrices whose rows follow each other without gaps.
+static inline tunemul_product tunemul_dense_product(tunemul_type type, int64_t m, int64_t n,
+                                                    int64_t k, const void *w, const float *x,
+                                                    float *y) {
+    // Unsigned, so that absurd sizes wrap here and are refused by the call that gets them.
+    const int64_t values = tunemul_block_values(type), bytes = tunemul_block_bytes(type);
+    const int64_t w_row = values > 0 ? (int64_t)((uint64_t)(k / values) * (uint64_t)bytes) : 0;
+    const int64_t x_row = (int64_t)((uint64_t)k * 4), y_row = (int64_t)((uint64_t)n * 4);
+    // clang-format off
+    const tunemul_product product = {
+        sizeof(tunemul_product), type, m, n, k, w, x, y,
+        {bytes, w_row, {0, 0}}, {4, x_row, {0, 0}}, {4, y_row, {0, 0}}, {1, 1}, {1, 1}, NULL};
+    // clang-format on
+    return product;
+}
+
+// Says whether the product is supported and, if `workspace_bytes` is not NULL, how much workspace
+// it needs until the context is next tuned. Reads none of `w`, `x` and `y`, which may be NULL.
+TUNEMUL_API tunemul_status tunemul_query(const tunemul_context *context,
+                                         const tunemul_product *product, size_t *workspace_bytes);
+
+// `workspace` needs no alignment. If it is NULL the context lends its own, and allocates only when
+// a call needs more than earlier ones did.
+TUNEMUL_API tunemul_status tunemul_multiply(tunemul_context *context,
+                                            const tunemul_product *product, void *workspace,
+                                            size_t workspace_bytes);
+
+// Copies the product's weights into the layout that suits its M. The copy serves any M and any
+// strides of X and Y, on this context only, and `w` may then be freed.
+TUNEMUL_API tunemul_status tunemul_pack(const tunemul_context *context,
+                                        const tunemul_product *product, tunemul_packed **packed);
+TUNEMUL_API void tunemul_packed_free(tunemul_packed *packed);
+
+// The numbers are CBLAS's.
+typedef enum tunemul_order { TUNEMUL_ROW_MAJOR = 101, TUNEMUL_COL_MAJOR = 102 } tunemul_order;
+typedef enum tunemul_transpose { TUNEMUL_NO_TRANS = 111, TUNEMUL_TRANS = 112 } tunemul_transpose;
+
+// C = alpha * op(A) * op(B) + beta * C, as cblas_sgemm, with B in any type. Leading dimensions
+// count values. B's blocks run along its contiguous side, which like `ldb` must be whole blocks.
+// That side being K (row-major and transposed, or column-major and not) is the fast case.
+TUNEMUL_API tunemul_status tunemul_gemm(tunemul_context *context, tunemul_order order,
+                                        tunemul_transpose transpose_a,
+                                        tunemul_transpose transpose_b, int64_t m, int64_t n,
+                                        int64_t k, float alpha, const float *a, int64_t lda,
+                                        tunemul_type b_type, const void *b, int64_t ldb, float beta,
+                                        float *c, int64_t ldc);
+
+// ---- Strategies of your own ----
+
+typedef enum tunemul_stage {
+    TUNEMUL_PREPARE = 0,
+    TUNEMUL_COMPUTE = 1,
+    TUNEMUL_FINISH = 2
+} tunemul_stage;
+enum { TUNEMUL_STAGES = 3 };
+
+typedef enum tunemul_mode {
+    TUNEMUL_ABSENT = 0,
+    TUNEMUL_SERIAL = 1,
+    TUNEMUL_PARALLEL = 2
+} tunemul_mode;
+
+typedef enum tunemul_idle { TUNEMUL_SPIN = 0, TUNEMUL_SLEEP = 1 } tunemul_idle;
+
+// The store records these, and discards times that were measured under another declaration.
+typedef struct tunemul_stage_info {
+    const char *backend; // any name; ignored for an absent stage
+    tunemul_mode mode;
+    tunemul_idle idle;     // what threads without work do meanwhile: a description, not a request
+    bool independent_of_n; // its time does not grow with N, as when it only reads X
+} tunemul_stage_info;
+
+// One call of a strategy.
+typedef struct tunemul_run tunemul_run;
+
+typedef struct tunemul_strategy {
+    size_t struct_size;
+    const char *name; // unique, of letters, digits and "_-./"; change it when the code's speed does
+    int64_t threads;  // workers of its parallel stages; 0 for the context's count
+    tunemul_stage_info stages[TUNEMUL_STAGES];
+    // Both callbacks get valid products that are neither empty nor packed, and may be called from
+    // several threads at once. `accepts` must not read the matrices. A product that it declines
+    // runs on the default strategy.
+    bool (*accepts)(void *user, const tunemul_product *product, int workers,
+                    size_t *workspace_bytes);
+    // Does its work through tunemul_run_stage. `workspace` is aligned to 64 bytes.
+    tunemul_status (*run)(void *user, const tunemul_product *product, int workers, void *workspace,
+                          tunemul_run *run);
+    void *user;
+} tunemul_strategy;
+
+// Copies the description and its strings. The strategy is chosen where tuning shows that it wins.
+TUNEMUL_API tunemul_status tunemul_register_strategy(tunemul_context *context,
+                                                     const tunemul_strategy *strategy);
+
+// Runs and times a task as the stage was declared: on every worker, or once. A stage may be run
+// repeatedly. Running an absent stage fails the product.
+TUNEMUL_API void tunemul_run_stage(tunemul_run *run, tunemul_stage stage, tunemul_task task,
+                                   void *argument);
+
+// ---- Tuning ----
+
+// An `n` or `k` of 0 stands for a side that grows, as in attention, and matches any length.
+typedef struct tunemul_shape {
+    tunemul_type type;
+    int64_t n, k;
+} tunemul_shape;
+
+typedef enum tunemul_effort {
+    TUNEMUL_QUICK = -1,
+    TUNEMUL_NORMAL = 0,
+    TUNEMUL_EXHAUSTIVE = 1
+} tunemul_effort;
+
+typedef struct tunemul_tune_options {
+    size_t struct_size;
+    tunemul_effort effort;
+    bool force;            // measure again what the store already holds
+    int64_t max_batch;     // up to 16384; 0 for 512
+    int64_t passes;        // timed runs of each close candidate, up to 1000; 0 for the effort's
+    double budget_seconds; // stop after this long, successfully; 0 for no limit
+    const char *backends;  // measure only these beside the default strategy; NULL for all
+    // Called often, with the index of the shape at hand. Return false to stop.
+    bool (*progress)(void *user, size_t shape, int64_t batch, double fraction_done);
+    void *user;
+} tunemul_tune_options;
+
+// Measures what the store lacks and saves it, also when interrupted. `options` may be NULL. A
+// damaged or newer store fails the call and is left as it is.
+TUNEMUL_API tunemul_status tunemul_tune(tunemul_context *context, const tunemul_shape *shapes,
+                                        size_t count, const tunemul_tune_options *options);
+
+// The name of the strategy that a dense product of this shape gets, tuned or not. It lives as long
+// as the context. NULL if the shape is not supported.
+TUNEMUL_API const char *tunemul_select(const tunemul_context *context, tunemul_shape shape,
+                                       int64_t batch);
+
+// Microseconds for each stage of `strategy`, or of the selected one if that is NULL: linear between
+// the two nearest measured batches, or beyond the two at that end, and never below zero. A side
+// given as 0 is taken to be 1024 long.
+TUNEMUL_API tunemul_status tunemul_estimate(const tunemul_context *context, tunemul_shape shape,
+                                            int64_t batch, const char *strategy,
+                                            double stage_us[TUNEMUL_STAGES]);
+
+// Checks a store file (the context's own if `path` is NULL) against this context, and calls
+// `mismatch`, if not NULL, for each difference that keeps measurements from being used. Returns
+// TUNEMUL_STALE if there was any. Other machines' entries count only when this one has none.
+TUNEMUL_API tunemul_status tunemul_validate_store(const tunemul_context *context, const char *path,
+                                                  void (*mismatch)(void *user, const char *message),
+                                                  void *user);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

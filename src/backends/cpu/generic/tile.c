@@ -1,0 +1,36 @@
+// Any type and any strides in portable C, for large batches.
+#include "backends/cpu/generic/floats.h"
+
+enum { ROWS = 2 }; // their 32 sums fit in the vector registers of any CPU
+
+TM_INLINE void tile_rows(const tm_float_panel *panel, const float *x, int64_t count, float *totals,
+                         int64_t rows) {
+    float sums[ROWS][TM_PANEL] = {0};
+    for (int64_t i = 0; i < count; i++) {
+        TM_UNROLL for (int64_t row = 0; row < rows; row++) {
+#pragma omp simd
+            for (int column = 0; column < TM_PANEL; column++)
+                sums[row][column] += x[row * TM_FLOAT_ROW + i] * panel->values[i][column];
+        }
+    }
+    for (int64_t row = 0; row < rows; row++)
+        for (int column = 0; column < TM_PANEL; column++)
+            totals[row * TM_PANEL + column] += sums[row][column];
+}
+
+static void tile(const void *unpacked, const void *x, int64_t count, int rows, float *totals) {
+    if (rows == ROWS) tile_rows(unpacked, x, count, totals, ROWS);
+    else tile_rows(unpacked, x, count, totals, 1);
+}
+
+const tm_kernel tm_generic_tile = {
+    .name = "generic-tile",
+    .type = TM_ANY_TYPE,
+    .isa = TM_ISA_GENERIC,
+    .strided = true,
+    .format = &tm_float_format,
+    .rows = ROWS,
+    .unpacked_bytes = sizeof(tm_float_panel),
+    .unpack = tm_unpack_floats,
+    .tile = tile,
+};

@@ -1,0 +1,64 @@
+// The contract between CPU kernels and the driver. docs/kernels.md explains it.
+//
+// Kernels work on panels of 16 weight rows, which are 16 columns of Y, and on units of up to 256
+// values along K. They never allocate or schedule, and read no byte beyond a row's K weights.
+#pragma once
+
+#include "backends/backend.h"
+
+enum { TM_PANEL = 16, TM_UNIT = TM_MAX_BLOCK_VALUES };
+
+#define TM_INLINE static inline __attribute__((always_inline))
+#define TM_UNROLL _Pragma("GCC unroll 16")
+#define TM_KEEP_LOOP _Pragma("GCC unroll 1")
+
+// Calls an inline function with `rows` as a constant last argument, so that its loops unroll and
+// its sums stay in registers.
+#define TM_WITH_ROWS(rows, most, function, ...)                                                    \
+    do {                                                                                           \
+        _Static_assert((most) >= 4 && (most) <= 6, "add cases");                                   \
+        if ((rows) == (most)) function(__VA_ARGS__, most);                                         \
+        else if ((most) > 5 && (rows) == 5) function(__VA_ARGS__, 5);                              \
+        else if ((most) > 4 && (rows) == 4) function(__VA_ARGS__, 4);                              \
+        else if ((rows) == 3) function(__VA_ARGS__, 3);                                            \
+        else if ((rows) == 2) function(__VA_ARGS__, 2);                                            \
+        else function(__VA_ARGS__, 1);                                                             \
+    } while (0)
+
+// How a kernel wants its activations. The rows of one unit follow each other, `unit_bytes` apart.
+typedef struct tm_format {
+    int64_t unit_bytes; // a multiple of 64, as is each unit's address
+    // `count` is a multiple of the weights' block length. A NaN or an infinity among the values
+    // must make every output that uses this unit not finite.
+    void (*prepare)(const float *x, int64_t count, void *unit);
+} tm_format;
+
+// A panel's weights, in place and with no alignment. Past the matrix's end, its last row repeats.
+typedef struct tm_panel_rows {
+    const tm_type *type;
+    int64_t block_stride; // the block's size, unless the kernel is `strided`
+    const uint8_t *rows[TM_PANEL];
+} tm_panel_rows;
+
+// Row r and column c of a kernel's outputs are at totals[r * TM_PANEL + c], aligned to 64 bytes.
+typedef struct tm_kernel {
+    const char *name;
+    tunemul_type type; // or TM_ANY_TYPE
+    tm_isa isa;
+    bool strided; // accepts rows whose blocks are not consecutive
+    const tm_format *format;
+    int rows; // the most activation rows in one call
+
+    // A dot kernel, for small batches, streams the weights once and sets the totals.
+    void (*dot)(const tm_panel_rows *w, int64_t k, const void *x, int64_t x_unit_stride, int rows,
+                float *totals);
+
+    // A tile kernel, for large ones, unpacks a unit of a panel once, and adds its product with each
+    // group of rows to their totals. `first` and `count` are in values.
+    int64_t unpacked_bytes; // a multiple of 64, as is the address
+    void (*unpack)(const tm_panel_rows *w, int64_t first, int64_t count, void *unpacked);
+    void (*tile)(const void *unpacked, const void *x, int64_t count, int rows, float *totals);
+} tm_kernel;
+
+// Ends with NULL. Untuned, an earlier kernel is preferred.
+extern const tm_kernel *const tm_kernels[];

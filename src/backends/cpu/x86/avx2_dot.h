@@ -1,0 +1,95 @@
+// What the quantized dot kernels share. A vector lane is one of the eight 32-value blocks of a
+// unit, so a weight row is read front to back, its codes stay in registers for every activation
+// row, and nothing is summed across lanes until the row ends.
+#pragma once
+
+#include "backends/cpu/x86/avx2.h"
+#include "base/size.h"
+
+enum { TM_DOT_ROWS = 4, TM_DOT_PREFETCH_BYTES = 2048 };
+
+typedef struct tm_lane_activations {
+    __m256i codes[8]; // lane b of codes[s] holds values 4s to 4s + 3 of block b
+    __m256 scale;
+    __m256 sum; // of the block's rounded values
+    // -32 times each 16-bit lane's sum over codes[0..3] and over codes[4..7]: centres 6-bit weights
+    __m256i centring[2];
+} tm_lane_activations;
+
+extern const tm_format tm_lane_format;
+
+// A unit of one weight row, with its codes in the same places as the activations'.
+typedef struct tm_lane_weights {
+    __m256i codes[8];
+    __m256 scale;
+    __m256 minimum;     // for types that subtract one
+    __m256i factors[2]; // for types with a factor for each 16 values
+} tm_lane_weights;
+
+// `blocks` is how many of the eight exist. The other lanes meet zeros, and need only be finite.
+typedef void tm_lane_unpack(const uint8_t *unit, int64_t blocks, tm_lane_weights *w);
+typedef __m256 tm_lane_multiply(const tm_lane_weights *w, const tm_lane_activations *x,
+                                __m256 total);
+
+TM_INLINE __m256i tm_lane_products(const tm_lane_weights *w, const tm_lane_activations *x,
+                                   int first, int count) {
+    __m256i sum = _mm256_maddubs_epi16(w->codes[first], x->codes[first]);
+    TM_UNROLL for (int s = first + 1; s < first + count; s++) {
+        sum = _mm256_add_epi16(sum, _mm256_maddubs_epi16(w->codes[s], x->codes[s]));
+        TM_PIN(sum);
+    }
+    return sum;
+}
+
+// The eight blocks of a type with 32 values in each; missing ones repeat the last.
+TM_INLINE void tm_find_blocks(const uint8_t *unit, int64_t blocks, int64_t block_bytes,
+                              const uint8_t *addresses[8]) {
+    TM_UNROLL for (int b = 0; b < 8; b++) {
+        addresses[b] = unit + tm_min(b, blocks - 1) * block_bytes;
+    }
+}
+
+TM_INLINE void tm_lane_unit(const uint8_t *unit, int64_t blocks, const tm_lane_activations *x,
+                            __m256 *sums, tm_lane_unpack unpack, tm_lane_multiply multiply,
+                            int rows) {
+    tm_lane_weights w;
+    unpack(unit, blocks, &w);
+    TM_UNROLL for (int row = 0; row < rows; row++) sums[row] = multiply(&w, &x[row], sums[row]);
+}
+
+TM_INLINE void tm_lane_dot(const tm_panel_rows *w, int64_t k, const char *x, int64_t x_unit_stride,
+                           float *totals, int64_t unit_bytes, tm_lane_unpack unpack,
+                           tm_lane_multiply multiply, int rows) {
+    for (int column = 0; column < TM_PANEL; column++) {
+        __m256 sums[TM_DOT_ROWS];
+        TM_UNROLL for (int row = 0; row < rows; row++) sums[row] = _mm256_setzero_ps();
+        const uint8_t *unit = w->rows[column];
+        const char *x_unit = x;
+        int64_t left = k;
+        for (; left >= TM_UNIT; left -= TM_UNIT, unit += unit_bytes, x_unit += x_unit_stride) {
+            TM_UNROLL for (int64_t line = 0; line < unit_bytes; line += TM_CACHE_LINE) {
+                __builtin_prefetch(unit + TM_DOT_PREFETCH_BYTES + line);
+            }
+            tm_lane_unit(unit, 8, (const void *)x_unit, sums, unpack, multiply, rows);
+        }
+        if (left > 0)
+            tm_lane_unit(unit, left / 32, (const void *)x_unit, sums, unpack, multiply, rows);
+        TM_UNROLL for (int row = 0; row < rows; row++) {
+            totals[row * TM_PANEL + column] = tm_sum_lanes(sums[row]);
+        }
+    }
+}
+
+// Defines a kernel from the including file's `unpack` and `multiply`.
+#define TM_LANE_DOT_KERNEL(symbol, type_id, unit_bytes)                                            \
+    static void dot(const tm_panel_rows *w, int64_t k, const void *x, int64_t x_unit_stride,       \
+                    int rows, float *totals) {                                                     \
+        TM_WITH_ROWS(rows, TM_DOT_ROWS, tm_lane_dot, w, k, x, x_unit_stride, totals, unit_bytes,   \
+                     unpack, multiply);                                                            \
+    }                                                                                              \
+    const tm_kernel symbol = {.name = "avx2-dot",                                                  \
+                              .type = (type_id),                                                   \
+                              .isa = TM_ISA_AVX2,                                                  \
+                              .format = &tm_lane_format,                                           \
+                              .rows = TM_DOT_ROWS,                                                 \
+                              .dot = dot}

@@ -1,0 +1,17 @@
+#include "backends/cpu/x86/avx2_dot.h"
+#include "backends/cpu/x86/avx2_rounding.h"
+
+static void prepare(const float *x, int64_t count, void *unit) {
+    tm_lane_activations *out = unit;
+    __m256i blocks[8] = {0};
+    float scales[8] = {0};
+    for (int64_t b = 0; b < count / 32; b++) blocks[b] = tm_round_block(x + 32 * b, &scales[b]);
+    tm_transpose_blocks(blocks, out->codes);
+    const __m256i front = tm_sum_bytes(out->codes, 4), back = tm_sum_bytes(out->codes + 4, 4);
+    out->scale = _mm256_loadu_ps(scales);
+    out->sum = _mm256_mul_ps(tm_widen(_mm256_add_epi16(front, back)), out->scale);
+    out->centring[0] = _mm256_mullo_epi16(front, _mm256_set1_epi16(-32));
+    out->centring[1] = _mm256_mullo_epi16(back, _mm256_set1_epi16(-32));
+}
+
+const tm_format tm_lane_format = {sizeof(tm_lane_activations), prepare};

@@ -1,0 +1,82 @@
+#include "backends/cpu/x86/avx2_quad.h"
+#include "backends/cpu/x86/avx2_tile.h"
+#include "types/q8_0.h"
+
+// Eight sums, four vectors of weights, two products and two more in flight.
+enum { ROWS = 4 };
+
+typedef struct panel {
+    struct {
+        __m256i codes[4][2][2]; // in the order of tm_quad_block's
+        __m256 scale[2];
+    } blocks[8];
+} panel;
+
+static void unpack(const tm_panel_rows *w, int64_t first, int64_t count, void *unpacked) {
+    panel *out = unpacked;
+    for (size_t side = 0; side < 2; side++) {
+        const uint8_t *rows[8];
+        memcpy(rows, w->rows + 8 * side, sizeof rows);
+        for (int64_t b = 0; b < count / 32; b++) {
+            const size_t block = (size_t)(first / 32 + b) * sizeof(tm_q8_0);
+            TM_UNROLL for (size_t half = 0; half < 2; half++) {
+                __m256i codes[4];
+                tm_load_transposed(rows, block + offsetof(tm_q8_0, codes) + 16 * half, codes);
+                TM_UNROLL for (int s = 0; s < 4; s++) {
+                    out->blocks[b].codes[s][half][side] =
+                        _mm256_xor_si256(codes[s], _mm256_set1_epi16(TM_QUAD_WEIGHT_XOR));
+                }
+            }
+            out->blocks[b].scale[side] = tm_gather_halves(rows, block + offsetof(tm_q8_0, scale));
+        }
+    }
+}
+
+TM_INLINE void block_dots(const __m256i codes[4][2][2], const tm_quad_activations *x, int64_t b,
+                          __m256i dots[ROWS][2], size_t rows) {
+    TM_UNROLL for (int s = 0; s < 4; s++) {
+        __m256i w[2][2];
+        TM_UNROLL for (int i = 0; i < 4; i++) {
+            w[i / 2][i % 2] = codes[s][i / 2][i % 2];
+            TM_PIN(w[i / 2][i % 2]);
+        }
+        TM_UNROLL for (size_t row = 0; row < rows; row++) {
+            const tm_quad_block *block = &x[row].blocks[b];
+            __m256i sums[2];
+            TM_UNROLL for (int half = 0; half < 2; half++) {
+                __m256i four = tm_broadcast_bytes(block->codes[s][half]);
+                TM_PIN(four);
+                TM_UNROLL for (int side = 0; side < 2; side++) {
+                    const __m256i pairs = _mm256_maddubs_epi16(w[half][side], four);
+                    sums[side] = half > 0 ? _mm256_add_epi16(sums[side], pairs) : pairs;
+                    TM_PIN(sums[side]);
+                }
+            }
+            const __m256i steps = tm_broadcast_bytes(block->steps[s]);
+            TM_UNROLL for (int side = 0; side < 2; side++) {
+                const __m256i wide = _mm256_madd_epi16(sums[side], steps);
+                dots[row][side] = s > 0 ? _mm256_add_epi32(dots[row][side], wide) : wide;
+                TM_PIN(dots[row][side]);
+            }
+        }
+    }
+}
+
+TM_INLINE void tile_rows(const panel *w, const tm_quad_activations *x, int64_t count, float *totals,
+                         size_t rows) {
+    TM_KEEP_LOOP for (int64_t b = 0; b < count / 32; b++) {
+        __m256i dots[ROWS][2];
+        block_dots(w->blocks[b].codes, x, b, dots, rows);
+        TM_UNROLL for (size_t row = 0; row < rows; row++) {
+            const __m256 scale = _mm256_set1_ps(x[row].blocks[b].scale);
+            const __m256 offset = _mm256_set1_ps(x[row].blocks[b].offset);
+            TM_UNROLL for (size_t side = 0; side < 2; side++) {
+                tm_tile_add(totals, row, side,
+                            _mm256_fmadd_ps(_mm256_cvtepi32_ps(dots[row][side]), scale, offset),
+                            w->blocks[b].scale[side]);
+            }
+        }
+    }
+}
+
+TM_TILE_KERNEL(tm_avx2_tile_q8_0, TUNEMUL_Q8_0, tm_quad_format, ROWS, panel);

@@ -1,0 +1,126 @@
+#include "backends/product.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/size.h"
+
+// Leaves room for the constant factors of workspace sizes, and is beyond any real memory.
+#define MOST_BYTES (INT64_C(1) << 52)
+
+static tunemul_status check_operand(const char *name, const tunemul_strides *strides,
+                                    const int64_t extents[4], bool is_output) {
+    const int64_t steps[4] = {strides->element, strides->row, strides->batch[0], strides->batch[1]};
+    int64_t span = 0, dense = sizeof(float);
+    for (int i = 0; i < 4; i++) {
+        if (extents[i] <= 1) continue;
+        if (steps[i] == INT64_MIN) span = TM_TOO_LARGE;
+        else span = tm_add(span, tm_mul(llabs(steps[i]), extents[i] - 1));
+        dense = tm_mul(dense, extents[i]);
+        if (*name != 'W' && steps[i] % (int64_t)sizeof(float) != 0)
+            return TM_FAIL(TUNEMUL_INVALID, "a stride of %s is %" PRId64 " bytes: no multiple of 4",
+                           name, steps[i]);
+    }
+    if (span > MOST_BYTES || dense > MOST_BYTES)
+        return TM_FAIL(TUNEMUL_INVALID, "%s is too large: it spans more than 2^52 bytes", name);
+    bool coincide = span + (int64_t)sizeof(float) < dense;
+    for (int i = 0; i < 4; i++) coincide |= extents[i] > 1 && steps[i] == 0;
+    if (is_output && coincide)
+        return TM_FAIL(TUNEMUL_INVALID, "the strides of %s make its elements coincide", name);
+    return TUNEMUL_OK;
+}
+
+tunemul_status tm_product_check(const tunemul_product *product) {
+    const tm_type *type;
+    TM_TRY(tm_type_require(product->type, &type));
+    TM_TRY(tm_type_check_length(type, product->k, "K"));
+    if (product->m < 0 || product->n < 0)
+        return TM_FAIL(TUNEMUL_INVALID, "M is %" PRId64 " and N is %" PRId64 ": one is negative",
+                       product->m, product->n);
+    const int64_t *batches = product->batches, *w_batches = product->w_batches;
+    for (int i = 0; i < 2; i++)
+        if (batches[i] < 0 || w_batches[i] < 1 || batches[i] % w_batches[i] != 0)
+            return TM_FAIL(TUNEMUL_INVALID,
+                           "batch dimension %d: %" PRId64
+                           " weight matrices cannot be broadcast over %" PRId64,
+                           i, w_batches[i], batches[i]);
+    const int64_t w[4] = {product->k / type->block_values, product->n, w_batches[0], w_batches[1]};
+    const int64_t x[4] = {product->k, product->m, batches[0], batches[1]};
+    const int64_t y[4] = {product->n, product->m, batches[0], batches[1]};
+    const bool has_output = y[0] && y[1] && y[2] && y[3];
+    TM_TRY(check_operand("W", &product->w_strides, w, false));
+    TM_TRY(check_operand("X", &product->x_strides, x, false));
+    return check_operand("Y", &product->y_strides, y, has_output);
+}
+
+tunemul_status tm_product_check_pointers(const tunemul_product *product) {
+    if (!product->y) return TM_FAIL(TUNEMUL_INVALID, "Y is NULL");
+    if (product->k > 0 && !product->x) return TM_FAIL(TUNEMUL_INVALID, "X is NULL");
+    if (product->k > 0 && !product->w) return TM_FAIL(TUNEMUL_INVALID, "W is NULL");
+    if (((uintptr_t)product->x | (uintptr_t)product->y) % _Alignof(float) != 0)
+        return TM_FAIL(TUNEMUL_INVALID, "X and Y must be aligned as floats are");
+    return TUNEMUL_OK;
+}
+
+const uint8_t *tm_product_w(const tunemul_product *product, int64_t matrix, int64_t column) {
+    const tunemul_strides *strides = &product->w_strides;
+    return (const uint8_t *)product->w +
+           (matrix % product->w_batches[0] * strides->batch[0] +
+            matrix / product->w_batches[0] * strides->batch[1] + column * strides->row);
+}
+
+static int64_t row_offset(const tunemul_product *product, const tunemul_strides *strides,
+                          int64_t matrix, int64_t row) {
+    if (matrix == 0 && row < product->m) return row * strides->row; // spares the divisions
+    const int64_t *w_batches = product->w_batches;
+    const int64_t shared[2] = {product->batches[0] / w_batches[0],
+                               product->batches[1] / w_batches[1]};
+    const int64_t member = row / product->m;
+    return (matrix % w_batches[0] * shared[0] + member % shared[0]) * strides->batch[0] +
+           (matrix / w_batches[0] * shared[1] + member / shared[0]) * strides->batch[1] +
+           row % product->m * strides->row;
+}
+
+const char *tm_product_x(const tunemul_product *product, int64_t matrix, int64_t row) {
+    return (const char *)product->x + row_offset(product, &product->x_strides, matrix, row);
+}
+
+char *tm_product_y(const tunemul_product *product, int64_t matrix, int64_t row) {
+    return (char *)product->y + row_offset(product, &product->y_strides, matrix, row);
+}
+
+static inline void gather(const char *first, int64_t stride, int64_t bytes, int64_t count,
+                          char *dense) {
+    for (int64_t i = 0; i < count; i++)
+        memcpy(dense + i * bytes, first + i * stride, (size_t)bytes);
+}
+
+void tm_gather(const void *first, int64_t stride, int64_t bytes, int64_t count, void *dense) {
+    // Constant sizes turn the copies into single moves.
+    if (stride == bytes) memcpy(dense, first, (size_t)(count * bytes));
+    else if (bytes == 4) gather(first, stride, 4, count, dense);
+    else if (bytes == 2) gather(first, stride, 2, count, dense);
+    else gather(first, stride, bytes, count, dense);
+}
+
+void tm_scatter_floats(const float *dense, int64_t count, char *first, int64_t stride) {
+    if (stride == sizeof(float)) memcpy(first, dense, (size_t)count * sizeof(float));
+    else
+        for (int64_t i = 0; i < count; i++) memcpy(first + i * stride, dense + i, sizeof(float));
+}
+
+void tm_read_weights(const tm_type *type, const uint8_t *first, int64_t stride, int64_t count,
+                     float *values) {
+    const int64_t blocks = count / type->block_values;
+    if (stride == type->block_bytes) {
+        type->decode(first, blocks, values);
+        return;
+    }
+    uint8_t dense[4 * TM_MAX_BLOCK_BYTES];
+    const int64_t step = (int64_t)sizeof dense / type->block_bytes;
+    for (int64_t block = 0; block < blocks; block += step) {
+        const int64_t taken = tm_min(step, blocks - block);
+        tm_gather(first + block * stride, stride, type->block_bytes, taken, dense);
+        type->decode(dense, taken, values + block * type->block_values);
+    }
+}

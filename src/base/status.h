@@ -1,0 +1,24 @@
+// Failing with a message, and reading the size-prefixed structs of the public API.
+#pragma once
+
+#include "tunemul.h"
+
+#define TM_PRINTF(text, first) __attribute__((format(printf, text, first)))
+#define TM_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+
+// Sets this thread's last error. The arguments may include tunemul_last_error() itself.
+void tm_set_error(const char *format, ...) TM_PRINTF(1, 2);
+
+// A macro, so that static analysis sees which status comes back.
+#define TM_FAIL(status, ...) (tm_set_error(__VA_ARGS__), (status))
+#define TM_OUT_OF_MEMORY() TM_FAIL(TUNEMUL_NO_MEMORY, "out of memory")
+
+#define TM_TRY(call)                                                                               \
+    do {                                                                                           \
+        const tunemul_status tried = (call);                                                       \
+        if (tried != TUNEMUL_OK) return tried;                                                     \
+    } while (0)
+
+// Copies a caller's struct that starts with `struct_size`. A larger one, from a later header, is
+// accepted while the fields that this release lacks are zero.
+tunemul_status tm_read_struct(void *copy, size_t size, const void *given, const char *name);

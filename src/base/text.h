@@ -1,0 +1,20 @@
+// Settings and lists as users type them.
+#pragma once
+
+#include "base/status.h"
+
+enum { TM_NAME_BYTES = 64, TM_PATH_BYTES = 4096 };
+
+// `given` if not NULL, else the variable if it is set and not empty, else NULL.
+const char *tm_setting(const char *given, const char *variable);
+
+// Takes the next item of a list separated by commas or spaces. False at the end of the list.
+bool tm_next_item(const char **list, char item[TM_NAME_BYTES]);
+
+// Adds an item to a comma-separated list, as far as it fits.
+void tm_append_item(char *list, size_t size, const char *item);
+
+// Replaces each byte that is not printable ASCII with a question mark.
+void tm_keep_printable(char *text);
+
+bool tm_ends_with(const char *text, const char *suffix);

@@ -1,0 +1,217 @@
+// A machine's speed drifts by more than strategies differ. So entrants take turns in short runs,
+// and each is judged by the median of its time over the default's in the same pass.
+#include "tuner/race.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "backends/reference.h"
+#include "base/clock.h"
+#include "base/size.h"
+#include "base/statistics.h"
+
+enum {
+    ATTENTION_HEADS = 8,
+    // For each thread, a slice has enough columns for any blocking to keep its shape, and at small
+    // batches enough weights for the start and the end not to show.
+    SLICE_COLUMNS = 512,
+    SLICE_WEIGHTS = 4 << 20,
+    CHECKED_ROWS = 6,
+    CHECKED_COLUMNS = 16,
+    MOST_REPEATS = 32,
+};
+
+static const double shortest_turn = 5e-4;
+static const double unknown_noise = 0.25; // of fewer than three passes
+
+typedef struct pass {
+    double stages[TUNEMUL_STAGES], total;
+} pass;
+
+typedef struct runner {
+    pass *passes; // the first is the checked run, which also warms up
+    int64_t count;
+    double fastest;
+    bool running;
+} runner;
+
+typedef struct track {
+    const tm_race *race;
+    tunemul_product whole, slice;
+    tm_entrant *entrants;
+    runner *runners;
+    size_t count;
+    double *scratch; // one value for each pass
+} track;
+
+tunemul_product tm_measured_product(tunemul_shape shape, int64_t batch) {
+    tunemul_product product = tm_shape_product(shape, batch);
+    if (shape.n == 0 || shape.k == 0) {
+        product.batches[0] = product.w_batches[0] = ATTENTION_HEADS;
+        product.w_strides.batch[0] = product.n * product.w_strides.row;
+        product.x_strides.batch[0] = product.m * product.x_strides.row;
+        product.y_strides.batch[0] = product.m * product.y_strides.row;
+    }
+    return product;
+}
+
+static tunemul_product choose_slice(const track *track) {
+    const tm_race *race = track->race;
+    tunemul_shape shape = race->shape;
+    if (shape.n == 0 || shape.k == 0) return track->whole;
+    const int64_t columns =
+        tm_max(SLICE_COLUMNS, SLICE_WEIGHTS / shape.k / tm_ceil_div(race->batch, 16));
+    shape.n = tm_min(shape.n,
+                     tm_round_up(columns, SLICE_COLUMNS) * race->threads->team * race->slice_scale);
+    const tunemul_product slice = tm_shape_product(shape, race->batch);
+    for (size_t i = 0; i < track->count; i++)
+        if (!tm_strategy_accepts(track->entrants[i].strategy, &slice, NULL)) return track->whole;
+    return slice;
+}
+
+static void reject(track *track, size_t index) {
+    const tm_race *race = track->race;
+    tm_log(race->logger, TUNEMUL_LOG_WARNING,
+           "%s is not used for %s %" PRId64 "x%" PRId64 ": at batch %" PRId64 ", %s",
+           track->entrants[index].strategy->name, tunemul_type_name(race->shape.type),
+           race->shape.n, race->shape.k, race->batch, tunemul_last_error());
+    track->entrants[index].rejected = true;
+    track->runners[index].running = false;
+}
+
+static tunemul_status check_result(const tunemul_product *product) {
+    const double error = tm_relative_error(product, CHECKED_ROWS, CHECKED_COLUMNS);
+    // A handful of outputs can be small by chance, which inflates a relative error.
+    const int64_t outputs = tm_min(product->m, CHECKED_ROWS) * tm_min(product->n, CHECKED_COLUMNS);
+    const double limit = tm_error_limit(tm_type_find(product->type)) * (outputs < 8 ? 25 : 1);
+    if (error <= limit) return TUNEMUL_OK;
+    return TM_FAIL(TUNEMUL_FAILED, "its result was wrong, with a relative error of %.2g", error);
+}
+
+static tunemul_status take_turn(track *track, size_t index) {
+    const tm_race *race = track->race;
+    runner *runner = &track->runners[index];
+    const tm_strategy *strategy = track->entrants[index].strategy;
+    tunemul_product *slice = &track->slice;
+    TM_TRY(race->go_on(race->user));
+
+    const bool checked = runner->count == 0;
+    if (checked) // all ones are a NaN, which shows an output that was never written
+        memset(slice->y, 0xff, (size_t)(slice->batches[0] * slice->m * slice->y_strides.row));
+    const int64_t repeats =
+        checked ? 1 : (int64_t)fmin(MOST_REPEATS, ceil(shortest_turn / runner->fastest));
+    pass *pass = &runner->passes[runner->count];
+    tunemul_status status =
+        tm_workload_time(race->workload, slice, strategy, race->threads, repeats, pass->stages);
+    if (status == TUNEMUL_OK && checked) status = check_result(slice);
+    if (status == TUNEMUL_FAILED) reject(track, index);
+    if (status != TUNEMUL_OK) return status == TUNEMUL_FAILED ? TUNEMUL_OK : status;
+
+    const double measured = pass->stages[0] + pass->stages[1] + pass->stages[2];
+    runner->fastest = checked ? measured : fmin(runner->fastest, measured);
+    for (int stage = 0; stage < TUNEMUL_STAGES; stage++) {
+        pass->stages[stage] /= (double)slice->batches[0];
+        if (!strategy->stages[stage].independent_of_n)
+            pass->stages[stage] *= (double)track->whole.n / (double)slice->n;
+        pass->total += pass->stages[stage];
+    }
+    pass->total = fmax(pass->total, 1e-9);
+    runner->count++;
+    return TUNEMUL_OK;
+}
+
+// The one that the others are compared with, which therefore runs every pass.
+static size_t pacemaker(const track *track) {
+    size_t index = 0;
+    while (index < track->count && track->entrants[index].rejected) index++;
+    return index;
+}
+
+static double best_total(const runner *runner) {
+    double best = INFINITY;
+    for (int64_t i = 0; i < runner->count; i++) best = fmin(best, runner->passes[i].total);
+    return best;
+}
+
+// Noise only ever adds time, so a best run that is far behind marks a loser after few passes.
+static void drop_losers(track *track, int64_t passes_run) {
+    const double behind = passes_run >= 4 ? 1.2 : passes_run >= 2 ? 1.5 : 4;
+    double best = INFINITY;
+    for (size_t i = 0; i < track->count; i++)
+        if (track->runners[i].running) best = fmin(best, best_total(&track->runners[i]));
+    for (size_t i = pacemaker(track) + 1; i < track->count; i++) {
+        runner *runner = &track->runners[i];
+        // A first run can be slow only for being the first; where that is cheap, it gets another.
+        const bool judged = passes_run > 0 || runner->fastest > 20 * shortest_turn;
+        if (judged && best_total(runner) > behind * best) runner->running = false;
+    }
+}
+
+static tm_sample summarize(const track *track, const runner *runner, const struct runner *pace) {
+    const int64_t end = tm_min(runner->count, pace->count), first = end > 1;
+    const size_t count = (size_t)(end - first);
+    double *values = track->scratch;
+    tm_sample sample = {.batch = track->race->batch, .noise = runner == pace ? 0 : unknown_noise};
+
+    for (int64_t i = 1; i < pace->count; i++) values[i - 1] = pace->passes[i].total;
+    const double pace_total =
+        pace->count > 1 ? tm_median(values, (size_t)pace->count - 1) : pace->passes[0].total;
+    for (int64_t i = first; i < end; i++)
+        values[i - first] = log(runner->passes[i].total / pace->passes[i].total);
+    const double total = pace_total * exp(tm_median(values, count));
+    if (count >= 3) sample.noise = tm_median_error(values, count);
+
+    double shares[TUNEMUL_STAGES], all_shares = 0;
+    for (int stage = 0; stage < TUNEMUL_STAGES; stage++) {
+        for (int64_t i = first; i < end; i++)
+            values[i - first] = runner->passes[i].stages[stage] / runner->passes[i].total;
+        all_shares += shares[stage] = fmax(0, tm_median(values, count));
+    }
+    for (int stage = 0; stage < TUNEMUL_STAGES && all_shares > 0; stage++)
+        sample.stage_us[stage] = 1e6 * total * shares[stage] / all_shares;
+    return sample;
+}
+
+static tunemul_status run_passes(track *track) {
+    const tm_race *race = track->race;
+    TM_TRY(tm_workload_attach(race->workload, &track->slice));
+    for (int64_t pass = 0; pass <= race->passes; pass++) {
+        if (pass > 3 && tm_now() > race->hurry_after) break;
+        for (size_t turn = 0; turn < track->count; turn++) {
+            // Back and forth, so that no one always follows the same other.
+            const size_t index = pass % 2 ? track->count - 1 - turn : turn;
+            if (track->runners[index].running) TM_TRY(take_turn(track, index));
+        }
+        drop_losers(track, pass);
+    }
+    const size_t pace = pacemaker(track);
+    for (size_t i = pace; i < track->count; i++)
+        if (!track->entrants[i].rejected)
+            track->entrants[i].sample = summarize(track, &track->runners[i], &track->runners[pace]);
+    return TUNEMUL_OK;
+}
+
+tunemul_status tm_run_race(const tm_race *race, tm_entrant *entrants, size_t count) {
+    const size_t passes = (size_t)race->passes + 1;
+    pass *all_passes = calloc(count * passes, sizeof *all_passes);
+    track track = {.race = race,
+                   .whole = tm_measured_product(race->shape, race->batch),
+                   .entrants = entrants,
+                   .runners = calloc(count, sizeof(runner)),
+                   .count = count,
+                   .scratch = calloc(passes, sizeof(double))};
+    tunemul_status status;
+    if (all_passes && track.runners && track.scratch) {
+        for (size_t i = 0; i < count; i++)
+            track.runners[i] = (runner){.passes = all_passes + i * passes, .running = true};
+        track.slice = choose_slice(&track);
+        status = run_passes(&track);
+    } else {
+        status = TM_OUT_OF_MEMORY();
+    }
+    free(all_passes);
+    free(track.runners);
+    free(track.scratch);
+    return status;
+}

@@ -1,0 +1,22 @@
+// The store: for each machine that has used the file, the timings of its shapes.
+#pragma once
+
+#include "tuner/store_file.h"
+#include "tuner/timings.h"
+
+enum { TM_STORE_VERSION = 1 };
+
+// What times depend on: CPU, instruction set, threads, backends and kernel revision. NULL if memory
+// ran out.
+json_t *tm_fingerprint(const tm_machine *machine, const tm_backend_state states[TM_BACKEND_COUNT]);
+
+// Fills an empty list with the timings kept under this fingerprint. It stays empty on failure.
+tunemul_status tm_store_load(const char *path, json_t *fingerprint, tm_timings_list *list);
+
+// Adds or replaces one shape, and keeps all else that the file holds by then.
+tunemul_status tm_store_save(const char *path, json_t *fingerprint, const tm_timings *timings);
+
+// As tunemul_validate_store.
+tunemul_status tm_store_validate(const char *path, json_t *fingerprint,
+                                 const tm_strategies *strategies,
+                                 void (*mismatch)(void *user, const char *message), void *user);

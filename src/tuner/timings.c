@@ -1,0 +1,116 @@
+#include "tuner/timings.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+
+tunemul_status tm_shape_check(tunemul_shape shape) {
+    if (shape.n == 0 && shape.k == 0)
+        return TM_FAIL(TUNEMUL_INVALID, "only one side of a shape may be 0, the one that grows");
+    const tunemul_product product = tm_shape_product(shape, TM_MAX_BATCH);
+    return tm_product_check(&product);
+}
+
+tunemul_product tm_shape_product(tunemul_shape shape, int64_t batch) {
+    return tunemul_dense_product(shape.type, batch, shape.n ? shape.n : TM_GROWING_LENGTH,
+                                 shape.k ? shape.k : TM_GROWING_LENGTH, NULL, NULL, NULL);
+}
+
+tm_sample *tm_curve_add(tm_curve *curve) {
+    tm_sample *samples = tm_grow(curve->samples, curve->count, sizeof *samples);
+    if (!samples) return NULL;
+    curve->samples = samples;
+    return &samples[curve->count++];
+}
+
+tm_curve *tm_timings_add(tm_timings *timings) {
+    tm_curve *curves = tm_grow(timings->curves, timings->count, sizeof *curves);
+    if (!curves) return NULL;
+    timings->curves = curves;
+    return &curves[timings->count++];
+}
+
+tm_curve *tm_timings_curve(const tm_timings *timings, const tm_strategy *strategy) {
+    for (size_t i = 0; strategy && i < timings->count; i++)
+        if (timings->curves[i].strategy == strategy) return &timings->curves[i];
+    return NULL;
+}
+
+void tm_timings_free(tm_timings *timings) {
+    for (size_t i = 0; i < timings->count; i++) free(timings->curves[i].samples);
+    free(timings->curves);
+    timings->curves = NULL;
+    timings->count = 0;
+}
+
+tm_timings *tm_timings_find(const tm_timings_list *list, tunemul_shape shape) {
+    for (size_t i = 0; i < list->count; i++)
+        if (tm_same_shape(list->items[i].shape, shape)) return &list->items[i];
+    return NULL;
+}
+
+tunemul_status tm_timings_put(tm_timings_list *list, tm_timings *timings) {
+    tm_timings *place = tm_timings_find(list, timings->shape);
+    if (place) {
+        tm_timings_free(place);
+    } else {
+        tm_timings *items = tm_grow(list->items, list->count, sizeof *items);
+        if (!items) {
+            tm_timings_free(timings);
+            return TM_OUT_OF_MEMORY();
+        }
+        list->items = items;
+        place = &items[list->count++];
+    }
+    *place = *timings;
+    *timings = (tm_timings){0};
+    return TUNEMUL_OK;
+}
+
+void tm_timings_list_free(tm_timings_list *list) {
+    for (size_t i = 0; i < list->count; i++) tm_timings_free(&list->items[i]);
+    free(list->items);
+    *list = (tm_timings_list){0};
+}
+
+int tm_differing_stage(const tm_stage a[TUNEMUL_STAGES], const tm_stage b[TUNEMUL_STAGES]) {
+    for (int i = 0; i < TUNEMUL_STAGES; i++) {
+        if (a[i].mode != b[i].mode) return i;
+        if (a[i].mode == TUNEMUL_ABSENT) continue;
+        if (a[i].idle != b[i].idle || strcmp(a[i].backend, b[i].backend) != 0) return i;
+    }
+    return -1;
+}
+
+void tm_timings_bind(tm_timings_list *list, const tm_strategies *strategies) {
+    for (size_t i = 0; i < list->count; i++) {
+        for (size_t j = 0; j < list->items[i].count; j++) {
+            tm_curve *curve = &list->items[i].curves[j];
+            const tm_strategy *named =
+                tm_strategies_find(strategies, list->items[i].shape.type, curve->name);
+            curve->strategy =
+                named && tm_differing_stage(named->stages, curve->stages) < 0 ? named : NULL;
+        }
+    }
+}
+
+static double sample_noise_us(const tm_sample *sample) {
+    return sample->noise * (sample->stage_us[0] + sample->stage_us[1] + sample->stage_us[2]);
+}
+
+tm_estimate tm_curve_estimate(const tm_curve *curve, int64_t batch) {
+    static const tm_sample origin;
+    size_t upper = curve->count > 1;
+    while (upper + 1 < curve->count && curve->samples[upper].batch < batch) upper++;
+    const tm_sample *high = &curve->samples[upper], *low = upper ? high - 1 : &origin;
+    const double along = (double)(batch - low->batch) / (double)(high->batch - low->batch);
+    tm_estimate estimate = {
+        .noise_us = hypot((1 - along) * sample_noise_us(low), along * sample_noise_us(high))};
+    for (int stage = 0; stage < TUNEMUL_STAGES; stage++) {
+        estimate.stage_us[stage] =
+            fmax(0, (1 - along) * low->stage_us[stage] + along * high->stage_us[stage]);
+        estimate.total_us += estimate.stage_us[stage];
+    }
+    return estimate;
+}

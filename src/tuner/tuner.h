@@ -1,0 +1,29 @@
+// What is known of this machine's speed, and measuring more of it.
+#pragma once
+
+#include "backends/run.h"
+#include "base/log.h"
+#include "tuner/selector.h"
+#include "tuner/store.h"
+
+typedef struct tm_tuner {
+    tm_machine machine;
+    tm_threads threads;
+    tm_logger logger;
+    tm_strategies strategies;
+    char store[TM_PATH_BYTES]; // "" to keep timings in memory only
+    json_t *fingerprint;
+    tm_timings_list timings;
+    tm_selector selector; // points into the timings: refresh after any change to them
+} tm_tuner;
+
+tunemul_status tm_tuner_refresh(tm_tuner *tuner);
+
+// Takes the store's timings in place of those in memory. On failure nothing changes.
+tunemul_status tm_tuner_load(tm_tuner *tuner);
+
+// As tunemul_tune, with options that were checked.
+tunemul_status tm_tune(tm_tuner *tuner, const tunemul_shape *shapes, size_t count,
+                       const tunemul_tune_options *options);
+
+void tm_tuner_free(tm_tuner *tuner);

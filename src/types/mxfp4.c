@@ -1,0 +1,29 @@
+#include "types/codes.h"
+
+// 32 weights, each a four-bit float times 2^(exponent - 127).
+typedef struct mxfp4 {
+    uint8_t exponent;
+    uint8_t nibbles[16];
+} mxfp4;
+
+// Levels are doubled and the scale halved, so that exponent 255 still has a finite scale.
+static const float doubled_levels[16] = {0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12};
+
+static float halved_scale(uint32_t exponent) {
+    return tm_float_from_bits(exponent < 2 ? 0x200000U << exponent : (exponent - 1) << 23);
+}
+
+static void decode(const void *restrict blocks, int64_t count, float *restrict values) {
+    for (const mxfp4 *block = blocks; count > 0; count--, block++, values += 32) {
+        tm_look_up_nibbles(block->nibbles, doubled_levels, halved_scale(block->exponent), values);
+    }
+}
+
+const tm_type tm_type_mxfp4 = {
+    .id = TUNEMUL_MXFP4,
+    .name = "mxfp4",
+    .block_values = 32,
+    .block_bytes = sizeof(mxfp4),
+    .decode = decode,
+    .floats = {{.offset = offsetof(mxfp4, exponent), .exponent_bits = 8, .usual_exponent = -7}},
+};

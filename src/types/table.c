@@ -1,0 +1,110 @@
+#include <inttypes.h>
+#include <strings.h>
+
+#include "base/size.h"
+#include "base/text.h"
+#include "types/type.h"
+
+// One row for each file of this folder that defines a type.
+#define DECODED_TYPES(ROW)                                                                         \
+    ROW(f32)                                                                                       \
+    ROW(f16)                                                                                       \
+    ROW(bf16)                                                                                      \
+    ROW(q4_0)                                                                                      \
+    ROW(q4_1)                                                                                      \
+    ROW(q5_0)                                                                                      \
+    ROW(q5_1)                                                                                      \
+    ROW(q8_0)                                                                                      \
+    ROW(q2_k)                                                                                      \
+    ROW(q3_k)                                                                                      \
+    ROW(q4_k)                                                                                      \
+    ROW(q5_k)                                                                                      \
+    ROW(q6_k)                                                                                      \
+    ROW(iq4_nl)                                                                                    \
+    ROW(iq4_xs)                                                                                    \
+    ROW(mxfp4)
+
+#define DECLARE(name) extern const tm_type tm_type_##name;
+#define ADDRESS(name) &tm_type_##name,
+DECODED_TYPES(DECLARE)
+const tm_type *const tm_types[] = {DECODED_TYPES(ADDRESS) NULL};
+
+// Types that files hold and that cannot be multiplied: enough to name and to size their tensors.
+#define LISTED(number, text, values, bytes)                                                        \
+    { .id = (number), .name = (text), .block_values = (values), .block_bytes = (bytes) }
+static const tm_type listed_types[] = {
+    LISTED(9, "q8_1", 32, 36),     LISTED(15, "q8_K", 256, 292),   LISTED(16, "iq2_xxs", 256, 66),
+    LISTED(17, "iq2_xs", 256, 74), LISTED(18, "iq3_xxs", 256, 98), LISTED(19, "iq1_s", 256, 50),
+    LISTED(21, "iq3_s", 256, 110), LISTED(22, "iq2_s", 256, 82),   LISTED(24, "i8", 1, 1),
+    LISTED(25, "i16", 1, 2),       LISTED(26, "i32", 1, 4),        LISTED(27, "i64", 1, 8),
+    LISTED(28, "f64", 1, 8),       LISTED(29, "iq1_m", 256, 56),   LISTED(34, "tq1_0", 256, 54),
+    LISTED(35, "tq2_0", 256, 66),  LISTED(40, "nvfp4", 64, 36),    LISTED(41, "q1_0", 128, 18),
+    LISTED(42, "q2_0", 64, 18),
+};
+
+const tm_type *tm_type_find(tunemul_type id) {
+    for (const tm_type *const *type = tm_types; *type; type++)
+        if ((*type)->id == id) return *type;
+    for (size_t i = 0; i < TM_COUNT(listed_types); i++)
+        if (listed_types[i].id == id) return &listed_types[i];
+    return NULL;
+}
+
+tunemul_status tm_type_require(tunemul_type id, const tm_type **type) {
+    *type = tm_type_find(id);
+    if (!*type) return TM_FAIL(TUNEMUL_UNSUPPORTED, "type number %d is unknown", id);
+    if (!(*type)->decode)
+        return TM_FAIL(TUNEMUL_UNSUPPORTED, "type %s cannot be multiplied", (*type)->name);
+    return TUNEMUL_OK;
+}
+
+tunemul_status tm_type_parse(const char *name, const tm_type **type) {
+    char names[256] = "";
+    for (const tm_type *const *known = tm_types; *known; known++) {
+        if (strcasecmp((*known)->name, name) == 0) return tm_type_require((*known)->id, type);
+        tm_append_item(names, sizeof names, (*known)->name);
+    }
+    for (size_t i = 0; i < TM_COUNT(listed_types); i++)
+        if (strcasecmp(listed_types[i].name, name) == 0)
+            return TM_FAIL(TUNEMUL_UNSUPPORTED, "type %s cannot be multiplied; these can: %s",
+                           listed_types[i].name, names);
+    return TM_FAIL(TUNEMUL_INVALID, "unknown type '%s'; the types are %s", name, names);
+}
+
+tunemul_status tm_type_check_length(const tm_type *type, int64_t count, const char *what) {
+    if (count < 0) return TM_FAIL(TUNEMUL_INVALID, "%s is negative: %" PRId64, what, count);
+    if (count % type->block_values == 0) return TUNEMUL_OK;
+    return TM_FAIL(TUNEMUL_INVALID, "%s is %" PRId64 ", but %s needs a multiple of %" PRId64, what,
+                   count, type->name, type->block_values);
+}
+
+int64_t tm_row_bytes(const tm_type *type, int64_t values) {
+    if (values == TM_TOO_LARGE) return TM_TOO_LARGE;
+    return tm_mul(values / type->block_values, type->block_bytes);
+}
+
+const char *tunemul_type_name(tunemul_type type) {
+    const tm_type *found = tm_type_find(type);
+    return found ? found->name : NULL;
+}
+
+int64_t tunemul_block_values(tunemul_type type) {
+    const tm_type *found = tm_type_find(type);
+    return found ? found->block_values : 0;
+}
+
+int64_t tunemul_block_bytes(tunemul_type type) {
+    const tm_type *found = tm_type_find(type);
+    return found ? found->block_bytes : 0;
+}
+
+tunemul_status tunemul_decode(tunemul_type type, const void *weights, int64_t count,
+                              float *values) {
+    const tm_type *found;
+    TM_TRY(tm_type_require(type, &found));
+    TM_TRY(tm_type_check_length(found, count, "the count"));
+    if (count == 0) return TUNEMUL_OK;
+    if (!weights || !values) return TM_FAIL(TUNEMUL_INVALID, "the weights or the values are NULL");
+    found->decode(weights, count / found->block_values, values);
+    return TUNEMUL_OK;
+}
