@@ -40,7 +40,9 @@ sources_in(core_sources src/base src/types src/machine src/backends src/backends
            src/backends/cpu src/backends/cpu/generic src/tuner src/api)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   file(GLOB avx2_sources CONFIGURE_DEPENDS src/backends/cpu/x86/avx2*.c)
-  set_source_files_properties(${avx2_sources} PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma;-mf16c")
+  file(GLOB avx2_probes CONFIGURE_DEPENDS src/profiler/x86/avx2*.c)
+  set_source_files_properties(${avx2_sources} ${avx2_probes}
+                              PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma;-mf16c")
   list(APPEND core_sources ${avx2_sources})
 endif()
 
@@ -57,7 +59,7 @@ set_target_properties(tunemul PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 
 # The core with what only our own programs use: model files, peers and probes.
 sources_in(tool_sources src/model src/ggml src/profiler)
-add_library(tunemul_internal STATIC ${tool_sources})
+add_library(tunemul_internal STATIC ${tool_sources} ${avx2_probes})
 target_link_libraries(tunemul_internal PUBLIC tunemul_core)
 
 sources_in(cli_sources cli)

@@ -71,12 +71,12 @@ tunemul_status tm_workload_attach(tm_workload *workload, tunemul_product *produc
     return TUNEMUL_OK;
 }
 
-void tm_workload_rotate(tm_workload *workload, tunemul_product *product) {
-    const int64_t bytes = weight_bytes(product);
+const void *tm_workload_take(tm_workload *workload, int64_t bytes) {
     if (workload->cursor + bytes > workload->pool.bytes) workload->cursor = 0;
-    product->w = (const char *)workload->pool.data + workload->cursor;
+    const char *taken = (const char *)workload->pool.data + workload->cursor;
     // Whole blocks and whole cache lines, as a file's tensors are aligned.
     workload->cursor += tm_round_up(bytes, workload->type->block_bytes * TM_CACHE_LINE);
+    return taken;
 }
 
 tunemul_status tm_workload_time(tm_workload *workload, tunemul_product *product,
@@ -89,7 +89,7 @@ tunemul_status tm_workload_time(tm_workload *workload, tunemul_product *product,
     TM_TRY(reserve(&workload->workspace, (int64_t)bytes, &is_new));
     memset(stage_seconds, 0, TUNEMUL_STAGES * sizeof *stage_seconds);
     for (int64_t i = 0; i < repeats; i++) {
-        tm_workload_rotate(workload, product);
+        product->w = tm_workload_take(workload, weight_bytes(product));
         TM_TRY(tm_run(strategy, product, threads, workload->workspace.data, stage_seconds));
     }
     for (int stage = 0; stage < TUNEMUL_STAGES; stage++) stage_seconds[stage] /= (double)repeats;

@@ -23,8 +23,8 @@ int64_t tm_rotation_bytes(int64_t cache_bytes);
 // Makes room for a product whose operands are dense, and points it at them.
 tunemul_status tm_workload_attach(tm_workload *workload, tunemul_product *product);
 
-// Points an attached product at the next weights.
-void tm_workload_rotate(tm_workload *workload, tunemul_product *product);
+// The weights that were read longest ago. `bytes` is at most the pool's.
+const void *tm_workload_take(tm_workload *workload, int64_t bytes);
 
 // Runs an attached product, on the next weights, `repeats` times. Gives each stage's mean seconds.
 tunemul_status tm_workload_time(tm_workload *workload, tunemul_product *product,

@@ -1,0 +1,24 @@
+// Finding ggml's functions in a build of it.
+#pragma once
+
+#include "base/status.h"
+#include "ggml/abi.h"
+
+#define TM_GGML_FIELD(result, name, arguments) result(*name) arguments; // NOLINT: a declarator
+
+typedef struct tm_ggml {
+    GG_COMMON_FUNCTIONS(TM_GGML_FIELD)
+    GG_MAINLINE_FUNCTIONS(TM_GGML_FIELD)
+    GG_FORK_FUNCTIONS(TM_GGML_FIELD)
+    bool is_fork;                           // ik_llama.cpp, which has no mainline functions
+    void (*fork_repack)(gg_tensor *tensor); // interleaves rows in place, and changes the type
+} tm_ggml;
+
+// Loads the libraries in a folder, for good: their threads and handlers outlive any use.
+tunemul_status tm_ggml_load(const char *folder, tm_ggml *ggml);
+
+// Mainline's functions from a handle of dlopen's.
+tunemul_status tm_ggml_bind(void *library, tm_ggml *ggml);
+
+// A function that the CPU backend of mainline offers by name, or NULL.
+void *tm_ggml_cpu_function(const tm_ggml *ggml, const char *name);
