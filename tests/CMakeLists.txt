@@ -1,0 +1,19 @@
+pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka>=1.1.5)
+
+file(GLOB support_sources CONFIGURE_DEPENDS unit/support*.c)
+add_library(tunemul_test_support STATIC ${support_sources})
+target_link_libraries(tunemul_test_support PUBLIC tunemul_internal PkgConfig::cmocka)
+target_compile_definitions(tunemul_test_support
+                           PUBLIC TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
+
+# Each unit/test_*.c is one program. It takes a pattern, such as "*packed*", to run fewer tests.
+file(GLOB test_sources CONFIGURE_DEPENDS unit/test_*.c)
+foreach(source ${test_sources})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE tunemul_test_support)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  add_test(NAME ${name} COMMAND ${name})
+  # Some tests have more threads than the machine has cores, where spinning would take minutes.
+  set_tests_properties(${name} PROPERTIES TIMEOUT 600 ENVIRONMENT OMP_WAIT_POLICY=passive)
+endforeach()

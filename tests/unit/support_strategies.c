@@ -1,0 +1,50 @@
+#include "support_strategies.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+void run_strategy(const tm_strategy *strategy, const tunemul_product *product, placement where) {
+    // The first worker to run takes every task, so it is the one whose memory meets the guard.
+    const tm_threads threads = {where == AT_END ? run_backwards : run_forwards, NULL, 1};
+    size_t bytes;
+    REQUIRE(tm_strategy_accepts(strategy, product, &bytes));
+    guarded workspace = guarded_open((int64_t)bytes, TM_CACHE_LINE, where);
+    ASSERT_OK(tm_run(strategy, product, &threads, workspace.data, NULL));
+    guarded_close(&workspace);
+}
+
+static void check_packed(const tm_strategy *strategy, const problem *problem) {
+    static const tunemul_packed marker;
+    const size_t y_bytes = (size_t)problem->y.bytes;
+    char *in_place = memcpy(allocate(problem->y.bytes, 1), problem->y.data, y_bytes);
+    problem_check(problem);
+    tunemul_product product = problem->product;
+    guarded packed = guarded_open(strategy->packed_bytes(strategy->user, &product), TM_CACHE_LINE,
+                                  problem->where);
+    strategy->pack(strategy->user, &product, packed.data);
+    product.w = packed.data;
+    product.packed = &marker;
+    run_strategy(strategy, &product, problem->where);
+    if (memcmp(in_place, problem->y.data, y_bytes) != 0) FAIL("packing changed the result");
+    guarded_close(&packed);
+    free(in_place);
+}
+
+void check_strategies(const tunemul_context *context, const problem *problem) {
+    static const char *const places[PLACEMENTS] = {"after a guard", "before a guard", "misaligned"};
+    const tm_strategies *list = &context->tuner.strategies;
+    const tunemul_product *product = &problem->product;
+    size_t accepted = 0;
+    for (size_t i = 0; i < list->count; i++) {
+        const tm_strategy *strategy = list->items[i];
+        if (!tm_strategy_accepts(strategy, product, NULL)) continue;
+        accepted++;
+        set_case("%s on %s, M %" PRId64 ", N %" PRId64 ", K %" PRId64 ", %s", strategy->name,
+                 problem->type->name, product->m, product->n, product->k, places[problem->where]);
+        run_strategy(strategy, product, problem->where);
+        if (strategy->pack) check_packed(strategy, problem);
+        problem_check(problem);
+    }
+    REQUIRE(accepted > 0);
+    clear_case();
+}

@@ -1,0 +1,14 @@
+// Running a problem on every strategy of a context, whichever the context would choose.
+#pragma once
+
+#include "support_problem.h"
+
+#define FOR_EACH_TYPE(name)                                                                        \
+    for (const tm_type *const *each = tm_types, *name = *each; name; name = *++each)
+
+// Runs on a guarded workspace of just the size that the strategy asked for.
+void run_strategy(const tm_strategy *strategy, const tunemul_product *product, placement where);
+
+// Checks a solved problem on each strategy that accepts it, of which there must be one. Where a
+// strategy has a layout of its own, that must give the same bits as the weights in place.
+void check_strategies(const tunemul_context *context, const problem *problem);

@@ -1,0 +1,272 @@
+// Every strategy that this CPU can run, on every type, against double precision. No kernel is
+// named here: a new one is tested as soon as it has its row.
+#include <float.h>
+#include <math.h>
+
+#include "backends/cpu/driver.h"
+#include "backends/reference.h"
+#include "support_strategies.h"
+
+static tunemul_context *context;
+
+// At least `values`, in whole blocks.
+static int64_t length_for(const tm_type *type, int64_t values) {
+    return tm_round_up(values, type->block_values);
+}
+
+static problem open_dense(const tm_type *type, int64_t m, int64_t n, int64_t k, placement where) {
+    return problem_open(dense_layout(type->id, m, n, length_for(type, k)), where);
+}
+
+static void check_and_close(problem *problem, rounding errors) {
+    problem_solve(problem, errors);
+    check_strategies(context, problem);
+    problem_close(problem);
+}
+
+static void check_size(const tm_type *type, int64_t m, int64_t n, int64_t k, placement where) {
+    problem problem = open_dense(type, m, n, k, where);
+    check_and_close(&problem, INDEPENDENT_ERRORS);
+}
+
+static bool runs_kernel(const tunemul_context *opened, const tm_kernel *kernel) {
+    const tm_strategies *list = &opened->tuner.strategies;
+    for (size_t i = 0; i < list->count; i++)
+        if (list->items[i]->run == tm_cpu_run &&
+            ((const tm_blocking *)list->items[i]->user)->kernel == kernel)
+            return true;
+    return false;
+}
+
+static void every_kernel_up_to_the_ceiling_is_offered(void **state) {
+    (void)state;
+    tunemul_context *generic = open_context((tunemul_options){.isa = "generic"});
+    for (const tm_kernel *const *kernel = tm_kernels; *kernel; kernel++) {
+        assert_int_equal(runs_kernel(context, *kernel),
+                         (*kernel)->isa <= context->tuner.machine.isa);
+        assert_int_equal(runs_kernel(generic, *kernel), (*kernel)->isa == TM_ISA_GENERIC);
+    }
+    FOR_EACH_TYPE (type) {
+        for (int64_t m = 1; m <= 100; m *= 10)
+            check_multiply(generic, dense_layout(type->id, m, 19, 256), AT_END);
+    }
+    tunemul_destroy(generic);
+}
+
+static void ragged_batches(void **state) {
+    (void)state;
+    FOR_EACH_TYPE (type) {
+        for (int64_t m = 1; m <= 13; m++) check_size(type, m, 17, 288, AT_END);
+    }
+}
+
+static void ragged_columns(void **state) {
+    (void)state;
+    static const int64_t columns[] = {1, 2, 7, 8, 9, 15, 16, 31, 33, 64, 65, 131};
+    FOR_EACH_TYPE (type) {
+        for (size_t i = 0; i < TM_COUNT(columns); i++)
+            check_size(type, 1 + (int64_t)i % 7, columns[i], 64, i % 3 ? AT_END : AT_START);
+    }
+}
+
+static void ragged_lengths_at_every_placement(void **state) {
+    (void)state;
+    static const int64_t lengths[] = {1,   3,   7,   8,   9,   15,  17,  32,  33, 95,
+                                      128, 129, 191, 224, 255, 257, 511, 520, 800};
+    FOR_EACH_TYPE (type) {
+        for (size_t i = 0; i < TM_COUNT(lengths); i++) {
+            if (i > 0 && length_for(type, lengths[i]) == length_for(type, lengths[i - 1])) continue;
+            for (placement where = AT_START; where < PLACEMENTS; where++)
+                check_size(type, 1 + 3 * where, 16 + (int64_t)i % 3, lengths[i], where);
+        }
+    }
+}
+
+// Each passes a size at which some backend cuts the work into more pieces.
+static void large_sides(void **state) {
+    (void)state;
+    FOR_EACH_TYPE (type) {
+        check_size(type, 1031, 3, 1, AT_END);
+        check_size(type, 2, 801, 1, AT_END);
+        check_size(type, 3, 5, 8500, AT_END);
+        check_size(type, 101, 35, 256, AT_START);
+    }
+}
+
+// With one activation in each row, each output is one weight: none can hide in a sum.
+static void each_weight_meets_its_own_activation(void **state) {
+    (void)state;
+    FOR_EACH_TYPE (type) {
+        problem problem = open_dense(type, 256, 16, 256, AT_END);
+        for (int64_t row = 0; row < 256; row++)
+            for (int64_t i = 0; i < 256; i++)
+                if (i != row) *problem_x(&problem, row, i) = 0;
+        check_and_close(&problem, ALIGNED_ERRORS);
+    }
+}
+
+// Rounding Gaussian values with one scale for 256 costs 0.7%; a lost bit would double that.
+static void the_overall_error_is_that_of_8_bit_rounding(void **state) {
+    (void)state;
+    const tm_strategies *list = &context->tuner.strategies;
+    FOR_EACH_TYPE (type) {
+        problem problem = open_dense(type, 32, 32, 1024, AT_END);
+        for (size_t i = 0; i < list->count; i++) {
+            if (!tm_strategy_accepts(list->items[i], &problem.product, NULL)) continue;
+            set_case("%s on %s", list->items[i]->name, type->name);
+            run_strategy(list->items[i], &problem.product, AT_END);
+            ASSERT_NEAR(tm_relative_error(&problem.product, 32, 32), 0,
+                        tm_is_quantized(type) ? 0.008 : 2e-6);
+        }
+        problem_close(&problem);
+    }
+    clear_case();
+}
+
+static void outlier_channels(void **state) {
+    (void)state;
+    FOR_EACH_TYPE (type) {
+        problem problem = open_dense(type, 7, 17, 768, AT_END);
+        tm_random random = {7};
+        tm_random_activations(problem_x(&problem, 0, 0), 7, 768, true, &random);
+        check_and_close(&problem, INDEPENDENT_ERRORS);
+    }
+}
+
+static void a_nan_or_infinity_shows_in_its_row_and_no_other(void **state) {
+    (void)state;
+    const float poisons[] = {NAN, INFINITY, -INFINITY, -NAN};
+    FOR_EACH_TYPE (type) {
+        // Every third row is hit, which reaches each place of a tile and each value of a vector.
+        for (int64_t first = 0; first < 3; first++) {
+            problem problem = open_dense(type, 49, 17, 291, AT_END);
+            const int64_t k = problem.product.k;
+            memset(problem_block(&problem, 3, 0), 0, (size_t)tm_row_bytes(type, k));
+            for (int64_t row = first; row < 49; row += 3)
+                *problem_x(&problem, row, row == 48 ? k - 1 : row * 37 % k) = poisons[row % 4];
+            check_and_close(&problem, INDEPENDENT_ERRORS);
+        }
+    }
+}
+
+static void all_zero_blocks(void **state) {
+    (void)state;
+    enum { M = 9, N = 18, K = 768, ZERO_ROW = 4, ZERO_COLUMN = 5 };
+    FOR_EACH_TYPE (type) {
+        problem problem = open_dense(type, M, N, K, AT_END);
+        for (int64_t row = 0; row < N; row++)
+            for (int64_t block = 0; block < problem.row_blocks; block++)
+                if (row == ZERO_COLUMN || (row + block) % 3 == 0)
+                    memset(problem_block(&problem, row, block), 0, (size_t)type->block_bytes);
+        for (int64_t row = 0; row < M; row++)
+            for (int64_t i = 0; i < K; i++)
+                if (row == ZERO_ROW || (row + i / (row % 2 ? 32 : 256)) % 3 == 0)
+                    *problem_x(&problem, row, i) = i % 2 ? 0.0F : -0.0F;
+        problem_solve(&problem, INDEPENDENT_ERRORS);
+        for (int64_t at = 0; at < M * N; at++)
+            if (at / N == ZERO_ROW || at % N == ZERO_COLUMN) problem.limits[at] = 0;
+        check_strategies(context, &problem);
+        problem_close(&problem);
+    }
+}
+
+// Gives every block the largest or the smallest scales: for f16, 65504 or subnormal ones.
+static void set_extreme_scales(const problem *problem, bool largest) {
+    const tm_type *type = problem->type;
+    tm_random random = {3};
+    for (int64_t at = 0; at < problem->w.bytes; at += type->block_bytes) {
+        for (size_t i = 0; i < TM_COUNT(type->floats) && type->floats[i].exponent_bits; i++) {
+            const uint32_t bits = (uint32_t)tm_random_bits(&random);
+            tm_set_float_field(&type->floats[i], problem->w.data + at, bits >> 31,
+                               largest ? 15 : -15, largest ? UINT32_MAX : bits % 4);
+        }
+    }
+}
+
+static void extreme_scales(void **state) {
+    (void)state;
+    static const float sizes[] = {1, 0x1p80F, 0x1p-80F, 0x1p-110F, 0x1p-122F, 0x1p-140F, 65504};
+    FOR_EACH_TYPE (type) {
+        for (int largest = 0; largest < 2; largest++) {
+            problem problem = open_dense(type, TM_COUNT(sizes), 17, 288, AT_END);
+            set_extreme_scales(&problem, largest);
+            for (size_t row = 0; row < TM_COUNT(sizes); row++)
+                for (int64_t i = 0; i < problem.product.k; i++)
+                    *problem_x(&problem, (int64_t)row, i) *= sizes[row];
+            check_and_close(&problem, INDEPENDENT_ERRORS);
+        }
+    }
+}
+
+// Bytes that give some type its largest or smallest codes, and factors.
+static const uint8_t extreme_bytes[] = {0x00, 0xff, 0x7f, 0x80, 0x0f, 0xf0};
+enum { EXTREMES = sizeof extreme_bytes, FACTOR_BYTES = 18 };
+
+// A row repeats two of those bytes. From row EXTREMES squared on it has one, and another in each
+// block's last bytes, where q6_K keeps its factors.
+static void set_extreme_codes(const problem *problem, int64_t row) {
+    const tm_type *type = problem->type;
+    const uint8_t pair[2] = {extreme_bytes[row % EXTREMES],
+                             extreme_bytes[row / EXTREMES % EXTREMES]};
+    for (int64_t index = 0; index < problem->row_blocks; index++) {
+        uint8_t *block = problem_block(problem, row, index);
+        for (int64_t i = 0; i < type->block_bytes; i++)
+            block[i] =
+                pair[row < EXTREMES * EXTREMES ? i % 2 : i >= type->block_bytes - FACTOR_BYTES];
+        for (size_t i = 0; i < TM_COUNT(type->floats) && type->floats[i].exponent_bits; i++)
+            tm_set_float_field(&type->floats[i], block, false, type->floats[i].usual_exponent, 0);
+    }
+}
+
+enum {
+    PERIODS = 9,
+    SQUARE_ROWS = 4 * PERIODS,
+    LEVEL_ROWS = 32,
+    PATTERNS = SQUARE_ROWS + LEVEL_ROWS
+};
+
+// Square waves of each period, the longest being constant: alternating or one-sided, and of either
+// sign. Then levels beside one peak, whose codes' sums lie just under and over the formats' limits.
+static float pattern(int64_t row, int64_t i) {
+    if (row >= SQUARE_ROWS) {
+        const int64_t level = 60 + (row - SQUARE_ROWS) / 2;
+        return (row % 2 ? -1.0F : 1.0F) * (i % 256 == 255 ? 127 : (float)level + 0.49F);
+    }
+    const float high = row / PERIODS % 2 ? -1.0F : 1.0F, low = row / PERIODS < 2 ? -high : 0;
+    return (i % 256) >> (row % PERIODS) & 1 ? low : high;
+}
+
+static void the_worst_case_of_every_16_bit_sum(void **state) {
+    (void)state;
+    FOR_EACH_TYPE (type) {
+        if (!tm_is_quantized(type)) continue;
+        problem problem = open_dense(type, PATTERNS, 2 * EXTREMES * EXTREMES, 256, AT_END);
+        for (int64_t row = 0; row < problem.w_rows; row++) set_extreme_codes(&problem, row);
+        for (int64_t row = 0; row < PATTERNS; row++)
+            for (int64_t i = 0; i < 256; i++) *problem_x(&problem, row, i) = pattern(row, i);
+        check_and_close(&problem, ALIGNED_ERRORS);
+    }
+}
+
+int main(int argc, char **argv) {
+    const struct CMUnitTest tests[] = {
+        TEST(every_kernel_up_to_the_ceiling_is_offered),
+        TEST(ragged_batches),
+        TEST(ragged_columns),
+        TEST(ragged_lengths_at_every_placement),
+        TEST(large_sides),
+        TEST(each_weight_meets_its_own_activation),
+        TEST(the_overall_error_is_that_of_8_bit_rounding),
+        TEST(outlier_channels),
+        TEST(a_nan_or_infinity_shows_in_its_row_and_no_other),
+        TEST(all_zero_blocks),
+        TEST(extreme_scales),
+        TEST(the_worst_case_of_every_16_bit_sum),
+    };
+    clear_settings();
+    // Three threads share work unevenly, and bring strategies for one and two with them.
+    context = open_context((tunemul_options){.threads = 3});
+    const int status = RUN_TESTS(tests, argc, argv);
+    tunemul_destroy(context);
+    return status;
+}
