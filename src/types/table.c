@@ -1,4 +1,5 @@
 #include <inttypes.h>
+#include <stdio.h>
 #include <strings.h>
 
 #include "base/size.h"
@@ -50,6 +51,21 @@ const tm_type *tm_type_find(tunemul_type id) {
     return NULL;
 }
 
+const tm_type *tm_type_named(const char *name) {
+    for (const tm_type *const *type = tm_types; *type; type++)
+        if (strcasecmp((*type)->name, name) == 0) return *type;
+    for (size_t i = 0; i < TM_COUNT(listed_types); i++)
+        if (strcasecmp(listed_types[i].name, name) == 0) return &listed_types[i];
+    return NULL;
+}
+
+const char *tm_type_label(tunemul_type id, char label[TM_NAME_BYTES]) {
+    const tm_type *type = tm_type_find(id);
+    if (type) return type->name;
+    snprintf(label, TM_NAME_BYTES, "type_%" PRIu32, (uint32_t)id);
+    return label;
+}
+
 tunemul_status tm_type_require(tunemul_type id, const tm_type **type) {
     *type = tm_type_find(id);
     if (!*type) return TM_FAIL(TUNEMUL_UNSUPPORTED, "type number %d is unknown", id);
@@ -59,15 +75,14 @@ tunemul_status tm_type_require(tunemul_type id, const tm_type **type) {
 }
 
 tunemul_status tm_type_parse(const char *name, const tm_type **type) {
+    *type = tm_type_named(name);
+    if (*type && (*type)->decode) return TUNEMUL_OK;
     char names[256] = "";
-    for (const tm_type *const *known = tm_types; *known; known++) {
-        if (strcasecmp((*known)->name, name) == 0) return tm_type_require((*known)->id, type);
+    for (const tm_type *const *known = tm_types; *known; known++)
         tm_append_item(names, sizeof names, (*known)->name);
-    }
-    for (size_t i = 0; i < TM_COUNT(listed_types); i++)
-        if (strcasecmp(listed_types[i].name, name) == 0)
-            return TM_FAIL(TUNEMUL_UNSUPPORTED, "type %s cannot be multiplied; these can: %s",
-                           listed_types[i].name, names);
+    if (*type)
+        return TM_FAIL(TUNEMUL_UNSUPPORTED, "type %s cannot be multiplied; these can: %s",
+                       (*type)->name, names);
     return TM_FAIL(TUNEMUL_INVALID, "unknown type '%s'; the types are %s", name, names);
 }
 

@@ -1,7 +1,7 @@
 // What the rest of the library knows of a weight encoding.
 #pragma once
 
-#include "base/status.h"
+#include "base/text.h"
 #include "types/half.h"
 
 // No block is longer, and every block's length divides it.
@@ -30,8 +30,12 @@ typedef struct tm_type {
 // The types that can be multiplied, ending with NULL.
 extern const tm_type *const tm_types[];
 
-// Also finds the types that are only listed. NULL if there is none.
+// These also find the types that are only listed. NULL if there is none.
 const tm_type *tm_type_find(tunemul_type id);
+const tm_type *tm_type_named(const char *name);
+
+// The type's name or, written to `label`, one such as "type_99" for an unknown number.
+const char *tm_type_label(tunemul_type id, char label[TM_NAME_BYTES]);
 
 // These find only types that can be multiplied, and otherwise say why not.
 tunemul_status tm_type_require(tunemul_type id, const tm_type **type);
