@@ -1,0 +1,147 @@
+#include "options.h"
+
+#include <getopt.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "machine/machine.h"
+#include "tuner/store_format.h"
+#include "values.h"
+
+enum { MOST_PASSES = 1000, FIRST_LONG_CODE = 256 };
+
+typedef struct known_option {
+    unsigned flag; // of cli_accepts; 0 for --help, which every command takes
+    char letter;
+    const char *name, *value, *help;
+} known_option;
+
+static const known_option known_options[] = {
+    {CLI_TAKES_TYPE, 0, "type", "LIST", "weight types, such as q4_K,q8_0"},
+    {CLI_TAKES_SHAPE, 0, "shape", "NxK,...", "N rows of K weights; 0 for a side that grows"},
+    {CLI_TAKES_BATCH, 0, "batch", "LIST", "batch sizes, such as 1,16,512"},
+    {CLI_TAKES_EFFORT, 0, "effort", "LEVEL", "quick, normal (the default) or exhaustive"},
+    {CLI_TAKES_BUDGET, 0, "budget", "SECONDS", "stop after this long"},
+    {CLI_TAKES_MAX_BATCH, 0, "max-batch", "M", "the largest batch to measure (default 512)"},
+    {CLI_TAKES_PASSES, 0, "passes", "N", "timed runs of each case"},
+    {CLI_TAKES_BACKEND, 0, "backend", "LIST", "the backends to measure, such as cpu,blas"},
+    {CLI_TAKES_FORCE, 0, "force", NULL, "measure again what the store already holds"},
+    {CLI_TAKES_VS, 0, "vs", "DIR", "compare with the ggml libraries in this folder"},
+    {CLI_TAKES_THREADS, 't', "threads", "N", "the most threads to use"},
+    {CLI_TAKES_STORE, 0, "store", "FILE", "the store (default ~/.cache/tunemul/store.json)"},
+    {CLI_TAKES_FORMAT, 'o', "output", "FORMAT", "table (the default), md, csv or json"},
+    {0, 'h', "help", NULL, "show this help"},
+};
+enum { OPTION_COUNT = TM_COUNT(known_options) };
+
+static bool is_accepted(const known_option *option, unsigned accepts) {
+    return (option->flag & accepts) == option->flag;
+}
+
+void cli_print_option_help(unsigned accepts) {
+    puts("\nOptions:");
+    for (const known_option *option = known_options; option < known_options + OPTION_COUNT;
+         option++) {
+        if (!is_accepted(option, accepts)) continue;
+        char letter[8] = "", spelling[TM_NAME_BYTES];
+        if (option->letter) snprintf(letter, sizeof letter, "-%c,", option->letter);
+        snprintf(spelling, sizeof spelling, "--%s %s", option->name,
+                 option->value ? option->value : "");
+        printf("  %-4s%-18s%s\n", letter, spelling, option->help);
+    }
+}
+
+static tunemul_status set_value(unsigned flag, const char *text, cli_options *options) {
+    if (text[strspn(text, ", \t")] == '\0') return TM_FAIL(TUNEMUL_INVALID, "the value is empty");
+    switch (flag) {
+    case CLI_TAKES_TYPE: return cli_add_types(text, options);
+    case CLI_TAKES_SHAPE: return cli_add_sides(text, options);
+    case CLI_TAKES_BATCH: return cli_add_batches(text, options);
+    case CLI_TAKES_EFFORT: return tm_effort_parse(text, &options->effort);
+    case CLI_TAKES_BUDGET: return cli_parse_seconds(text, &options->budget_seconds);
+    case CLI_TAKES_MAX_BATCH: return cli_parse_count(text, TM_MAX_BATCH, &options->max_batch);
+    case CLI_TAKES_PASSES: return cli_parse_count(text, MOST_PASSES, &options->passes);
+    case CLI_TAKES_THREADS: return cli_parse_count(text, TM_MAX_THREADS, &options->threads);
+    case CLI_TAKES_FORMAT: return cli_parse_format(text, &options->format);
+    case CLI_TAKES_BACKEND:
+        tm_append_item(options->backends, sizeof options->backends, text);
+        break;
+    case CLI_TAKES_VS: options->peer_folder = text; break;
+    case CLI_TAKES_STORE: options->store = text; break;
+    }
+    return TUNEMUL_OK;
+}
+
+static tunemul_status set_option(const known_option *option, const char *text,
+                                 cli_options *options) {
+    options->help |= option->flag == 0;
+    options->force |= option->flag == CLI_TAKES_FORCE;
+    if (!option->value || set_value(option->flag, text, options) == TUNEMUL_OK) return TUNEMUL_OK;
+    return TM_FAIL(TUNEMUL_INVALID, "--%s: %s", option->name, tunemul_last_error());
+}
+
+static tunemul_status set_operand(const char *word, unsigned accepts, cli_options *options) {
+    if (!(accepts & CLI_TAKES_MODEL))
+        return TM_FAIL(TUNEMUL_INVALID, "unexpected argument '%s'", word);
+    if (options->model)
+        return TM_FAIL(TUNEMUL_INVALID,
+                       "unexpected argument '%s' after the model '%s'; give one model, and quote "
+                       "a path or a list that has spaces",
+                       word, options->model);
+    options->model = word;
+    return TUNEMUL_OK;
+}
+
+// What getopt_long returns for an option.
+static int code_of(const known_option *option) {
+    return option->letter ? option->letter : FIRST_LONG_CODE + (int)(option - known_options);
+}
+
+static const known_option *option_of(int code) {
+    for (int i = 0; i < OPTION_COUNT; i++)
+        if (code_of(&known_options[i]) == code) return &known_options[i];
+    return NULL;
+}
+
+static tunemul_status refuse(int code, const char *word, unsigned accepts) {
+    const known_option *meant = option_of(optopt);
+    if (meant && is_accepted(meant, accepts))
+        return TM_FAIL(TUNEMUL_INVALID, "--%s %s value", meant->name,
+                       code == ':' ? "needs a" : "takes no");
+    char known[512] = "", spelling[TM_NAME_BYTES];
+    for (int i = 0; i < OPTION_COUNT; i++) {
+        snprintf(spelling, sizeof spelling, "--%s", known_options[i].name);
+        if (is_accepted(&known_options[i], accepts)) tm_append_item(known, sizeof known, spelling);
+    }
+    return TM_FAIL(TUNEMUL_INVALID, "unknown option '%s'; this command takes %s", word, known);
+}
+
+tunemul_status cli_parse_options(int count, char **arguments, unsigned accepts,
+                                 cli_options *options) {
+    *options = (cli_options){0};
+    // With "-" operands come in their place; with "+" the first of them ends the options.
+    char letters[2 * OPTION_COUNT + 3] = {accepts & CLI_TAKES_PROGRAM ? '+' : '-', ':'};
+    struct option names[OPTION_COUNT + 1] = {0};
+    for (int i = 0, named = 0, used = 2; i < OPTION_COUNT; i++) {
+        const known_option *option = &known_options[i];
+        if (!is_accepted(option, accepts)) continue;
+        names[named++] = (struct option){
+            option->name, option->value ? required_argument : no_argument, NULL, code_of(option)};
+        if (option->letter) letters[used++] = option->letter;
+        if (option->letter && option->value) letters[used++] = ':';
+    }
+
+    for (;;) {
+        const char *word = arguments[optind];
+        const int code = getopt_long(count, arguments, letters, names, NULL);
+        if (code == -1) break;
+        const known_option *option = option_of(code);
+        if (option) TM_TRY(set_option(option, optarg, options));
+        else if (code == 1) TM_TRY(set_operand(optarg, accepts, options));
+        else return refuse(code, word, accepts);
+    }
+    if (accepts & CLI_TAKES_PROGRAM) options->program = arguments + optind;
+    else
+        for (int i = optind; i < count; i++) TM_TRY(set_operand(arguments[i], accepts, options));
+    return TUNEMUL_OK;
+}

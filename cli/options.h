@@ -1,0 +1,58 @@
+// Every command's options, parsed in one place so that they mean the same everywhere.
+#pragma once
+
+#include "output.h"
+
+typedef enum cli_accepts {
+    CLI_TAKES_MODEL = 1 << 0,   // at most one
+    CLI_TAKES_PROGRAM = 1 << 1, // options end at the first other word, or at "--"
+    CLI_TAKES_TYPE = 1 << 2,
+    CLI_TAKES_SHAPE = 1 << 3,
+    CLI_TAKES_BATCH = 1 << 4,
+    CLI_TAKES_EFFORT = 1 << 5,
+    CLI_TAKES_BUDGET = 1 << 6,
+    CLI_TAKES_MAX_BATCH = 1 << 7,
+    CLI_TAKES_PASSES = 1 << 8,
+    CLI_TAKES_BACKEND = 1 << 9,
+    CLI_TAKES_FORCE = 1 << 10,
+    CLI_TAKES_VS = 1 << 11,
+    CLI_TAKES_THREADS = 1 << 12,
+    CLI_TAKES_STORE = 1 << 13,
+    CLI_TAKES_FORMAT = 1 << 14
+} cli_accepts;
+
+enum { CLI_MAX_ITEMS = 256 };
+
+typedef struct cli_sides {
+    int64_t n, k;
+} cli_sides;
+
+// What was not given is zero. Lists keep their order and lose their repeats; an option that is
+// given again adds to its list.
+typedef struct cli_options {
+    const char *model;
+    char **program; // with its arguments, ending with NULL
+    tunemul_type types[CLI_MAX_ITEMS];
+    cli_sides sides[CLI_MAX_ITEMS];
+    int64_t batches[CLI_MAX_ITEMS];
+    size_t type_count, side_count, batch_count;
+    char backends[256]; // for tm_backends_check, which knows the names
+    tunemul_effort effort;
+    double budget_seconds;
+    int64_t max_batch, passes, threads;
+    const char *peer_folder; // --vs
+    const char *store;
+    cli_format format;
+    bool force, help;
+} cli_options;
+
+// The first argument is the command's name.
+tunemul_status cli_parse_options(int count, char **arguments, unsigned accepts,
+                                 cli_options *options);
+
+void cli_print_option_help(unsigned accepts);
+
+// As the library takes the list: NULL for all.
+static inline const char *cli_backends(const cli_options *options) {
+    return options->backends[0] ? options->backends : NULL;
+}

@@ -1,0 +1,76 @@
+#include "setup.h"
+
+#include <signal.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+#include "message.h"
+
+enum { MISMATCHES_SHOWN = 8 };
+
+static void write_log(void *user, tunemul_log_level level, const char *message) {
+    (void)user;
+    cli_say("%s%s", level == TUNEMUL_LOG_WARNING ? "warning: " : "", message);
+}
+
+tunemul_status cli_open_context(const cli_options *options, tunemul_context **context) {
+    const tunemul_options settings = {.struct_size = sizeof settings,
+                                      .threads = options->threads,
+                                      .store = options->store,
+                                      .log = write_log};
+    TM_TRY(tunemul_create(&settings, context));
+    if (!cli_backends(options)) return TUNEMUL_OK;
+    return tm_backends_check(options->backends, (*context)->backends,
+                             &(*context)->tuner.strategies);
+}
+
+// Done before there is a context, which would warn and carry on.
+static tunemul_status check_store(const char *given) {
+    char path[TM_PATH_BYTES];
+    TM_TRY(tm_store_locate(given, path));
+    if (path[0] == '\0') return TUNEMUL_OK;
+    json_t *any_machine = json_object();
+    const tunemul_status status = tm_store_load(path, any_machine, NULL);
+    json_decref(any_machine);
+    if (status != TUNEMUL_DAMAGED && status != TUNEMUL_NEWER) return status;
+    return TM_FAIL(status, "%s. It was left as it is: remove it, or name another with --store",
+                   tunemul_last_error());
+}
+
+static void explain_mismatch(void *user, const char *message) {
+    size_t *count = user;
+    if (*count == 0) cli_say("the store has stale measurements, which are not used here:");
+    if (++*count <= MISMATCHES_SHOWN) cli_say("  %s", message);
+}
+
+tunemul_status cli_open_store(const cli_options *options, tunemul_context **context) {
+    *context = NULL;
+    TM_TRY(check_store(options->store));
+    TM_TRY(cli_open_context(options, context));
+    size_t mismatches = 0;
+    const tunemul_status status =
+        tunemul_validate_store(*context, NULL, explain_mismatch, &mismatches);
+    if (mismatches > MISMATCHES_SHOWN) cli_say("  and %zu more", mismatches - MISMATCHES_SHOWN);
+    return status == TUNEMUL_STALE || status == TUNEMUL_UNTUNED ? TUNEMUL_OK : status;
+}
+
+// When the first signal came, in whole seconds and never 0. Any thread may get a signal.
+static atomic_long interrupted_at;
+
+static void note_interrupt(int number) {
+    (void)number;
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    // Wrappers such as timeout pass one signal on twice, so only a later one means impatience.
+    long first = 0;
+    if (!atomic_compare_exchange_strong(&interrupted_at, &first, now.tv_sec + 1) &&
+        now.tv_sec > first)
+        _exit(CLI_INTERRUPTED);
+}
+
+void cli_catch_interrupts(void) {
+    const struct sigaction action = {.sa_handler = note_interrupt, .sa_flags = SA_RESTART};
+    sigaction(SIGINT, &action, NULL);
+}
+
+bool cli_interrupted(void) { return atomic_load(&interrupted_at) != 0; }

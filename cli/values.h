@@ -1,0 +1,14 @@
+// Options' values, as users type them. Lists are separated by commas or spaces.
+#pragma once
+
+#include "options.h"
+
+// From 1 to `most`.
+tunemul_status cli_parse_count(const char *text, int64_t most, int64_t *count);
+tunemul_status cli_parse_seconds(const char *text, double *seconds);
+tunemul_status cli_parse_format(const char *text, cli_format *format);
+
+// Also takes the names of types that cannot be multiplied.
+tunemul_status cli_add_types(const char *list, cli_options *options);
+tunemul_status cli_add_sides(const char *list, cli_options *options);
+tunemul_status cli_add_batches(const char *list, cli_options *options);
