@@ -1,0 +1,71 @@
+#include "model/reader.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/size.h"
+
+// Vocabularies make real headers tens of MiB long. This bounds the time that a false one takes.
+enum { LONGEST_HEADER_MIB = 512 };
+
+tunemul_status tm_reader_open(const char *path, tm_reader *reader) {
+    // Asked first, since opening a pipe would wait for its writer.
+    struct stat about;
+    if (stat(path, &about) != 0) return TM_FAIL(TUNEMUL_IO, "%s", strerror(errno));
+    if (S_ISDIR(about.st_mode))
+        return TM_FAIL(TUNEMUL_IO, "this is a directory; name a GGUF file in it");
+    if (!S_ISREG(about.st_mode)) return TM_FAIL(TUNEMUL_IO, "not a regular file");
+    *reader = (tm_reader){.file = fopen(path, "rbe"), .size = about.st_size};
+    return reader->file ? TUNEMUL_OK : TM_FAIL(TUNEMUL_IO, "%s", strerror(errno));
+}
+
+void tm_reader_close(tm_reader *reader) { fclose(reader->file); }
+
+tunemul_status tm_reader_expect(const tm_reader *reader, int64_t bytes) {
+    const int64_t end = tm_add(reader->position, bytes);
+    if (end > (int64_t)LONGEST_HEADER_MIB << 20)
+        return TM_FAIL(TUNEMUL_DAMAGED,
+                       "damaged: a count before byte %" PRId64 " makes the header over %d MiB long",
+                       reader->position, LONGEST_HEADER_MIB);
+    if (end <= reader->size) return TUNEMUL_OK;
+    return TM_FAIL(TUNEMUL_DAMAGED,
+                   "truncated: the file ends inside its header, after %" PRId64 " bytes",
+                   reader->size);
+}
+
+tunemul_status tm_read_bytes(tm_reader *reader, void *data, int64_t bytes) {
+    TM_TRY(tm_reader_expect(reader, bytes));
+    if (fread(data, 1, (size_t)bytes, reader->file) != (size_t)bytes)
+        return TM_FAIL(TUNEMUL_IO, "%s",
+                       ferror(reader->file) ? strerror(errno) : "truncated while it was read");
+    reader->position += bytes;
+    return TUNEMUL_OK;
+}
+
+tunemul_status tm_read_past(tm_reader *reader, int64_t bytes) {
+    // Seeking would cost a system call for each word of a vocabulary.
+    char unused[256];
+    if (bytes <= (int64_t)sizeof unused) return tm_read_bytes(reader, unused, bytes);
+    TM_TRY(tm_reader_expect(reader, bytes));
+    if (fseeko(reader->file, bytes, SEEK_CUR) != 0)
+        return TM_FAIL(TUNEMUL_IO, "%s", strerror(errno));
+    reader->position += bytes;
+    return TUNEMUL_OK;
+}
+
+tunemul_status tm_read_bits(tm_reader *reader, int bytes, uint64_t *bits) {
+    uint8_t data[sizeof *bits] = {0};
+    TM_TRY(tm_read_bytes(reader, data, bytes));
+    *bits = 0;
+    for (size_t i = 0; i < sizeof data; i++) *bits |= (uint64_t)data[i] << (8 * i);
+    return TUNEMUL_OK;
+}
+
+tunemul_status tm_read_size(tm_reader *reader, int bytes, int64_t *size) {
+    uint64_t bits;
+    TM_TRY(tm_read_bits(reader, bytes, &bits));
+    *size = bits > INT64_MAX ? TM_TOO_LARGE : (int64_t)bits;
+    return TUNEMUL_OK;
+}
