@@ -9,7 +9,7 @@
 #include "message.h"
 #include "output.h"
 
-#define COMMANDS(ROW) ROW(devices)
+#define COMMANDS(ROW) ROW(inspect) ROW(devices) ROW(tune) ROW(show)
 
 #define DECLARE(name) extern const cli_command cli_##name##_command;
 #define ADDRESS(name) &cli_##name##_command,
@@ -43,6 +43,10 @@ static int print_help(const cli_command *command) {
     printf("%s.\n", command->summary);
     print_lines(stdout, "Usage", command->usage);
     printf("\n%s", command->description);
+    if (command->accepts & CLI_TAKES_MODEL)
+        fputs("\nMODEL is a GGUF file, any shard of a split one, or a preset with a type or a\n"
+              "mix of types, such as llama-7b:q4_0 or tinyllama-1.1b:q4_k_m.\n",
+              stdout);
     cli_print_option_help(command->accepts);
     print_lines(stdout, "Examples", command->examples);
     return CLI_DONE;

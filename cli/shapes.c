@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "message.h"
+#include "model/model.h"
 #include "tuner/timings.h"
 
 static bool can_multiply(tunemul_shape shape) {
@@ -32,9 +33,44 @@ static tunemul_status shapes_of_flags(const cli_options *options, cli_shapes *sh
     return TUNEMUL_OK;
 }
 
+bool cli_flags_allow(const cli_options *options, tunemul_shape shape) {
+    bool type_allowed = options->type_count == 0, sides_allowed = options->side_count == 0;
+    for (size_t i = 0; i < options->type_count; i++)
+        type_allowed |= options->types[i] == shape.type;
+    for (size_t i = 0; i < options->side_count; i++)
+        sides_allowed |= options->sides[i].n == shape.n && options->sides[i].k == shape.k;
+    return type_allowed && sides_allowed;
+}
+
+static tunemul_status take_shapes(const tm_model *model, const cli_options *options,
+                                  cli_shapes *shapes) {
+    if (model->tensor_count == 0)
+        return TM_FAIL(TUNEMUL_UNSUPPORTED, "%s: it holds no tensors", options->model);
+    shapes->items = cli_allocate(model->shape_count * sizeof(tunemul_shape));
+    size_t allowed = 0;
+    for (size_t i = 0; i < model->shape_count; i++) {
+        const tunemul_shape shape = model->shapes[i].shape;
+        if (!cli_flags_allow(options, shape)) continue;
+        allowed++;
+        if (can_multiply(shape)) shapes->items[shapes->count++] = shape;
+    }
+    if (allowed > 0 || model->shape_count == 0) return TUNEMUL_OK;
+    return TM_FAIL(TUNEMUL_INVALID,
+                   "%s has no shape that --type and --shape allow; 'tunemul inspect' lists its own",
+                   options->model);
+}
+
+static tunemul_status shapes_of_model(const cli_options *options, cli_shapes *shapes) {
+    tm_model model;
+    tunemul_status status = tm_model_open(options->model, &model);
+    if (status == TUNEMUL_OK) status = take_shapes(&model, options, shapes);
+    tm_model_free(&model);
+    return status;
+}
+
 tunemul_status cli_find_shapes(const cli_options *options, cli_shapes *shapes) {
     *shapes = (cli_shapes){0};
-    TM_TRY(shapes_of_flags(options, shapes));
+    TM_TRY(options->model ? shapes_of_model(options, shapes) : shapes_of_flags(options, shapes));
     if (shapes->count > 0) return TUNEMUL_OK;
     return TM_FAIL(TUNEMUL_UNSUPPORTED, "there is no shape that can be multiplied");
 }

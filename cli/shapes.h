@@ -12,3 +12,6 @@ typedef struct cli_shapes {
 // --type at each --shape. Those that cannot be multiplied are named on standard error and left
 // out. Fails if none is left. A side may be 0: see tm_shape_product.
 tunemul_status cli_find_shapes(const cli_options *options, cli_shapes *shapes);
+
+// False if --type or --shape was given and does not name the shape's.
+bool cli_flags_allow(const cli_options *options, tunemul_shape shape);

@@ -1,0 +1,169 @@
+#include "choices.h"
+
+#include <math.h>
+
+#include "base/size.h"
+#include "tuner/store_format.h"
+
+enum { UNTUNED_LAST_BATCH = 512 };
+
+typedef struct choice {
+    const tm_strategy *chosen, *untuned;
+    double chosen_us, untuned_us; // NaN if not measured
+} choice;
+
+static const tm_timings *timings_of(const tm_tuner *tuner, tunemul_shape shape) {
+    const tm_choices *choices = tm_selector_find(&tuner->selector, shape);
+    return choices ? choices->timings : NULL;
+}
+
+int64_t cli_measured_batch(const tm_tuner *tuner, tunemul_shape shape) {
+    const tm_timings *timings = timings_of(tuner, shape);
+    return timings ? timings->max_batch : 0;
+}
+
+static double estimate_us(const tm_tuner *tuner, tunemul_shape shape, int64_t batch,
+                          const tm_strategy *strategy) {
+    tm_estimate estimate;
+    return tm_selector_estimate(&tuner->selector, shape, batch, strategy, &estimate)
+               ? estimate.total_us
+               : NAN;
+}
+
+static choice choice_at(const tm_tuner *tuner, tunemul_shape shape, int64_t batch) {
+    const tunemul_product product = tm_shape_product(shape, batch);
+    const tm_strategy *chosen = tm_select(&tuner->selector, shape, batch);
+    const tm_strategy *untuned = tm_default_strategy(&tuner->strategies, &product, NULL);
+    return (choice){chosen, untuned, estimate_us(tuner, shape, batch, chosen),
+                    estimate_us(tuner, shape, batch, untuned)};
+}
+
+static json_t *name_of(const tm_strategy *strategy) {
+    return cli_string(strategy ? strategy->name : NULL);
+}
+
+static json_t *describe_batch(const tm_tuner *tuner, tunemul_shape shape, int64_t batch) {
+    const choice choice = choice_at(tuner, shape, batch);
+    return json_pack("{sI so so so so so}", "batch", (json_int_t)batch, "strategy",
+                     name_of(choice.chosen), "estimated_us", cli_number(choice.chosen_us),
+                     "default_strategy", name_of(choice.untuned), "default_us",
+                     cli_number(choice.untuned_us), "speedup",
+                     cli_number(choice.untuned_us / choice.chosen_us));
+}
+
+static json_t *list_batches(const tm_tuner *tuner, tunemul_shape shape,
+                            const cli_options *options) {
+    json_t *list = json_array();
+    for (size_t i = 0; i < options->batch_count; i++)
+        json_array_append_new(list, describe_batch(tuner, shape, options->batches[i]));
+    if (options->batch_count > 0) return list;
+    const int64_t measured = cli_measured_batch(tuner, shape);
+    const int64_t last = measured > 0 ? measured : UNTUNED_LAST_BATCH;
+    for (int64_t batch = 1; batch < 2 * last; batch *= 2)
+        json_array_append_new(list, describe_batch(tuner, shape, tm_min(batch, last)));
+    return list;
+}
+
+// A range has one winner and one untuned choice. Its speed-up is a geometric mean in which each
+// doubling of the batch counts alike.
+static json_t *list_ranges(const tm_tuner *tuner, tunemul_shape shape) {
+    json_t *list = json_array();
+    const int64_t last = cli_measured_batch(tuner, shape);
+    for (int64_t batch = 1; batch <= last;) {
+        const int64_t from = batch;
+        const choice first = choice_at(tuner, shape, from);
+        double logarithms = 0, weights = 0;
+        for (; batch <= last; batch++) {
+            const choice here = choice_at(tuner, shape, batch);
+            if (here.chosen != first.chosen || here.untuned != first.untuned) break;
+            logarithms += log(here.untuned_us / here.chosen_us) / (double)batch;
+            weights += 1 / (double)batch;
+        }
+        json_array_append_new(list, json_pack("{sI sI so so so}", "from_batch", (json_int_t)from,
+                                              "to_batch", (json_int_t)batch - 1, "strategy",
+                                              name_of(first.chosen), "default_strategy",
+                                              name_of(first.untuned), "speedup",
+                                              cli_number(exp(logarithms / weights))));
+    }
+    return list;
+}
+
+static json_t *list_samples(const tm_timings *timings) {
+    json_t *list = json_array();
+    for (size_t i = 0; timings && i < timings->count; i++) {
+        const tm_curve *curve = &timings->curves[i];
+        for (size_t j = 0; curve->strategy && j < curve->count; j++)
+            json_array_append_new(
+                list, json_pack("{so sI so}", "strategy", name_of(curve->strategy), "batch",
+                                (json_int_t)curve->samples[j].batch, "stage_us",
+                                tm_stage_times_to_json(curve->samples[j].stage_us)));
+    }
+    return list;
+}
+
+static json_t *describe_shape(const tm_tuner *tuner, tunemul_shape shape,
+                              const cli_options *options) {
+    const tm_timings *timings = timings_of(tuner, shape);
+    json_t *object = cli_shape_object(shape);
+    json_object_set_new(object, "tuned", json_boolean(timings));
+    json_object_set_new(object, "ranges", list_ranges(tuner, shape));
+    json_object_set_new(object, "choices", list_batches(tuner, shape, options));
+    json_object_set_new(object, "measured", list_samples(timings));
+    return object;
+}
+
+// A row for each item under `key`, with its shape's values. A shape without items still gets one.
+static json_t *flatten(const json_t *shapes, const char *key) {
+    json_t *rows = json_array();
+    for (size_t i = 0; i < json_array_size(shapes); i++) {
+        json_t *shape = json_array_get(shapes, i);
+        const json_t *items = json_object_get(shape, key);
+        for (size_t j = 0; j == 0 || j < json_array_size(items); j++) {
+            json_t *row = json_copy(shape), *item = json_array_get(items, j);
+            if (item) json_object_update(row, item);
+            else json_object_set_new(row, "strategy", json_string("not measured"));
+            json_array_append_new(rows, row);
+        }
+    }
+    return rows;
+}
+
+void cli_print_choices(const tm_tuner *tuner, const cli_shapes *shapes, const cli_options *options,
+                       cli_choice_rows rows) {
+    static const cli_column facts[] = {{"cpu", "CPU", CLI_TEXT},
+                                       {"isa", "Kernels", CLI_TEXT},
+                                       {"threads", "Threads", CLI_COUNT},
+                                       {"store", "Store", CLI_TEXT},
+                                       {0}};
+    static const cli_column by_batch[] = {{"type", "Type", CLI_TEXT},
+                                          {"n", "N", CLI_COUNT},
+                                          {"k", "K", CLI_COUNT},
+                                          {"tuned", "Tuned", CLI_TEXT},
+                                          {"batch", "Batch", CLI_COUNT},
+                                          {"strategy", "Strategy", CLI_TEXT},
+                                          {"estimated_us", "Time (us)", CLI_NUMBER},
+                                          {"default_us", "Untuned (us)", CLI_NUMBER},
+                                          {"speedup", "Speed-up", CLI_RATIO},
+                                          {0}};
+    static const cli_column by_range[] = {{"type", "Type", CLI_TEXT},
+                                          {"n", "N", CLI_COUNT},
+                                          {"k", "K", CLI_COUNT},
+                                          {"from_batch", "Batch", CLI_COUNT},
+                                          {"to_batch", "to", CLI_COUNT},
+                                          {"strategy", "Winner", CLI_TEXT},
+                                          {"default_strategy", "Untuned choice", CLI_TEXT},
+                                          {"speedup", "Speed-up", CLI_RATIO},
+                                          {0}};
+    json_t *list = json_array();
+    for (size_t i = 0; i < shapes->count; i++)
+        json_array_append_new(list, describe_shape(tuner, shapes->items[i], options));
+    json_t *flat = flatten(list, rows == CLI_BY_BATCH ? "choices" : "ranges");
+    json_t *document =
+        json_pack("{so ss si so so}", "cpu", cli_string(tuner->machine.topology.cpu), "isa",
+                  tm_isa_name(tuner->machine.isa), "threads", tm_machine_threads(&tuner->machine),
+                  "store", cli_string(tuner->store[0] ? tuner->store : NULL), "shapes", list);
+    cli_print(options->format,
+              &(cli_report){document, facts, rows == CLI_BY_BATCH ? by_batch : by_range, flat});
+    json_decref(flat);
+    json_decref(document);
+}

@@ -1,0 +1,91 @@
+// tunemul tune: measure what the store lacks, and say what wins.
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "choices.h"
+#include "command.h"
+#include "message.h"
+#include "setup.h"
+
+typedef struct watch {
+    const cli_shapes *shapes;
+    size_t started, latest; // how many shapes needed measuring, and the index of the last
+} watch;
+
+static bool on_progress(void *user, size_t index, int64_t batch, double fraction_done) {
+    watch *watch = user;
+    watch->started += watch->started == 0 || index != watch->latest;
+    watch->latest = index;
+    const tunemul_shape shape = watch->shapes->items[index];
+    cli_progress(fraction_done, "%s %" PRId64 "x%" PRId64 ", batch %" PRId64,
+                 tunemul_type_name(shape.type), shape.n, shape.k, batch);
+    return !cli_interrupted();
+}
+
+static void summarize(const watch *watch, double seconds, double budget_seconds) {
+    if (watch->started == 0)
+        cli_say("the store already holds every shape; --force measures them again");
+    else if (budget_seconds > 0 && seconds >= budget_seconds)
+        cli_say("the budget ran out at shape %zu of %zu; run again to go on", watch->latest + 1,
+                watch->shapes->count);
+    else
+        cli_say("measured %zu of %zu shapes in %.1f s%s", watch->started, watch->shapes->count,
+                seconds, watch->started < watch->shapes->count ? "; the store held the rest" : "");
+}
+
+static tunemul_status tune(tunemul_context *context, const cli_shapes *shapes,
+                           const cli_options *options) {
+    if (context->tuner.store[0] == '\0')
+        return TM_FAIL(TUNEMUL_IO, "there is nowhere to keep the store: give --store FILE, or set "
+                                   "TUNEMUL_STORE, XDG_CACHE_HOME or HOME");
+    watch watch = {.shapes = shapes};
+    const tunemul_tune_options settings = {.struct_size = sizeof settings,
+                                           .effort = options->effort,
+                                           .force = options->force,
+                                           .max_batch = options->max_batch,
+                                           .passes = options->passes,
+                                           .budget_seconds = options->budget_seconds,
+                                           .backends = cli_backends(options),
+                                           .progress = on_progress,
+                                           .user = &watch};
+    const double start = tm_now();
+    const tunemul_status status = tunemul_tune(context, shapes->items, shapes->count, &settings);
+    if (status != TUNEMUL_OK && status != TUNEMUL_INTERRUPTED) return status;
+    const bool interrupted = cli_interrupted();
+    if (!interrupted) summarize(&watch, tm_now() - start, options->budget_seconds);
+    cli_print_choices(&context->tuner, shapes, options, CLI_BY_RANGE);
+    if (!interrupted) return TUNEMUL_OK;
+    return TM_FAIL(TUNEMUL_INTERRUPTED,
+                   "interrupted; what was measured is kept, and another run goes on from there");
+}
+
+static int run_tune(const cli_options *options) {
+    cli_catch_interrupts();
+    cli_shapes shapes;
+    tunemul_context *context = NULL;
+    tunemul_status status = cli_find_shapes(options, &shapes);
+    if (status == TUNEMUL_OK) status = cli_open_store(options, &context);
+    if (status == TUNEMUL_OK) status = tune(context, &shapes, options);
+    const int exit_status = cli_finish(status);
+    tunemul_destroy(context);
+    free(shapes.items);
+    return exit_status;
+}
+
+const cli_command cli_tune_command = {
+    .name = "tune",
+    .summary = "Measure the strategies for a model's shapes, and keep the times",
+    .usage = "tunemul tune MODEL [OPTIONS]\n"
+             "tunemul tune --type LIST --shape NxK,... [OPTIONS]\n",
+    .description = "Prints which strategy wins at which batches, and by how much over the untuned\n"
+                   "choice. Only what the store lacks is measured, the heaviest shape first.\n"
+                   "Ctrl-C keeps what was measured.\n",
+    .examples = "tunemul tune model.gguf\n"
+                "tunemul tune llama-7b:q4_0 --effort quick --budget 10\n"
+                "tunemul tune --type q4_K,q6_K --shape 4096x4096,11008x4096 --backend cpu\n",
+    .accepts = CLI_TAKES_MODEL | CLI_TAKES_TYPE | CLI_TAKES_SHAPE | CLI_TAKES_EFFORT |
+               CLI_TAKES_BUDGET | CLI_TAKES_MAX_BATCH | CLI_TAKES_PASSES | CLI_TAKES_BACKEND |
+               CLI_TAKES_FORCE | CLI_TAKES_THREADS | CLI_TAKES_STORE | CLI_TAKES_FORMAT,
+    .run = run_tune,
+};
