@@ -19,8 +19,8 @@ static int find_name(const char *const *names, const char *name) {
 void tm_describe_stage(const tm_stage *stage, char *text, size_t size) {
     if (stage->mode == TUNEMUL_ABSENT) snprintf(text, size, "%s", modes[stage->mode]);
     else
-        snprintf(text, size, "%s on %s, idle threads %s", modes[stage->mode], stage->backend,
-                 idles[stage->idle]);
+        snprintf(text, size, "%s on %s, idle threads %s%s", modes[stage->mode], stage->backend,
+                 idles[stage->idle], stage->independent_of_n ? ", independent of N" : "");
 }
 
 tunemul_status tm_effort_parse(const char *name, tunemul_effort *effort) {
@@ -34,8 +34,8 @@ tunemul_status tm_effort_parse(const char *name, tunemul_effort *effort) {
 
 static json_t *stage_to_json(const tm_stage *stage) {
     if (stage->mode == TUNEMUL_ABSENT) return json_pack("{ss}", "mode", modes[stage->mode]);
-    return json_pack("{ss ss ss}", "mode", modes[stage->mode], "backend", stage->backend, "idle",
-                     idles[stage->idle]);
+    return json_pack("{ss ss ss sb}", "mode", modes[stage->mode], "backend", stage->backend, "idle",
+                     idles[stage->idle], "independent_of_n", stage->independent_of_n);
 }
 
 static double to_thousandths(double value) { return round(value * 1e3) / 1e3; }
@@ -91,14 +91,17 @@ static tunemul_status copy_name(const char *name, char copy[TM_NAME_BYTES]) {
 
 static tunemul_status stage_from_json(json_t *json, tm_stage *stage) {
     const char *mode, *backend = "", *idle = idles[0];
+    int independent_of_n = false;
     UNPACK("a stage", json, "{ss}", "mode", &mode);
     if (find_name(modes, mode) != TUNEMUL_ABSENT)
-        UNPACK("a stage", json, "{ss ss}", "backend", &backend, "idle", &idle);
+        UNPACK("a stage", json, "{ss ss s?b}", "backend", &backend, "idle", &idle,
+               "independent_of_n", &independent_of_n);
     if (find_name(modes, mode) < 0 || find_name(idles, idle) < 0)
         return TM_FAIL(TUNEMUL_DAMAGED, "a stage cannot be '%s' with idle threads that '%s'", mode,
                        idle);
     stage->mode = (tunemul_mode)find_name(modes, mode);
     stage->idle = (tunemul_idle)find_name(idles, idle);
+    stage->independent_of_n = independent_of_n;
     return copy_name(backend, stage->backend);
 }
 

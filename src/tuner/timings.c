@@ -78,7 +78,9 @@ int tm_differing_stage(const tm_stage a[TUNEMUL_STAGES], const tm_stage b[TUNEMU
     for (int i = 0; i < TUNEMUL_STAGES; i++) {
         if (a[i].mode != b[i].mode) return i;
         if (a[i].mode == TUNEMUL_ABSENT) continue;
-        if (a[i].idle != b[i].idle || strcmp(a[i].backend, b[i].backend) != 0) return i;
+        if (a[i].idle != b[i].idle || a[i].independent_of_n != b[i].independent_of_n ||
+            strcmp(a[i].backend, b[i].backend) != 0)
+            return i;
     }
     return -1;
 }
