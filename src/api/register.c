@@ -37,6 +37,7 @@ tunemul_status tunemul_register_strategy(tunemul_context *context,
     tm_tuner *tuner = &context->tuner;
     tm_strategy own = {.type = TM_ANY_TYPE,
                        .threads = given.threads ? (int)given.threads : tuner->threads.team,
+                       .registered = true,
                        .accepts = given.accepts,
                        .run = given.run,
                        .user = given.user};

@@ -32,6 +32,17 @@ tunemul_status tunemul_tune(tunemul_context *context, const tunemul_shape *shape
     return tm_tune(&context->tuner, shapes, count, &own);
 }
 
+// The selector asked each strategy only about the lengths and batches that it was built for.
+// Built-in ones answer alike for all, which keeps this a plain look-up for them.
+static const tm_strategy *dense_choice(const tm_tuner *tuner, tunemul_shape shape, int64_t batch) {
+    const tm_strategy *strategy = tm_select(&tuner->selector, shape, batch);
+    if (!strategy || !strategy->registered) return strategy;
+    const tunemul_product product = tm_shape_product(shape, tm_max(batch, 1));
+    if (tm_product_check(&product) != TUNEMUL_OK) return NULL;
+    if (tm_strategy_accepts(strategy, &product, NULL)) return strategy;
+    return tm_default_strategy(&tuner->strategies, &product, NULL);
+}
+
 const char *tunemul_select(const tunemul_context *context, tunemul_shape shape, int64_t batch) {
     const tm_type *type;
     if (tm_require_context(context) != TUNEMUL_OK ||
@@ -39,7 +50,7 @@ const char *tunemul_select(const tunemul_context *context, tunemul_shape shape, 
         tm_type_check_length(type, shape.k, "K") != TUNEMUL_OK)
         return NULL;
     const tm_strategy *strategy =
-        shape.n < 0 || batch < 0 ? NULL : tm_select(&context->tuner.selector, shape, batch);
+        shape.n < 0 || batch < 0 ? NULL : dense_choice(&context->tuner, shape, batch);
     if (!strategy)
         tm_set_error("no strategy takes N %" PRId64 " at batch %" PRId64, shape.n, batch);
     return strategy ? strategy->name : NULL;
@@ -55,7 +66,7 @@ tunemul_status tunemul_estimate(const tunemul_context *context, tunemul_shape sh
     const tm_tuner *tuner = &context->tuner;
     const tm_strategy *found = strategy
                                    ? tm_strategies_find(&tuner->strategies, shape.type, strategy)
-                                   : tm_select(&tuner->selector, shape, batch);
+                                   : dense_choice(tuner, shape, batch);
     if (strategy && !found)
         return TM_FAIL(TUNEMUL_INVALID, "%s has no strategy named %s",
                        tunemul_type_name(shape.type), strategy);

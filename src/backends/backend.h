@@ -21,6 +21,7 @@ typedef struct tm_strategy {
     char name[TM_NAME_BYTES]; // unique among the strategies of a type
     tunemul_type type;        // or TM_ANY_TYPE
     int threads;
+    bool registered; // by the caller, and so free to decline any product
     tm_stage stages[TUNEMUL_STAGES];
     // Untuned, the first strategy that accepts a product and reaches its batch is taken.
     int64_t default_up_to;
