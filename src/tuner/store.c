@@ -93,7 +93,19 @@ tunemul_status tm_store_load(const char *path, json_t *fingerprint, tm_timings_l
     return status;
 }
 
-static tunemul_status merge(json_t **document, json_t *fingerprint, const tm_timings *timings) {
+static bool is_fuller_and_unseen(json_t *json, const tm_timings *timings, const tm_timings *seen) {
+    tm_timings stored;
+    const bool read = tm_timings_from_json(json, &stored) == TUNEMUL_OK;
+    const int64_t max_batch = stored.max_batch;
+    const tunemul_effort effort = stored.effort;
+    tm_timings_free(&stored);
+    if (!read || (seen && seen->max_batch == max_batch && seen->effort == effort)) return false;
+    return max_batch != timings->max_batch ? max_batch > timings->max_batch
+                                           : effort > timings->effort;
+}
+
+static tunemul_status merge(json_t **document, json_t *fingerprint, const tm_timings *timings,
+                            const tm_timings *seen) {
     if (!*document)
         *document = json_pack("{ss si s[]}", "format", "tunemul-store", "version", TM_STORE_VERSION,
                               "machines");
@@ -107,20 +119,24 @@ static tunemul_status merge(json_t **document, json_t *fingerprint, const tm_tim
     json_t *shapes = json_object_get(entry, "shapes");
     for (size_t i = json_array_size(shapes); i-- > 0;) {
         tunemul_shape shape;
-        if (tm_shape_from_json(json_array_get(shapes, i), &shape) == TUNEMUL_OK &&
-            tm_same_shape(shape, timings->shape))
-            json_array_remove(shapes, i);
+        json_t *stored = json_array_get(shapes, i);
+        if (tm_shape_from_json(stored, &shape) != TUNEMUL_OK ||
+            !tm_same_shape(shape, timings->shape))
+            continue;
+        if (is_fuller_and_unseen(stored, timings, seen)) return TUNEMUL_OK;
+        json_array_remove(shapes, i);
     }
     if (json_array_append_new(shapes, tm_timings_to_json(timings)) != 0) return TM_OUT_OF_MEMORY();
     return TUNEMUL_OK;
 }
 
-tunemul_status tm_store_save(const char *path, json_t *fingerprint, const tm_timings *timings) {
+tunemul_status tm_store_save(const char *path, json_t *fingerprint, const tm_timings *timings,
+                             const tm_timings *seen) {
     tm_store_lock lock;
     TM_TRY(tm_store_lock_take(path, &lock));
     json_t *document;
     tunemul_status status = open_store(path, fingerprint, &document, NULL);
-    if (status == TUNEMUL_OK) status = merge(&document, fingerprint, timings);
+    if (status == TUNEMUL_OK) status = merge(&document, fingerprint, timings, seen);
     if (status == TUNEMUL_OK) status = tm_store_replace(&lock, document);
     json_decref(document);
     tm_store_lock_release(&lock);

@@ -13,8 +13,10 @@ json_t *tm_fingerprint(const tm_machine *machine, const tm_backend_state states[
 // Fills an empty list with the timings kept under this fingerprint. It stays empty on failure.
 tunemul_status tm_store_load(const char *path, json_t *fingerprint, tm_timings_list *list);
 
-// Adds or replaces one shape, and keeps all else that the file holds by then.
-tunemul_status tm_store_save(const char *path, json_t *fingerprint, const tm_timings *timings);
+// Adds or replaces one shape, and keeps all else that the file holds by then. `seen` is what the
+// caller had read of that shape, or NULL: fuller timings that another tuner has saved since stay.
+tunemul_status tm_store_save(const char *path, json_t *fingerprint, const tm_timings *timings,
+                             const tm_timings *seen);
 
 // As tunemul_validate_store.
 tunemul_status tm_store_validate(const char *path, json_t *fingerprint,

@@ -234,7 +234,7 @@ static tunemul_status tune_shape(campaign *campaign, tunemul_shape shape) {
                "measured %s %" PRId64 "x%" PRId64 " up to batch %" PRId64,
                tunemul_type_name(shape.type), shape.n, shape.k, timings->max_batch);
         if (tuner->store[0] != '\0')
-            saved = tm_store_save(tuner->store, tuner->fingerprint, timings);
+            saved = tm_store_save(tuner->store, tuner->fingerprint, timings, known);
         if (timings == &fresh && tm_timings_put(&tuner->timings, &fresh) != TUNEMUL_OK)
             saved = TUNEMUL_NO_MEMORY;
     }
