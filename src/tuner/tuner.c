@@ -102,18 +102,6 @@ static bool is_candidate(const campaign *campaign, tunemul_shape shape,
     return false;
 }
 
-// Times compare only within one race, so a new candidate means measuring all of them again.
-static bool can_continue(const campaign *campaign, const tm_timings *timings) {
-    if (!timings || campaign->options.force || timings->effort < campaign->options.effort)
-        return false;
-    const tm_strategies *strategies = &campaign->tuner->strategies;
-    for (size_t i = 0; i < strategies->count; i++)
-        if (!tm_timings_curve(timings, strategies->items[i]) &&
-            is_candidate(campaign, timings->shape, strategies->items[i]))
-            return false;
-    return true;
-}
-
 static tunemul_status add_candidates(const campaign *campaign, tm_timings *timings) {
     const tm_strategies *strategies = &campaign->tuner->strategies;
     for (size_t i = 0; i < strategies->count; i++) {
@@ -150,6 +138,34 @@ static bool is_hopeless(const campaign *campaign, const tm_timings *timings,
         const double now = lag(timings, curve, sample), before = lag(timings, curve, sample - 1);
         if (curve->samples[sample].batch < FIRST_TELLING_BATCH ||
             fmin(now, 2 * now - before) < campaign->effort->hopeless)
+            return false;
+    }
+    return true;
+}
+
+// As when a run that was limited to other backends went on to larger batches.
+static bool missed_a_batch(const campaign *campaign, const tm_timings *timings,
+                           const tm_curve *curve) {
+    if (curve->rejected || is_hopeless(campaign, timings, curve) ||
+        !tm_backend_listed(campaign->options.backends, tm_strategy_backend(curve->strategy)))
+        return false;
+    int64_t batch = curve->count ? curve->samples[curve->count - 1].batch : 0;
+    while ((batch = batch_after(campaign, batch)) != 0 && batch <= timings->max_batch) {
+        const tunemul_product product = tm_measured_product(timings->shape, batch);
+        if (tm_strategy_accepts(curve->strategy, &product, NULL)) return true;
+    }
+    return false;
+}
+
+// Times compare only within one race, so a new candidate means measuring all of them again.
+static bool can_continue(const campaign *campaign, const tm_timings *timings) {
+    if (!timings || campaign->options.force || timings->effort < campaign->options.effort)
+        return false;
+    const tm_strategies *strategies = &campaign->tuner->strategies;
+    for (size_t i = 0; i < strategies->count; i++) {
+        const tm_curve *curve = tm_timings_curve(timings, strategies->items[i]);
+        if (curve ? missed_a_batch(campaign, timings, curve)
+                  : is_candidate(campaign, timings->shape, strategies->items[i]))
             return false;
     }
     return true;
