@@ -8,6 +8,31 @@
 // Leaves room for the constant factors of workspace sizes, and is beyond any real memory.
 #define MOST_BYTES (INT64_C(1) << 52)
 
+// Whether some steps along one dimension cover the same distance as some along another.
+static bool dimensions_meet(int64_t a, int64_t a_extent, int64_t b, int64_t b_extent) {
+    if (a * a_extent <= b || b * b_extent <= a) return false; // one fits in a step of the other
+    int64_t divisor = a;
+    for (int64_t rest = b; rest != 0;) {
+        const int64_t next = divisor % rest;
+        divisor = rest;
+        rest = next;
+    }
+    return b / divisor < a_extent && a / divisor < b_extent;
+}
+
+// Exact for two dimensions. A collision that takes steps along three is too costly to look for.
+static bool elements_coincide(const int64_t steps[4], const int64_t extents[4]) {
+    for (int i = 0; i < 4; i++) {
+        if (extents[i] <= 1) continue;
+        if (steps[i] == 0) return true;
+        for (int j = 0; j < i; j++)
+            if (extents[j] > 1 &&
+                dimensions_meet(llabs(steps[i]), extents[i], llabs(steps[j]), extents[j]))
+                return true;
+    }
+    return false;
+}
+
 static tunemul_status check_operand(const char *name, const tunemul_strides *strides,
                                     const int64_t extents[4], bool is_output) {
     const int64_t steps[4] = {strides->element, strides->row, strides->batch[0], strides->batch[1]};
@@ -17,15 +42,13 @@ static tunemul_status check_operand(const char *name, const tunemul_strides *str
         if (steps[i] == INT64_MIN) span = TM_TOO_LARGE;
         else span = tm_add(span, tm_mul(llabs(steps[i]), extents[i] - 1));
         dense = tm_mul(dense, extents[i]);
+        if (span > MOST_BYTES || dense > MOST_BYTES)
+            return TM_FAIL(TUNEMUL_INVALID, "%s is too large: it spans more than 2^52 bytes", name);
         if (*name != 'W' && steps[i] % (int64_t)sizeof(float) != 0)
             return TM_FAIL(TUNEMUL_INVALID, "a stride of %s is %" PRId64 " bytes: no multiple of 4",
                            name, steps[i]);
     }
-    if (span > MOST_BYTES || dense > MOST_BYTES)
-        return TM_FAIL(TUNEMUL_INVALID, "%s is too large: it spans more than 2^52 bytes", name);
-    bool coincide = span + (int64_t)sizeof(float) < dense;
-    for (int i = 0; i < 4; i++) coincide |= extents[i] > 1 && steps[i] == 0;
-    if (is_output && coincide)
+    if (is_output && (span + (int64_t)sizeof(float) < dense || elements_coincide(steps, extents)))
         return TM_FAIL(TUNEMUL_INVALID, "the strides of %s make its elements coincide", name);
     return TUNEMUL_OK;
 }
