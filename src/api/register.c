@@ -46,6 +46,5 @@ tunemul_status tunemul_register_strategy(tunemul_context *context,
         TM_TRY(copy_stage(&given.stages[stage], &own.stages[stage]));
     if (tm_strategies_find(&tuner->strategies, TM_ANY_TYPE, own.name))
         return TM_FAIL(TUNEMUL_INVALID, "there already is a strategy named %s", own.name);
-    TM_TRY(tm_strategies_add(&tuner->strategies, &own));
-    return tm_tuner_refresh(tuner);
+    return tm_tuner_add_strategy(tuner, &own);
 }

@@ -35,6 +35,21 @@ tunemul_status tm_tuner_refresh(tm_tuner *tuner) {
     return tm_selector_build(&tuner->selector, &tuner->strategies, &tuner->timings, NULL);
 }
 
+tunemul_status tm_tuner_add_strategy(tm_tuner *tuner, const tm_strategy *strategy) {
+    TM_TRY(tm_strategies_add(&tuner->strategies, strategy));
+    tm_selector before = tuner->selector;
+    tuner->selector = (tm_selector){0};
+    const tunemul_status status = tm_tuner_refresh(tuner);
+    if (status == TUNEMUL_OK) {
+        tm_selector_free(&before);
+    } else {
+        free(tuner->strategies.items[--tuner->strategies.count]);
+        tm_timings_bind(&tuner->timings, &tuner->strategies);
+        tuner->selector = before;
+    }
+    return status;
+}
+
 tunemul_status tm_tuner_load(tm_tuner *tuner) {
     if (tuner->store[0] == '\0') return TUNEMUL_OK;
     tm_timings_list loaded = {0};

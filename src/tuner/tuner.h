@@ -19,6 +19,9 @@ typedef struct tm_tuner {
 
 tunemul_status tm_tuner_refresh(tm_tuner *tuner);
 
+// On failure nothing changes.
+tunemul_status tm_tuner_add_strategy(tm_tuner *tuner, const tm_strategy *strategy);
+
 // Takes the store's timings in place of those in memory. On failure nothing changes.
 tunemul_status tm_tuner_load(tm_tuner *tuner);
 
