@@ -1,0 +1,4 @@
+add_executable(example_multiply multiply.c)
+target_link_libraries(example_multiply PRIVATE tunemul m)
+add_test(NAME example_multiply COMMAND example_multiply)
+set_tests_properties(example_multiply PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
