@@ -1,10 +1,14 @@
 pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka>=1.1.5)
 
 file(GLOB support_sources CONFIGURE_DEPENDS unit/support*.c)
-add_library(tunemul_test_support STATIC ${support_sources})
+add_library(tunemul_test_support OBJECT ${support_sources})
 target_link_libraries(tunemul_test_support PUBLIC tunemul_internal PkgConfig::cmocka)
 target_compile_definitions(tunemul_test_support
                            PUBLIC TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
+# Tests stand in for the clock and the allocator, so that neither speed nor free memory matters.
+foreach(function clock_gettime malloc calloc aligned_alloc reallocarray)
+  target_link_options(tunemul_test_support INTERFACE LINKER:--wrap=${function})
+endforeach()
 
 # Each unit/test_*.c is one program. It takes a pattern, such as "*packed*", to run fewer tests.
 file(GLOB test_sources CONFIGURE_DEPENDS unit/test_*.c)
@@ -17,3 +21,5 @@ foreach(source ${test_sources})
   # Some tests have more threads than the machine has cores, where spinning would take minutes.
   set_tests_properties(${name} PROPERTIES TIMEOUT 600 ENVIRONMENT OMP_WAIT_POLICY=passive)
 endforeach()
+
+add_subdirectory(${PROJECT_SOURCE_DIR}/examples ${PROJECT_BINARY_DIR}/examples)

@@ -7,6 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "support_system.h"
+
 static char sandbox[TM_PATH_BYTES], current_case[512];
 
 static int remove_entry(const char *path, const struct stat *about, int kind, struct FTW *place) {
@@ -44,6 +46,7 @@ int begin_test(void **state) {
 
 int end_test(void **state) {
     (void)state;
+    use_real_system();
     if (*current_case) print_error("The case was: %s\n", current_case);
     clear_case();
     return 0;

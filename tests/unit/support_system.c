@@ -1,0 +1,68 @@
+#include "support_system.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <time.h>
+
+enum { READING_NANOSECONDS = 1000000, SECOND = 1000000000 };
+
+static bool pretending;
+static int64_t nanoseconds;
+static int free_readings;
+static _Atomic int64_t attempts, failing_attempt;
+
+void use_pretend_clock(void) {
+    pretending = true;
+    nanoseconds = free_readings = 0;
+}
+
+void pass_time(double microseconds) { nanoseconds += llround(microseconds * 1e3); }
+void make_readings_free(int count) { free_readings = count; }
+
+int64_t allocations(void) { return attempts; }
+void fail_allocation_after(int64_t successes) { failing_attempt = attempts + successes + 1; }
+
+void use_real_system(void) {
+    pretending = false;
+    failing_attempt = 0;
+}
+
+static bool may_allocate(void) {
+    if (++attempts != failing_attempt) return true;
+    errno = ENOMEM;
+    return false;
+}
+
+// The linker chooses these names.
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+int __real_clock_gettime(clockid_t clock, struct timespec *now);
+void *__real_malloc(size_t bytes);
+void *__real_calloc(size_t count, size_t bytes);
+void *__real_aligned_alloc(size_t alignment, size_t bytes);
+void *__real_reallocarray(void *items, size_t count, size_t bytes);
+
+int __wrap_clock_gettime(clockid_t clock, struct timespec *now) {
+    if (!pretending) return __real_clock_gettime(clock, now);
+    if (free_readings > 0) free_readings--;
+    else nanoseconds += READING_NANOSECONDS;
+    *now = (struct timespec){nanoseconds / SECOND, nanoseconds % SECOND};
+    return 0;
+}
+
+void *__wrap_malloc(size_t bytes) { return may_allocate() ? __real_malloc(bytes) : NULL; }
+
+void *__wrap_calloc(size_t count, size_t bytes) {
+    return may_allocate() ? __real_calloc(count, bytes) : NULL;
+}
+
+void *__wrap_aligned_alloc(size_t alignment, size_t bytes) {
+    return may_allocate() ? __real_aligned_alloc(alignment, bytes) : NULL;
+}
+
+void *__wrap_reallocarray(void *items, size_t count, size_t bytes) {
+    return may_allocate() ? __real_reallocarray(items, count, bytes) : NULL;
+}
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
