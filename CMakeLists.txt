@@ -36,41 +36,64 @@ function(sources_in variable)
   set(${variable} ${files} PARENT_SCOPE)
 endfunction()
 
+# Only kernel files get instruction-set flags, so one binary runs on any CPU of its family.
+function(kernels_in variable)
+  list(TRANSFORM ARGN APPEND /x86/avx2*.c)
+  if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+    file(GLOB files CONFIGURE_DEPENDS ${ARGN})
+    set_source_files_properties(${files} PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma;-mf16c")
+    set(${variable} ${files} PARENT_SCOPE)
+  endif()
+endfunction()
+
+# The core links no OpenMP runtime, since the plug-in must use its host's.
 sources_in(core_sources src/base src/types src/machine src/backends src/backends/blas
            src/backends/cpu src/backends/cpu/generic src/tuner src/api)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
-  file(GLOB avx2_sources CONFIGURE_DEPENDS src/backends/cpu/x86/avx2*.c)
-  file(GLOB avx2_probes CONFIGURE_DEPENDS src/profiler/x86/avx2*.c)
-  set_source_files_properties(${avx2_sources} ${avx2_probes}
-                              PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma;-mf16c")
-  list(APPEND core_sources ${avx2_sources})
-endif()
-
-add_library(tunemul_core OBJECT ${core_sources})
+list(FILTER core_sources EXCLUDE REGEX "/src/base/openmp\\.c$")
+kernels_in(core_kernels src/backends/cpu)
+add_library(tunemul_core OBJECT ${core_sources} ${core_kernels})
 target_include_directories(tunemul_core PUBLIC include src)
 target_compile_definitions(tunemul_core PRIVATE TUNEMUL_VERSION="${PROJECT_VERSION}")
-target_link_libraries(tunemul_core PUBLIC PkgConfig::dependencies OpenMP::OpenMP_C Threads::Threads
-                                          ${CMAKE_DL_LIBS} m)
+target_compile_options(tunemul_core PRIVATE -fopenmp-simd)
+target_link_libraries(tunemul_core PUBLIC PkgConfig::dependencies Threads::Threads ${CMAKE_DL_LIBS} m)
 
-add_library(tunemul SHARED)
-target_link_libraries(tunemul PRIVATE tunemul_core)
+add_library(tunemul SHARED src/base/openmp.c)
+target_link_libraries(tunemul PRIVATE tunemul_core OpenMP::OpenMP_C)
 target_include_directories(tunemul INTERFACE include)
 set_target_properties(tunemul PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 
-# The core with what only our own programs use: model files, peers and probes.
-sources_in(tool_sources src/model src/ggml src/profiler)
-add_library(tunemul_internal STATIC ${tool_sources} ${avx2_probes})
-target_link_libraries(tunemul_internal PUBLIC tunemul_core)
+sources_in(engine_sources src/attention src/ggml)
+kernels_in(engine_kernels src/attention)
+add_library(tunemul_engine OBJECT ${engine_sources} ${engine_kernels})
+target_link_libraries(tunemul_engine PUBLIC tunemul_core)
+
+# All of the above, with what only our own programs use.
+sources_in(tool_sources src/model src/profiler)
+kernels_in(tool_kernels src/profiler)
+add_library(tunemul_internal STATIC ${tool_sources} ${tool_kernels} src/base/openmp.c)
+target_link_libraries(tunemul_internal PUBLIC tunemul_core tunemul_engine OpenMP::OpenMP_C)
+
+sources_in(plugin_sources plugin)
+add_library(ggml-tunemul MODULE ${plugin_sources})
+target_link_libraries(ggml-tunemul PRIVATE tunemul_core tunemul_engine)
+# It stays loaded, as ggml keeps pointers into it; and a host that also links libtunemul, of any
+# release, neither gets nor replaces this copy's functions.
+target_link_options(ggml-tunemul PRIVATE LINKER:-z,nodelete
+                    LINKER:--version-script=${PROJECT_SOURCE_DIR}/plugin/exports.map)
+
+add_library(tunemul-preload MODULE plugin/preload/preload.c plugin/preload/notice.c)
+target_link_libraries(tunemul-preload PRIVATE ${CMAKE_DL_LIBS})
 
 sources_in(cli_sources cli)
-if(cli_sources)
 add_executable(tunemul_cli ${cli_sources})
 target_link_libraries(tunemul_cli PRIVATE tunemul_internal)
 set_target_properties(tunemul_cli PROPERTIES OUTPUT_NAME tunemul)
-install(TARGETS tunemul_cli)
-endif()
+file(RELATIVE_PATH installed_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+target_compile_definitions(tunemul_cli PRIVATE INSTALLED_LIBRARIES="${installed_libraries}")
+target_include_directories(tunemul_cli PRIVATE plugin/preload)
 
-install(TARGETS tunemul)
+install(TARGETS tunemul tunemul_cli ggml-tunemul tunemul-preload
+        LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 install(FILES include/tunemul.h TYPE INCLUDE)
 
 if(TUNEMUL_TESTS)

@@ -9,7 +9,7 @@
 #include "message.h"
 #include "output.h"
 
-#define COMMANDS(ROW) ROW(inspect) ROW(devices) ROW(tune) ROW(show)
+#define COMMANDS(ROW) ROW(inspect) ROW(devices) ROW(tune) ROW(show) ROW(bench) ROW(run)
 
 #define DECLARE(name) extern const cli_command cli_##name##_command;
 #define ADDRESS(name) &cli_##name##_command,

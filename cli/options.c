@@ -27,6 +27,7 @@ static const known_option known_options[] = {
     {CLI_TAKES_BACKEND, 0, "backend", "LIST", "the backends to measure, such as cpu,blas"},
     {CLI_TAKES_FORCE, 0, "force", NULL, "measure again what the store already holds"},
     {CLI_TAKES_VS, 0, "vs", "DIR", "compare with the ggml libraries in this folder"},
+    {CLI_TAKES_GGML, 0, "ggml", "DIR", "also measure the kernels of the ggml in this folder"},
     {CLI_TAKES_THREADS, 't', "threads", "N", "the most threads to use"},
     {CLI_TAKES_STORE, 0, "store", "FILE", "the store (default ~/.cache/tunemul/store.json)"},
     {CLI_TAKES_FORMAT, 'o', "output", "FORMAT", "table (the default), md, csv or json"},
@@ -66,6 +67,7 @@ static tunemul_status set_value(unsigned flag, const char *text, cli_options *op
     case CLI_TAKES_BACKEND:
         tm_append_item(options->backends, sizeof options->backends, text);
         break;
+    case CLI_TAKES_GGML:
     case CLI_TAKES_VS: options->peer_folder = text; break;
     case CLI_TAKES_STORE: options->store = text; break;
     }

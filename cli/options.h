@@ -18,7 +18,8 @@ typedef enum cli_accepts {
     CLI_TAKES_VS = 1 << 11,
     CLI_TAKES_THREADS = 1 << 12,
     CLI_TAKES_STORE = 1 << 13,
-    CLI_TAKES_FORMAT = 1 << 14
+    CLI_TAKES_FORMAT = 1 << 14,
+    CLI_TAKES_GGML = 1 << 15
 } cli_accepts;
 
 enum { CLI_MAX_ITEMS = 256 };
@@ -40,7 +41,7 @@ typedef struct cli_options {
     tunemul_effort effort;
     double budget_seconds;
     int64_t max_batch, passes, threads;
-    const char *peer_folder; // --vs
+    const char *peer_folder; // --vs or --ggml
     const char *store;
     cli_format format;
     bool force, help;

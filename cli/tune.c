@@ -1,10 +1,12 @@
 // tunemul tune: measure what the store lacks, and say what wins.
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
 #include "choices.h"
 #include "command.h"
+#include "compare.h"
 #include "message.h"
 #include "setup.h"
 
@@ -35,7 +37,7 @@ static void summarize(const watch *watch, double seconds, double budget_seconds)
 }
 
 static tunemul_status tune(tunemul_context *context, const cli_shapes *shapes,
-                           const cli_options *options) {
+                           const cli_options *options, const tm_peer *host) {
     if (context->tuner.store[0] == '\0')
         return TM_FAIL(TUNEMUL_IO, "there is nowhere to keep the store: give --store FILE, or set "
                                    "TUNEMUL_STORE, XDG_CACHE_HOME or HOME");
@@ -50,12 +52,17 @@ static tunemul_status tune(tunemul_context *context, const cli_shapes *shapes,
                                            .progress = on_progress,
                                            .user = &watch};
     const double start = tm_now();
-    const tunemul_status status = tunemul_tune(context, shapes->items, shapes->count, &settings);
+    tunemul_status status = tunemul_tune(context, shapes->items, shapes->count, &settings);
     if (status != TUNEMUL_OK && status != TUNEMUL_INTERRUPTED) return status;
-    const bool interrupted = cli_interrupted();
-    if (!interrupted) summarize(&watch, tm_now() - start, options->budget_seconds);
+    if (!cli_interrupted()) summarize(&watch, tm_now() - start, options->budget_seconds);
+    if (!cli_interrupted() && host) {
+        const double budget = options->budget_seconds;
+        status = cli_compare(&context->tuner, host, shapes, options,
+                             budget > 0 ? start + budget : INFINITY);
+        if (status != TUNEMUL_OK) return status;
+    }
     cli_print_choices(&context->tuner, shapes, options, CLI_BY_RANGE);
-    if (!interrupted) return TUNEMUL_OK;
+    if (!cli_interrupted()) return TUNEMUL_OK;
     return TM_FAIL(TUNEMUL_INTERRUPTED,
                    "interrupted; what was measured is kept, and another run goes on from there");
 }
@@ -66,7 +73,12 @@ static int run_tune(const cli_options *options) {
     tunemul_context *context = NULL;
     tunemul_status status = cli_find_shapes(options, &shapes);
     if (status == TUNEMUL_OK) status = cli_open_store(options, &context);
-    if (status == TUNEMUL_OK) status = tune(context, &shapes, options);
+    tm_peer host = {0};
+    if (status == TUNEMUL_OK && options->peer_folder)
+        status = cli_open_host(options->peer_folder, context->tuner.threads.team, &host);
+    if (status == TUNEMUL_OK)
+        status = tune(context, &shapes, options, options->peer_folder ? &host : NULL);
+    tm_peer_close(&host);
     const int exit_status = cli_finish(status);
     tunemul_destroy(context);
     free(shapes.items);
@@ -80,12 +92,15 @@ const cli_command cli_tune_command = {
              "tunemul tune --type LIST --shape NxK,... [OPTIONS]\n",
     .description = "Prints which strategy wins at which batches, and by how much over the untuned\n"
                    "choice. Only what the store lacks is measured, the heaviest shape first.\n"
-                   "Ctrl-C keeps what was measured.\n",
+                   "Ctrl-C keeps what was measured. With --ggml, the plug-in then takes from that\n"
+                   "build of llama.cpp just the weights and batches that it was faster on.\n",
     .examples = "tunemul tune model.gguf\n"
+                "tunemul tune model.gguf --ggml llama.cpp/build/bin\n"
                 "tunemul tune llama-7b:q4_0 --effort quick --budget 10\n"
                 "tunemul tune --type q4_K,q6_K --shape 4096x4096,11008x4096 --backend cpu\n",
     .accepts = CLI_TAKES_MODEL | CLI_TAKES_TYPE | CLI_TAKES_SHAPE | CLI_TAKES_EFFORT |
                CLI_TAKES_BUDGET | CLI_TAKES_MAX_BATCH | CLI_TAKES_PASSES | CLI_TAKES_BACKEND |
-               CLI_TAKES_FORCE | CLI_TAKES_THREADS | CLI_TAKES_STORE | CLI_TAKES_FORMAT,
+               CLI_TAKES_FORCE | CLI_TAKES_GGML | CLI_TAKES_THREADS | CLI_TAKES_STORE |
+               CLI_TAKES_FORMAT,
     .run = run_tune,
 };

@@ -1,8 +1,7 @@
 #include "backends/run.h"
 
-#include <omp.h>
-
 #include "base/clock.h"
+#include "base/openmp.h"
 
 struct tunemul_run {
     const tm_strategy *strategy;
@@ -18,9 +17,7 @@ void tm_parallel_for(const tm_threads *threads, int workers, tunemul_task task, 
         threads->parallel_for(threads->user, workers, task, argument);
     } else {
         // libgomp ends the threads that a smaller team leaves out, so the team keeps its size.
-#pragma omp parallel num_threads(workers > threads->team ? workers : threads->team)
-        for (int worker = omp_get_thread_num(); worker < workers; worker += omp_get_num_threads())
-            task(argument, worker, workers);
+        tm_openmp_for(workers > threads->team ? workers : threads->team, workers, task, argument);
     }
 }
 

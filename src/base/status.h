@@ -10,7 +10,7 @@
 void tm_set_error(const char *format, ...) TM_PRINTF(1, 2);
 
 // A macro, so that static analysis sees which status comes back.
-#define TM_FAIL(status, ...) (tm_set_error(__VA_ARGS__), (status))
+#define TM_FAIL(status, ...) (tm_set_error(__VA_ARGS__), (tunemul_status)(status))
 #define TM_OUT_OF_MEMORY() TM_FAIL(TUNEMUL_NO_MEMORY, "out of memory")
 
 #define TM_TRY(call)                                                                               \

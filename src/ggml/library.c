@@ -6,13 +6,13 @@
 
 #include "base/text.h"
 
-static tunemul_status find(void *library, const char *name, void *function) {
+tunemul_status tm_ggml_find(void *library, const char *name, void *function) {
     *(void **)function = dlsym(library, name);
     if (*(void **)function) return TUNEMUL_OK;
     return TM_FAIL(TUNEMUL_UNSUPPORTED, "this ggml has no function %s", name);
 }
 
-#define FIND(result, name, arguments) TM_TRY(find(library, "ggml_" #name, &ggml->name));
+#define FIND(result, name, arguments) TM_TRY(tm_ggml_find(library, "ggml_" #name, &ggml->name));
 
 tunemul_status tm_ggml_bind(void *library, tm_ggml *ggml) {
     *ggml = (tm_ggml){0};
@@ -25,7 +25,7 @@ static tunemul_status bind_fork(void *library, tm_ggml *ggml) {
     *ggml = (tm_ggml){.is_fork = true};
     GG_FORK_FUNCTIONS(FIND)
     GG_COMMON_FUNCTIONS(FIND)
-    return find(library, "iqk_repack_tensor", &ggml->fork_repack);
+    return tm_ggml_find(library, "iqk_repack_tensor", &ggml->fork_repack);
 }
 
 // `*library` is NULL if the folder has no such file.

@@ -20,5 +20,8 @@ tunemul_status tm_ggml_load(const char *folder, tm_ggml *ggml);
 // Mainline's functions from a handle of dlopen's.
 tunemul_status tm_ggml_bind(void *library, tm_ggml *ggml);
 
+// `function` points to a function pointer.
+tunemul_status tm_ggml_find(void *library, const char *name, void *function);
+
 // A function that the CPU backend of mainline offers by name, or NULL.
 void *tm_ggml_cpu_function(const tm_ggml *ggml, const char *name);

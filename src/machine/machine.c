@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <omp.h>
 #include <stdio.h>
 
+#include "base/openmp.h"
 #include "base/size.h"
 #include "base/text.h"
 #include "machine/cgroup.h"
@@ -76,16 +76,7 @@ void tm_machine_choose_threads(tm_machine *machine, int threads) {
     }
 }
 
-// Under OMP_PROC_BIND the runtime has already pinned this thread to the first of its places.
-static void add_openmp_places(hwloc_cpuset_t allowed) {
-    int processors[TM_MAX_THREADS];
-    for (int place = 0; place < omp_get_num_places(); place++) {
-        const int count = omp_get_place_num_procs(place);
-        if (count > TM_MAX_THREADS) continue;
-        omp_get_place_proc_ids(place, processors);
-        for (int i = 0; i < count; i++) hwloc_bitmap_set(allowed, (unsigned)processors[i]);
-    }
-}
+static void allow(void *allowed, int processor) { hwloc_bitmap_set(allowed, (unsigned)processor); }
 
 static tunemul_status detect_topology(tm_topology *topology) {
     hwloc_topology_t hardware;
@@ -96,7 +87,8 @@ static tunemul_status detect_topology(tm_topology *topology) {
     if (loaded) {
         if (hwloc_get_cpubind(hardware, allowed, HWLOC_CPUBIND_PROCESS) != 0)
             hwloc_bitmap_fill(allowed);
-        add_openmp_places(allowed);
+        // Under OMP_PROC_BIND the runtime has already pinned this thread to its first place.
+        tm_openmp_processors(allow, allowed);
         tm_topology_read(hardware, allowed, topology);
         topology->quota = tm_cgroup_cpu_quota("");
     }

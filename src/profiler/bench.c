@@ -92,7 +92,7 @@ static tunemul_status play_rounds(match *match, size_t players) {
     TM_TRY(take_turn(match, OWN, &warm_up));
     match->repeats = (int64_t)fmin(MOST_REPEATS, ceil(shortest_turn / warm_up));
     for (size_t round = 0; round < rounds; round++) {
-        for (size_t turn = 0; turn < players; turn++) {
+        for (size_t turn = match->bench->times_only ? OWN : 0; turn < players; turn++) {
             // The probes stay first, so that every other turn follows some other's weights.
             const size_t player = round % 2 && turn >= OWN ? players - 1 - (turn - OWN) : turn;
             TM_TRY(take_turn(match, player, &match->seconds[player * rounds + round]));
@@ -130,6 +130,7 @@ static tunemul_status measure_error(match *match, size_t player, bool outliers, 
 
 static tunemul_status describe_side(match *match, size_t player, tm_bench_side *side) {
     side->seconds = median_of(match, player, false) / (double)match->product.batches[0];
+    if (match->bench->times_only) return TUNEMUL_OK;
     TM_TRY(measure_error(match, player, true, &side->outlier_error));
     return measure_error(match, player, false, &side->error);
 }
@@ -147,6 +148,7 @@ static tunemul_status play(match *match, tm_bench_result *result) {
         if (median_of(match, player, true) < median_of(match, best, true)) best = player;
     result->peer_layout = bench->peer_weights[best - FIRST_LAYOUT].layout;
     result->speedup = median_of(match, best, true);
+    result->plain_speedup = median_of(match, FIRST_LAYOUT, true);
     return describe_side(match, best, &result->peer);
 }
 

@@ -5,12 +5,13 @@
 #include "ggml/peer.h"
 #include "tuner/workload.h"
 
-// Start from zero, with the first four fields set.
+// Start from zero, with the first five fields set.
 typedef struct tm_bench {
     const tm_machine *machine;
     const tm_threads *threads;
     const tm_peer *peer; // may be NULL
     int64_t rounds;
+    bool times_only; // leaves the errors and the shares of the ceilings unmeasured
     tm_workload workload;
     tunemul_shape peer_shape; // of the weights below, which serve every batch
     tm_peer_weights peer_weights[TM_MOST_LAYOUTS];
@@ -24,8 +25,8 @@ typedef struct tm_bench_side {
 
 typedef struct tm_bench_result {
     tm_bench_side own, peer;
-    const char *peer_layout; // its fastest for this case; NULL without a peer
-    double speedup;
+    const char *peer_layout;                  // its fastest for this case; NULL without a peer
+    double speedup, plain_speedup;            // over that layout, and over the file's own
     double bandwidth_share, arithmetic_share; // of the ceilings; the second may be NaN
 } tm_bench_result;
 

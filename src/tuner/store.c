@@ -29,12 +29,16 @@ static bool has_fingerprint(const json_t *entry, json_t *fingerprint) {
     return same;
 }
 
-static json_t *find_entry(const json_t *document, json_t *fingerprint) {
-    const json_t *machines = json_object_get(document, "machines");
-    for (size_t i = 0; i < json_array_size(machines); i++)
-        if (has_fingerprint(json_array_get(machines, i), fingerprint))
-            return json_array_get(machines, i);
+json_t *tm_store_entry(const json_t *document, const char *list, json_t *fingerprint) {
+    const json_t *entries = json_object_get(document, list);
+    for (size_t i = 0; i < json_array_size(entries); i++)
+        if (has_fingerprint(json_array_get(entries, i), fingerprint))
+            return json_array_get(entries, i);
     return NULL;
+}
+
+static json_t *find_entry(const json_t *document, json_t *fingerprint) {
+    return fingerprint ? tm_store_entry(document, "machines", fingerprint) : NULL;
 }
 
 // With a NULL list, only checks the entry.
@@ -93,6 +97,65 @@ tunemul_status tm_store_load(const char *path, json_t *fingerprint, tm_timings_l
     return status;
 }
 
+tunemul_status tm_store_open(const char *path, json_t **document) {
+    return open_store(path, NULL, document, NULL);
+}
+
+static bool has_more_backends(const json_t *entry, json_t *fingerprint) {
+    json_t *wider = json_copy(fingerprint), *backends = json_object_get(entry, "backends");
+    const bool has = json_object_set(wider, "backends", backends) == 0 &&
+                     has_fingerprint(entry, wider) && !has_fingerprint(entry, fingerprint) &&
+                     has_fingerprint(backends, json_object_get(fingerprint, "backends"));
+    json_decref(wider);
+    return has;
+}
+
+tunemul_status tm_store_borrow(const char *path, json_t *fingerprint, tm_timings_list *list) {
+    json_t *document;
+    tunemul_status status = tm_store_open(path, &document);
+    const json_t *machines = json_object_get(document, "machines");
+    for (size_t i = 0; i < json_array_size(machines) && status == TUNEMUL_OK; i++)
+        if (has_more_backends(json_array_get(machines, i), fingerprint))
+            status = read_entry(json_array_get(machines, i), list);
+    const json_t *own = find_entry(document, fingerprint);
+    if (status == TUNEMUL_OK && own) status = read_entry(own, list);
+    json_decref(document);
+    return status;
+}
+
+// NULL if memory ran out.
+static json_t *shapes_of(json_t **document, const char *list, json_t *fingerprint) {
+    if (!*document)
+        *document = json_pack("{ss si s[]}", "format", "tunemul-store", "version", TM_STORE_VERSION,
+                              "machines");
+    if (!json_object_get(*document, list)) json_object_set_new(*document, list, json_array());
+    json_t *entry = tm_store_entry(*document, list, fingerprint);
+    if (!entry) {
+        entry = json_copy(fingerprint);
+        if (json_array_append_new(json_object_get(*document, list), entry) != 0 ||
+            json_object_set_new(entry, "shapes", json_array()) != 0)
+            return NULL;
+    }
+    return json_object_get(entry, "shapes");
+}
+
+tunemul_status tm_store_edit(const char *path, const char *list, json_t *fingerprint,
+                             tunemul_status (*edit)(json_t *shapes, const void *user),
+                             const void *user) {
+    tm_store_lock lock;
+    TM_TRY(tm_store_lock_take(path, &lock));
+    json_t *document;
+    tunemul_status status = tm_store_open(path, &document);
+    if (status == TUNEMUL_OK) {
+        json_t *shapes = shapes_of(&document, list, fingerprint);
+        status = shapes ? edit(shapes, user) : TM_OUT_OF_MEMORY();
+    }
+    if (status == TUNEMUL_OK) status = tm_store_replace(&lock, document);
+    json_decref(document);
+    tm_store_lock_release(&lock);
+    return status;
+}
+
 static bool is_fuller_and_unseen(json_t *json, const tm_timings *timings, const tm_timings *seen) {
     tm_timings stored;
     const bool read = tm_timings_from_json(json, &stored) == TUNEMUL_OK;
@@ -104,19 +167,8 @@ static bool is_fuller_and_unseen(json_t *json, const tm_timings *timings, const 
                                            : effort > timings->effort;
 }
 
-static tunemul_status merge(json_t **document, json_t *fingerprint, const tm_timings *timings,
-                            const tm_timings *seen) {
-    if (!*document)
-        *document = json_pack("{ss si s[]}", "format", "tunemul-store", "version", TM_STORE_VERSION,
-                              "machines");
-    json_t *entry = find_entry(*document, fingerprint);
-    if (!entry) {
-        entry = json_copy(fingerprint);
-        if (json_array_append_new(json_object_get(*document, "machines"), entry) != 0 ||
-            json_object_set_new(entry, "shapes", json_array()) != 0)
-            return TM_OUT_OF_MEMORY();
-    }
-    json_t *shapes = json_object_get(entry, "shapes");
+static tunemul_status merge(json_t *shapes, const void *user) {
+    const tm_timings *const *pair = user, *timings = pair[0], *seen = pair[1];
     for (size_t i = json_array_size(shapes); i-- > 0;) {
         tunemul_shape shape;
         json_t *stored = json_array_get(shapes, i);
@@ -132,15 +184,8 @@ static tunemul_status merge(json_t **document, json_t *fingerprint, const tm_tim
 
 tunemul_status tm_store_save(const char *path, json_t *fingerprint, const tm_timings *timings,
                              const tm_timings *seen) {
-    tm_store_lock lock;
-    TM_TRY(tm_store_lock_take(path, &lock));
-    json_t *document;
-    tunemul_status status = open_store(path, fingerprint, &document, NULL);
-    if (status == TUNEMUL_OK) status = merge(&document, fingerprint, timings, seen);
-    if (status == TUNEMUL_OK) status = tm_store_replace(&lock, document);
-    json_decref(document);
-    tm_store_lock_release(&lock);
-    return status;
+    return tm_store_edit(path, "machines", fingerprint, merge,
+                         (const tm_timings *[]){timings, seen});
 }
 
 typedef struct reporter {

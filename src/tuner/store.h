@@ -13,10 +13,22 @@ json_t *tm_fingerprint(const tm_machine *machine, const tm_backend_state states[
 // Fills an empty list with the timings kept under this fingerprint. It stays empty on failure.
 tunemul_status tm_store_load(const char *path, json_t *fingerprint, tm_timings_list *list);
 
+// Adds the timings of entries that differ at most in having more backends. A strategy's time does
+// not depend on those, but tuning cannot go on from it, since the choice of candidates did.
+tunemul_status tm_store_borrow(const char *path, json_t *fingerprint, tm_timings_list *list);
+
 // Adds or replaces one shape, and keeps all else that the file holds by then. `seen` is what the
 // caller had read of that shape, or NULL: fuller timings that another tuner has saved since stay.
 tunemul_status tm_store_save(const char *path, json_t *fingerprint, const tm_timings *timings,
                              const tm_timings *seen);
+
+// A store has lists of entries, each a fingerprint's keys with "shapes". These work on any list.
+// `*document` is NULL if there is no store yet, and needs releasing whatever the status.
+tunemul_status tm_store_open(const char *path, json_t **document);
+json_t *tm_store_entry(const json_t *document, const char *list, json_t *fingerprint);
+tunemul_status tm_store_edit(const char *path, const char *list, json_t *fingerprint,
+                             tunemul_status (*edit)(json_t *shapes, const void *user),
+                             const void *user);
 
 // As tunemul_validate_store.
 tunemul_status tm_store_validate(const char *path, json_t *fingerprint,

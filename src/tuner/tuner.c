@@ -59,6 +59,12 @@ tunemul_status tm_tuner_load(tm_tuner *tuner) {
     return tm_tuner_refresh(tuner);
 }
 
+tunemul_status tm_tuner_borrow(tm_tuner *tuner) {
+    if (tuner->store[0] == '\0') return TUNEMUL_OK;
+    (void)tm_store_borrow(tuner->store, tuner->fingerprint, &tuner->timings);
+    return tm_tuner_refresh(tuner);
+}
+
 void tm_tuner_free(tm_tuner *tuner) {
     tm_selector_free(&tuner->selector);
     tm_timings_list_free(&tuner->timings);

@@ -25,6 +25,9 @@ tunemul_status tm_tuner_add_strategy(tm_tuner *tuner, const tm_strategy *strateg
 // Takes the store's timings in place of those in memory. On failure nothing changes.
 tunemul_status tm_tuner_load(tm_tuner *tuner);
 
+// For a tuner that will only choose: also takes what tm_store_borrow finds, if the store opens.
+tunemul_status tm_tuner_borrow(tm_tuner *tuner);
+
 // As tunemul_tune, with options that were checked.
 tunemul_status tm_tune(tm_tuner *tuner, const tunemul_shape *shapes, size_t count,
                        const tunemul_tune_options *options);

@@ -31,3 +31,9 @@
 #define ADDRESS(name) &tm_##name,
 KERNELS(DECLARE)
 const tm_kernel *const tm_kernels[] = {KERNELS(ADDRESS) NULL};
+
+bool tm_has_own_kernel(tunemul_type type, tm_isa isa) {
+    for (const tm_kernel *const *kernel = tm_kernels; *kernel; kernel++)
+        if ((*kernel)->type == type && (*kernel)->isa <= isa) return true;
+    return false;
+}

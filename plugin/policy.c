@@ -1,0 +1,140 @@
+#include "policy.h"
+
+#include <pthread.h>
+#include <stdio.h>
+
+#include "backends/cpu/driver.h"
+#include "host.h"
+#include "tuner/comparisons.h"
+#include "tuners.h"
+
+// Kernels compute a whole panel and round a whole block, which smaller products would waste.
+enum { FEWEST_COLUMNS = TM_PANEL, SHORTEST_ROW = 32 };
+
+static const tm_tuner *tuner;
+static tm_comparisons comparisons;
+static bool takes_all;
+
+static struct {
+    pthread_mutex_t lock;
+    double offered_flops, taken_flops;
+    char declined_types[256];
+} weights = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static _Thread_local bool context_is_starting;
+static _Thread_local const gg_tensor *left_to_gpu;
+
+tunemul_status policy_open(void) {
+    tuner = tuner_for(0);
+    if (!tuner) return TUNEMUL_FAILED;
+    if (tuner->machine.isa == TM_ISA_GENERIC)
+        return TM_FAIL(TUNEMUL_UNSUPPORTED, "our only kernels for this CPU are portable C");
+    // The context has already warned of a store that cannot be read.
+    (void)tm_comparisons_load(tuner->store, &tuner->machine, host.build.name, &comparisons);
+    if (!host.build.unmatched_isa || comparisons.count > 0) return TUNEMUL_OK;
+    return TM_FAIL(TUNEMUL_UNSUPPORTED,
+                   "this ggml uses %s, and our kernels may be slower; to use them where they are "
+                   "faster, run: tunemul tune MODEL --ggml '%s'",
+                   host.build.unmatched_isa, host.folder);
+}
+
+static gg_buffer *buffer_of(const gg_tensor *tensor) {
+    return tensor->view_of ? tensor->view_of->buffer : tensor->buffer;
+}
+
+// Anything else would be copied for us at every step.
+static bool is_in_memory(const gg_tensor *node) {
+    for (int i = 0; i < GG_SOURCES; i++) {
+        gg_buffer *buffer = node->sources[i] ? buffer_of(node->sources[i]) : NULL;
+        if (buffer && !host.backend_buft_is_host(host.backend_buffer_get_type(buffer)))
+            return false;
+    }
+    return true;
+}
+
+// llama.cpp places each weight by asking about a product with it, in an empty buffer.
+static bool is_load_question(const gg_tensor *node) {
+    gg_buffer *buffer = operation_is_product(node) ? node->sources[0]->buffer : NULL;
+    return buffer && host.backend_buffer_get_size(buffer) == 0 &&
+           host.backend_buffer_get_usage(buffer) == GG_USAGE_ANY;
+}
+
+static bool can_compute(const operation *operation) {
+    const tunemul_product *product = &operation->product;
+    if (operation->kind == OPERATION_OTHER) return false;
+    if (operation->kind == OPERATION_ATTENTION)
+        return tm_attention_supported(&operation->attention, tuner->machine.isa);
+    // Only the CPU's strategies can route rows to experts.
+    const char *backends = operation->kind == OPERATION_EXPERTS ? "cpu" : NULL;
+    return tm_has_own_kernel(product->type, tuner->machine.isa) && product->n >= FEWEST_COLUMNS &&
+           product->k >= SHORTEST_ROW && tm_default_strategy(&tuner->strategies, product, backends);
+}
+
+static bool is_faster(const operation *operation, bool at_load) {
+    const tm_comparison *measured = tm_comparisons_find(&comparisons, operation_shape(operation));
+    if (!measured) return !host.build.unmatched_isa;
+    return at_load ? tm_comparison_favours_weights(measured)
+                   : tm_comparison_favours_batch(measured, operation_batch(operation));
+}
+
+// With `-fa auto`, a new context schedules a graph of one token, and turns flash attention off if
+// that lands anywhere but on the CPU. It does so before it computes anything.
+static bool passes_attention_probe(const operation *operation) {
+    return operation->kind != OPERATION_ATTENTION || operation->attention.queries > 1 ||
+           !context_is_starting;
+}
+
+void policy_take_all_that_can_run(void) { takes_all = true; }
+void policy_note_start(void) { context_is_starting = true; }
+void policy_note_compute(void) { context_is_starting = false; }
+
+static bool gpu_wants(const gg_tensor *node) {
+    for (size_t i = 0; i < host.backend_dev_count(); i++) {
+        gg_device *device = host.backend_dev_get(i);
+        const int type = host.backend_dev_type(device);
+        if ((type == GG_DEVICE_GPU || type == GG_DEVICE_INTEGRATED_GPU) &&
+            host.backend_dev_offload_op(device, node) && host.backend_dev_supports_op(device, node))
+            return true;
+    }
+    return false;
+}
+
+static void note_weight(const gg_tensor *node, bool taken) {
+    const char *type = tunemul_type_name(node->sources[0]->type);
+    pthread_mutex_lock(&weights.lock);
+    weights.offered_flops += operation_flops(node);
+    if (taken) weights.taken_flops += operation_flops(node);
+    else if (type && !tm_backend_listed(weights.declined_types, type))
+        tm_append_item(weights.declined_types, sizeof weights.declined_types, type);
+    pthread_mutex_unlock(&weights.lock);
+}
+
+bool policy_takes(const gg_tensor *node) {
+    const bool asked_again = left_to_gpu == node;
+    left_to_gpu = NULL;
+    operation operation;
+    operation_read(node, &operation);
+    if (operation.kind == OPERATION_NOTHING) return true;
+    if (takes_all) return can_compute(&operation);
+    const bool at_load = is_load_question(node);
+    const bool takes = can_compute(&operation) && is_in_memory(node) &&
+                       is_faster(&operation, at_load) && passes_attention_probe(&operation);
+    if (at_load) note_weight(node, takes);
+    if (!takes || at_load || asked_again || !gpu_wants(node)) return takes;
+    // The scheduler offers a GPU only what falls to the CPU. If no GPU in use takes it, the very
+    // next question is whether we will after all.
+    left_to_gpu = node;
+    return false;
+}
+
+void policy_report(void) {
+    pthread_mutex_lock(&weights.lock);
+    if (weights.offered_flops > 0)
+        tm_log(&host.logger, TUNEMUL_LOG_INFO,
+               "took %.1f%% of the arithmetic on weights that are not on a GPU%s%s",
+               100 * weights.taken_flops / weights.offered_flops,
+               weights.declined_types[0] ? "; the rest is in " : "", weights.declined_types);
+    weights.offered_flops = weights.taken_flops = 0;
+    weights.declined_types[0] = '\0';
+    pthread_mutex_unlock(&weights.lock);
+}

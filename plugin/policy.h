@@ -1,0 +1,20 @@
+// Which operations to take. Nothing that we take may run slower than it would have.
+#pragma once
+
+#include "operations.h"
+
+// Fails if nothing at all would be taken from this host.
+tunemul_status policy_open(void);
+
+// The answer to ggml's question whether we support a node.
+bool policy_takes(const gg_tensor *node);
+
+// For a trial, where speed and GPUs do not matter.
+void policy_take_all_that_can_run(void);
+
+// Call them when a backend starts and when it computes: see passes_attention_probe.
+void policy_note_start(void);
+void policy_note_compute(void);
+
+// Says, once, what share of the weights was taken at load.
+void policy_report(void);

@@ -1,0 +1,53 @@
+// One context's use of the plug-in: its threads, its memory, and a tally of what it ran.
+#pragma once
+
+#include "backends/cpu/driver.h"
+#include "operations.h"
+#include "tuner/tuner.h"
+
+enum { MOST_EXPERT_JOBS = 4 };
+
+typedef struct buffer {
+    void *data;
+    int64_t bytes;
+} buffer;
+
+// What a workspace holds in rounded form. The host reuses memory, so it is known for one graph.
+typedef struct rounded {
+    const gg_tensor *node; // the product that left it there, or NULL
+    const tm_format *format;
+} rounded;
+
+// The experts whose row counts select the same strategy.
+typedef struct expert_job {
+    const tm_strategy *strategy;
+    tm_routing routing;
+    buffer workspace;
+} expert_job;
+
+typedef struct tally {
+    int64_t products, single_rows, expert_products, attentions, largest_batch, shared_roundings;
+    double product_flops, product_seconds, attention_seconds;
+} tally;
+
+typedef struct stream {
+    int threads; // 0 until the host says
+    const tm_tuner *tuner;
+    bool (*should_abort)(void *user);
+    void *abort_user;
+    buffer workspace, routing_memory;
+    rounded rounded;
+    const gg_tensor *routed; // the product whose routing and rounded rows the jobs hold, or NULL
+    expert_job jobs[MOST_EXPERT_JOBS];
+    size_t job_count;
+    tally tally;
+} stream;
+
+// Loses the contents if it has to grow.
+tunemul_status buffer_reserve(buffer *buffer, int64_t bytes);
+
+// Returns ggml's status.
+int stream_compute(stream *stream, gg_graph *graph);
+void stream_close(stream *stream);
+
+tunemul_status stream_run_experts(stream *stream, const operation *operation);

@@ -1,0 +1,11 @@
+// All that we ask of OpenMP. The plug-in replaces this file's code with calls to its host's
+// runtime.
+#pragma once
+
+#include "tunemul.h"
+
+// Runs the task for every worker, on a team of this many threads.
+void tm_openmp_for(int team, int workers, tunemul_task task, void *argument);
+
+// Calls `visit` for each processor that OMP_PLACES or OMP_PROC_BIND lets the runtime use.
+void tm_openmp_processors(void (*visit)(void *user, int processor), void *user);
