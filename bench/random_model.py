@@ -83,8 +83,8 @@ def write_model(path: Path, sizes: Sizes) -> None:
         if len(shape) == 1:
             writer.add_tensor(f"{name}.weight", np.ones(shape, np.float32))
             continue
-        # Each product keeps its input's size, and tokens stay distinct through the layers.
-        spread = 4.0 if name == "token_embd" else shape[-1] ** -0.5
+        # Each product keeps the size of its input.
+        spread = 1.0 if name == "token_embd" else shape[-1] ** -0.5
         values = random.standard_normal(shape, np.float32) * np.float32(spread)
         is_router = name.endswith("ffn_gate_inp")
         writer.add_tensor(f"{name}.weight", values if is_router else values.astype(np.float16))

@@ -1,0 +1,174 @@
+// Attention against its definition in double precision, between guard pages.
+#include <math.h>
+#include <stdlib.h>
+
+#include "attention/attention.h"
+#include "support.h"
+#include "support_guard.h"
+#include "types/synthetic.h"
+
+enum { CASES = 160, MOST_KEYS = 400, MOST_LENGTH = 160, HIDDEN = 0xfc00 };
+typedef enum masking { NO_MASK, CAUSAL, WINDOW, SCATTERED, MASKINGS } masking;
+
+typedef struct problem {
+    tm_attention attention;
+    guarded q, k, v, out, mask, workspace;
+    float sinks[64];
+} problem;
+
+// As llama.cpp's cache: the heads of one position follow each other.
+static tm_head_rows open_rows(guarded *memory, tunemul_type type, int64_t length, int64_t rows,
+                              int64_t heads, int64_t sequences, tm_random *random) {
+    const int64_t bytes = tm_row_bytes(tm_type_find(type), length);
+    const int64_t count = length * rows * heads * sequences;
+    *memory = guarded_open(bytes * rows * heads * sequences, 4,
+                           tm_random_below(random, 2) ? AT_END : AT_START);
+    if (type == TUNEMUL_F32) tm_random_activations((float *)memory->data, 1, count, false, random);
+    else tm_random_weights(tm_type_find(type), memory->data, count, random);
+    return (tm_head_rows){type, memory->data, bytes * heads, bytes, bytes * heads * rows};
+}
+
+static uint16_t mask_bits(masking masking, int64_t behind, tm_random *random) {
+    static const uint16_t scattered[] = {0, HIDDEN, HIDDEN, 0x3c00, 0xc000};
+    if (masking == SCATTERED) return scattered[tm_random_below(random, TM_COUNT(scattered))];
+    return behind < 0 || (masking == WINDOW && behind > 40) ? HIDDEN : 0;
+}
+
+static void read_row(const tm_head_rows *rows, int64_t sequence, int64_t head, int64_t row,
+                     int64_t length, float *values) {
+    ASSERT_OK(tunemul_decode(rows->type,
+                             (char *)rows->data + sequence * rows->sequence + head * rows->head +
+                                 row * rows->row,
+                             length, values));
+}
+
+static void open_problem(problem *problem, tm_random *random) {
+    static const tunemul_type types[] = {TUNEMUL_F16, TUNEMUL_F32, TUNEMUL_Q8_0};
+    const tunemul_type k_type = types[tm_random_below(random, 3)];
+    const tunemul_type v_type = types[tm_random_below(random, 3)];
+    const int64_t step = k_type == TUNEMUL_Q8_0 || v_type == TUNEMUL_Q8_0 ? 32 : 8;
+    tm_attention *a = &problem->attention;
+    *a = (tm_attention){0};
+    a->queries = 1 + tm_random_below(random, tm_random_below(random, 2) ? 3 : 45);
+    a->keys = 1 + tm_random_below(random, MOST_KEYS);
+    a->sequences = 1 + tm_random_below(random, 2);
+    a->kv_heads = 1 + tm_random_below(random, 2);
+    a->heads = a->kv_heads * (1 + tm_random_below(random, 7));
+    a->key_length = step * (1 + tm_random_below(random, MOST_LENGTH / step));
+    a->value_length = step * (1 + tm_random_below(random, MOST_LENGTH / step));
+    a->cap = tm_random_below(random, 4) ? 0 : 5;
+    a->q = open_rows(&problem->q, TUNEMUL_F32, a->key_length, a->queries, a->heads, a->sequences,
+                     random);
+    a->k =
+        open_rows(&problem->k, k_type, a->key_length, a->keys, a->kv_heads, a->sequences, random);
+    a->v =
+        open_rows(&problem->v, v_type, a->value_length, a->keys, a->kv_heads, a->sequences, random);
+    a->out = open_rows(&problem->out, TUNEMUL_F32, a->value_length, a->queries, a->heads,
+                       a->sequences, random);
+    // Scores then spread over several powers of ten, whatever the size of the keys.
+    float key[MOST_LENGTH], squares = 0;
+    read_row(&a->k, 0, 0, 0, a->key_length, key);
+    for (int64_t i = 0; i < a->key_length; i++) squares += key[i] * key[i];
+    a->scale = 3 / sqrtf(squares);
+
+    const masking masking = (enum masking)tm_random_below(random, MASKINGS);
+    a->mask = open_rows(&problem->mask, TUNEMUL_F16, a->keys, a->queries, 1, a->sequences, random);
+    uint16_t *bits = a->mask.data;
+    const int64_t padding = tm_random_below(random, a->keys);
+    for (int64_t row = 0; row < a->queries * a->sequences; row++)
+        for (int64_t i = 0; i < a->keys; i++)
+            *bits++ =
+                mask_bits(masking, a->keys - padding - a->queries + row % a->queries - i, random);
+    if (masking == NO_MASK) a->mask.data = NULL;
+    tm_random_activations(problem->sinks, 1, TM_COUNT(problem->sinks), false, random);
+    a->sinks = tm_random_below(random, 3) ? NULL : problem->sinks;
+}
+
+static void close_problem(problem *problem) {
+    guarded *all[] = {&problem->q,   &problem->k,    &problem->v,
+                      &problem->out, &problem->mask, &problem->workspace};
+    for (size_t i = 0; i < TM_COUNT(all); i++) guarded_close(all[i]);
+}
+
+static void check_row(const tm_attention *a, int64_t sequence, int64_t head, int64_t query) {
+    const int64_t kv_head = head / (a->heads / a->kv_heads);
+    float q[MOST_LENGTH], row[MOST_LENGTH], mask[MOST_KEYS] = {0};
+    double exact[MOST_LENGTH] = {0}, largest = 0, sum = a->sinks ? exp(a->sinks[head]) : 0;
+    read_row(&a->q, sequence, head, query, a->key_length, q);
+    if (a->mask.data) read_row(&a->mask, sequence, 0, query, a->keys, mask);
+    for (int64_t key = 0; key < a->keys; key++) {
+        double score = 0;
+        read_row(&a->k, sequence, kv_head, key, a->key_length, row);
+        for (int64_t i = 0; i < a->key_length; i++) score += (double)q[i] * row[i] * a->scale;
+        if (a->cap != 0) score = a->cap * tanh(score / a->cap);
+        const double weight = exp(score + mask[key]);
+        sum += weight;
+        read_row(&a->v, sequence, kv_head, key, a->value_length, row);
+        for (int64_t i = 0; i < a->value_length; i++) {
+            exact[i] += weight * row[i];
+            largest = fmax(largest, fabsf(row[i]));
+        }
+    }
+    read_row(&a->out, sequence, head, query, a->value_length, row);
+    for (int64_t i = 0; i < a->value_length; i++)
+        ASSERT_NEAR(row[i], sum > 0 ? exact[i] / sum : 0, 2e-5 * largest);
+}
+
+static tm_isa require_kernels(void) {
+    tm_isa isa;
+    ASSERT_OK(tm_isa_detect(NULL, &isa));
+    if (isa == TM_ISA_GENERIC) skip();
+    return isa;
+}
+
+static void attend(problem *problem, tm_isa isa, int workers) {
+    REQUIRE(tm_attention_supported(&problem->attention, isa));
+    problem->workspace =
+        guarded_open(tm_attention_workspace(&problem->attention, workers), 64, AT_END);
+    tm_attend(&problem->attention, isa, &(tm_threads){run_backwards, NULL, workers},
+              problem->workspace.data);
+}
+
+static void matches_the_definition(void **state) {
+    (void)state;
+    static const int worker_counts[] = {1, 2, 7, 64};
+    const tm_isa isa = require_kernels();
+    for (int seed = 0; seed < CASES; seed++) {
+        tm_random random = {(uint64_t)seed};
+        problem problem;
+        const tm_attention *a = &problem.attention;
+        set_case("seed %d", seed);
+        open_problem(&problem, &random);
+        attend(&problem, isa, worker_counts[seed % 4]);
+        // Every row of a small case, and a share of a large one's.
+        const int64_t rows = a->sequences * a->heads * a->queries;
+        for (int64_t i = rows - 1; i >= 0; i -= 1 + tm_random_below(&random, 1 + rows / 24))
+            check_row(a, i / a->queries / a->heads, i / a->queries % a->heads, i % a->queries);
+        close_problem(&problem);
+    }
+}
+
+static void a_nan_in_a_query_shows_in_its_row_alone(void **state) {
+    (void)state;
+    const tm_isa isa = require_kernels();
+    for (int seed = 0; seed < CASES / 4; seed++) {
+        tm_random random = {(uint64_t)seed};
+        problem problem;
+        tm_attention *a = &problem.attention;
+        set_case("seed %d", seed);
+        open_problem(&problem, &random);
+        a->mask.data = NULL;
+        *(float *)a->q.data = NAN;
+        attend(&problem, isa, 1 + seed % 8);
+        const float *out = a->out.data;
+        for (int64_t i = 0; i < problem.out.bytes / 4; i++)
+            REQUIRE((isnan(out[i]) != 0) == (i < a->value_length));
+        close_problem(&problem);
+    }
+}
+
+int main(int argc, char **argv) {
+    const struct CMUnitTest tests[] = {TEST(matches_the_definition),
+                                       TEST(a_nan_in_a_query_shows_in_its_row_alone)};
+    return RUN_TESTS(tests, argc, argv);
+}
