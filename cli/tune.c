@@ -61,6 +61,8 @@ static tunemul_status tune(tunemul_context *context, const cli_shapes *shapes,
                              budget > 0 ? start + budget : INFINITY);
         if (status != TUNEMUL_OK) return status;
     }
+    // The store rounds times, and later runs will choose by those.
+    TM_TRY(tm_tuner_load(&context->tuner));
     cli_print_choices(&context->tuner, shapes, options, CLI_BY_RANGE);
     if (!cli_interrupted()) return TUNEMUL_OK;
     return TM_FAIL(TUNEMUL_INTERRUPTED,
