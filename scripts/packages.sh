@@ -1,0 +1,83 @@
+#!/bin/sh
+# Usage: packages.sh check|install GROUP...
+#
+# Finds which system packages of these groups (build, blas, test, lint) are missing. `install` gets
+# them with apt where there is one. Otherwise they are listed, and only BLAS may stay missing.
+set -eu
+
+action=$1
+shift
+
+has() { command -v "$1" >/dev/null 2>&1; }
+
+has_compiler() {
+    printf '#include <omp.h>\n#include <stdio.h>\nint main(void) { return omp_in_parallel(); }\n' |
+        ${CC:-cc} -fopenmp -x c - -o /dev/null
+}
+
+has_blas() {
+    [ -n "${TUNEMUL_BLAS:-}" ] || PATH="$PATH:/sbin:/usr/sbin" ldconfig -p | grep -q libopenblas.so.0
+}
+
+# need PACKAGES DESCRIPTION COMMAND...: the command succeeds if they are there, by any means.
+need() {
+    names=$1 description=$2
+    shift 2
+    if "$@" >/dev/null 2>&1; then return; fi
+    packages="$packages $names"
+    descriptions="$descriptions  $description (Debian: $names)\n"
+    [ "$group" = blas ] || required=yes
+}
+
+find_missing() {
+    packages='' descriptions='' required=''
+    for group in "$@"; do
+        case $group in
+        build)
+            need 'gcc libc6-dev' 'a C11 compiler with OpenMP' has_compiler
+            need make make has make
+            need cmake 'CMake 3.18 or later' has cmake
+            need pkg-config pkg-config has pkg-config
+            need libhwloc-dev 'hwloc 2.4 or later' pkg-config --exists 'hwloc >= 2.4'
+            need libjansson-dev 'Jansson 2.10 or later' pkg-config --exists 'jansson >= 2.10'
+            ;;
+        blas) need libopenblas0 'OpenBLAS, for the blas backend only' has_blas ;;
+        test)
+            need libcmocka-dev 'cmocka 1.1.5 or later' pkg-config --exists 'cmocka >= 1.1.5'
+            need python3-venv 'Python 3.10 or later with venv' python3 -c 'import ensurepip, venv'
+            ;;
+        lint)
+            need clang-format clang-format has clang-format
+            need clang-tidy clang-tidy has clang-tidy
+            need libomp-dev "clang's OpenMP header" sh -c 'ls /usr/lib/llvm-*/lib/clang/*/include/omp.h'
+            ;;
+        *)
+            echo "packages.sh: unknown group '$group'" >&2
+            exit 2
+            ;;
+        esac
+    done
+}
+
+install_with_apt() {
+    sudo=''
+    if [ "$(id -u)" != 0 ]; then
+        has sudo || return 1
+        sudo=sudo
+    fi
+    echo "Installing with apt:$packages" >&2
+    # One broken source fails the update, though the others may have all that is needed.
+    $sudo apt-get update >&2 || true
+    # shellcheck disable=SC2086 # a list of words
+    $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends $packages >&2
+}
+
+find_missing "$@"
+if [ -n "$packages" ] && [ "$action" = install ] && has apt-get && install_with_apt; then
+    find_missing "$@"
+fi
+[ -n "$packages" ] || exit 0
+
+printf 'These are missing:\n%b' "$descriptions" >&2
+if has apt-get; then echo "As root, run: apt-get install$packages" >&2; fi
+[ -z "$required" ]
