@@ -1,0 +1,185 @@
+"""tune and show, and the store between them."""
+
+import contextlib
+import json
+import os
+import pty
+import signal
+
+import pytest
+from model_files import ATTENTION, Type, counts, small_llama, write_model
+
+pytestmark = pytest.mark.sanitized
+
+QUICK = ("--effort", "quick", "--max-batch", "4")
+SHAPE = ("--type", "q8_0", "--shape", "64x128")
+
+
+def sides(document):
+    return [(shape["type"], shape["n"], shape["k"]) for shape in document["shapes"]]
+
+
+def edit_store(tunemul, edit):
+    store = json.loads(tunemul.store.read_text())
+    edit(store)
+    tunemul.store.write_text(json.dumps(store))
+
+
+def test_tuning_a_model_gives_a_winner_for_every_batch(tunemul, tmp_path):
+    model = write_model(tmp_path / "my model.gguf", small_llama(), ATTENTION)
+    tuned = tunemul.json("tune", model, *QUICK)
+    assert sides(tuned) == list(counts(tunemul.json("inspect", model)))
+    for shape in tuned["shapes"]:
+        assert shape["tuned"]
+        winners = {
+            batch: span["strategy"]
+            for span in shape["ranges"]
+            for batch in range(span["from_batch"], span["to_batch"] + 1)
+        }
+        assert list(winners) == [1, 2, 3, 4]
+        assert all(choice["strategy"] == winners[choice["batch"]] for choice in shape["choices"])
+        assert all(span["speedup"] >= 1 for span in shape["ranges"])
+    assert tunemul.json("show", model) == tuned == tunemul.json("show")
+
+
+def test_choices_follow_the_stored_times(tunemul):
+    shape = tunemul.json("tune", *SHAPE, *QUICK)["shapes"][0]
+    usual = shape["choices"][0]["default_strategy"]
+    rival = next(run["strategy"] for run in shape["measured"] if run["strategy"] != usual)
+
+    def set_times(store):
+        for strategy in store["machines"][0]["shapes"][0]["strategies"]:
+            for sample in strategy["samples"]:
+                times = {usual: 8 * sample["batch"], rival: 20}
+                sample.update(stage_us=[0, times.get(strategy["name"], 1000), 0], noise=0)
+
+    edit_store(tunemul, set_times)
+    shape = tunemul.json("show", "--batch", "2,3")["shapes"][0]
+    assert [(c["strategy"], c["estimated_us"], c["default_us"]) for c in shape["choices"]] == [
+        (usual, 16, 16),
+        (rival, 20, 24),
+    ]
+    assert [line.split() for line in tunemul("tune", *SHAPE, *QUICK).stdout.splitlines()[-2:]] == [
+        ["q8_0", "64", "128", "1", "2", usual, usual, "1.00x"],
+        ["q8_0", "64", "128", "3", "4", rival, usual, "1.36x"],
+    ]
+
+
+def test_a_second_run_measures_only_what_is_new(tunemul):
+    first = tunemul.json("tune", *SHAPE, *QUICK)["shapes"][0]
+    assert "already holds" in tunemul("tune", *SHAPE, *QUICK).stderr
+    assert "measured 1 of 2" in tunemul("tune", *SHAPE, "--shape", "32x32", *QUICK).stderr
+    assert tunemul.json("show", *SHAPE)["shapes"] == [first]
+    assert "measured 1 of 1" in tunemul("tune", *SHAPE, *QUICK, "--force").stderr
+
+
+def test_an_untuned_shape_shows_its_default(tunemul):
+    assert tunemul.json("show")["shapes"] == []
+    shape = tunemul.json("show", *SHAPE, "--batch", "7")["shapes"][0]
+    (choice,) = shape["choices"]
+    assert (shape["tuned"], shape["measured"], choice["estimated_us"]) == (False, [], None)
+    assert choice["strategy"].startswith("cpu/")
+    assert "tunemul tune" in tunemul("show").stderr
+    assert not tunemul.store.parent.exists()
+
+
+def test_types_that_cannot_be_multiplied_are_named_and_skipped(tunemul, tmp_path):
+    write_model(tmp_path / "m.gguf", {"a": (Type.IQ2_XXS, 8, 256), "b": (Type.Q4_0, 8, 32)})
+    result = tunemul("tune", "m.gguf", *QUICK, "-o", "json")
+    assert "skipping iq2_xxs 8x256" in result.stderr
+    assert sides(json.loads(result.stdout)) == [("q4_0", 8, 32)]
+    assert "no shape that can be multiplied" in tunemul.error("tune", "m.gguf", "--type", "iq2_xxs")
+
+
+def test_backend_limits_what_is_measured_and_keeps_the_store_usable(tunemul):
+    tunemul("tune", *SHAPE, *QUICK, "--backend", "CPU")
+    (shape,) = tunemul.json("show")["shapes"]
+    assert {run["strategy"].split("/")[0] for run in shape["measured"]} == {"cpu"}
+    absent = {"TUNEMUL_BLAS": "./absent.so"}
+    assert "not available" in tunemul.error("tune", *SHAPE, "--backend", "blas", env=absent)
+
+
+def test_a_spent_budget_is_a_success(tunemul):
+    result = tunemul("tune", *SHAPE, "--budget", "1e-9")
+    assert "the budget ran out" in result.stderr
+    assert "not measured" in result.stdout
+
+
+def test_ctrl_c_keeps_what_was_measured(tunemul):
+    many = ",".join(f"{rows}x128" for rows in range(32, 288))
+    with tunemul.start(
+        "tune", "--type", "q8_0", "--shape", many, "--max-batch", "4", env={"TUNEMUL_LOG": "info"}
+    ) as process:
+        next(line for line in process.stderr if "measured q8_0 33x128" in line)
+        process.send_signal(signal.SIGINT)
+        table, message = process.communicate()
+    assert process.returncode == 130
+    assert "interrupted" in message and "not measured" in table
+    assert sides(tunemul.json("show"))[0] == ("q8_0", 32, 128)
+
+
+def test_two_tuners_at_once_lose_nothing(tunemul):
+    shapes = ["32x32,32x64,32x96", "64x32,64x64,64x96"]
+    tuners = [tunemul.start("tune", "--type", "f32", "--shape", each, *QUICK) for each in shapes]
+    for tuner in tuners:
+        _, message = tuner.communicate()
+        assert tuner.returncode == 0, message
+    assert len(tunemul.json("show")["shapes"]) == 6
+
+
+def test_the_progress_bar_is_for_terminals_only(tunemul):
+    assert "\r" not in tunemul("tune", *SHAPE, *QUICK).stderr
+    screen, terminal = pty.openpty()
+    with tunemul.start("tune", *SHAPE, *QUICK, "--force", stderr=terminal) as process:
+        os.close(terminal)
+        drawn = b""
+        with contextlib.suppress(OSError):  # how a terminal ends
+            while chunk := os.read(screen, 4096):
+                drawn += chunk
+        assert "%" not in process.stdout.read()
+    os.close(screen)
+    assert b"% q8_0 64x128, batch 1" in drawn
+    assert b" \rtunemul: measured" in drawn
+
+
+def test_where_the_store_goes(tunemul, tmp_path):
+    settings = {"XDG_CACHE_HOME": tmp_path / "cache"}
+    tunemul("tune", *SHAPE, *QUICK, env=settings)
+    settings["TUNEMUL_STORE"] = "variable.json"
+    tunemul("tune", *SHAPE, *QUICK, env=settings)
+    tunemul("tune", *SHAPE, *QUICK, "--store", "new/flag.json", env=settings)
+    stores = {str(path.relative_to(tmp_path)) for path in tmp_path.rglob("*.json")}
+    assert stores == {"cache/tunemul/store.json", "variable.json", "new/flag.json"}
+
+
+def test_tuning_needs_somewhere_to_keep_the_store(tunemul, tmp_path):
+    assert "--store" in tunemul.error("tune", *SHAPE, env={"HOME": None})
+    assert tunemul.json("show", env={"HOME": None})["store"] is None
+    assert "not a regular file" in tunemul.error("tune", *SHAPE, "--store", tmp_path)
+
+
+@pytest.mark.parametrize("command", [("tune", *SHAPE, "--force"), ("show",)])
+@pytest.mark.parametrize(
+    ("contents", "cause"),
+    [
+        ('{"format": "tunemul-store", "vers', "damaged"),
+        ('{"unrelated": true}', "damaged"),
+        ('{"format": "tunemul-store", "version": 99}', "newer"),
+    ],
+)
+def test_a_bad_store_is_reported_and_left_alone(tunemul, tmp_path, command, contents, cause):
+    (tmp_path / "bad.json").write_text(contents)
+    message = tunemul.error(*command, "--store", "bad.json")
+    assert cause in message and "bad.json" in message and message.count("\n") == 1
+    assert (tmp_path / "bad.json").read_text() == contents
+
+
+def test_stale_entries_are_explained_and_not_used(tunemul):
+    tunemul("tune", *SHAPE, *QUICK)
+    edit_store(tunemul, lambda store: store["machines"][0].update(cpu="Z80"))
+    result = tunemul("show", *SHAPE, "-o", "json")
+    assert 'cpu is "Z80" in the store' in result.stderr
+    assert not json.loads(result.stdout)["shapes"][0]["tuned"]
+    assert "Z80" in tunemul("tune", *SHAPE, *QUICK).stderr
+    assert "Z80" in tunemul.store.read_text()
+    assert tunemul("show").stderr == ""
