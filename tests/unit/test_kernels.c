@@ -32,9 +32,7 @@ static void check_size(const tm_type *type, int64_t m, int64_t n, int64_t k, pla
 static bool runs_kernel(const tunemul_context *opened, const tm_kernel *kernel) {
     const tm_strategies *list = &opened->tuner.strategies;
     for (size_t i = 0; i < list->count; i++)
-        if (list->items[i]->run == tm_cpu_run &&
-            ((const tm_blocking *)list->items[i]->user)->kernel == kernel)
-            return true;
+        if (tm_cpu_kernel(list->items[i]) == kernel) return true;
     return false;
 }
 
