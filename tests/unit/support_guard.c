@@ -22,4 +22,15 @@ guarded guarded_open(int64_t bytes, int64_t alignment, placement where) {
     return buffer;
 }
 
-void guarded_close(guarded *buffer) { REQUIRE(munmap(buffer->mapping, buffer->mapped_bytes) == 0); }
+static bool is_untouched(const char *first, const char *end) {
+    return first == end ||
+           ((uint8_t)*first == 0xff && memcmp(first, first + 1, (size_t)(end - first - 1)) == 0);
+}
+
+void guarded_close(guarded *buffer) {
+    const int64_t guard = GUARD_PAGES * sysconf(_SC_PAGESIZE);
+    if (!is_untouched(buffer->mapping + guard, buffer->data) ||
+        !is_untouched(buffer->data + buffer->bytes, buffer->mapping + buffer->mapped_bytes - guard))
+        FAIL("memory beside a buffer was written");
+    REQUIRE(munmap(buffer->mapping, buffer->mapped_bytes) == 0);
+}

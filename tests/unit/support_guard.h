@@ -18,4 +18,6 @@ typedef struct guarded {
 // Every bit is set, which is a NaN in each floating-point format. MISALIGNED gives the address
 // `alignment` bytes into a page.
 guarded guarded_open(int64_t bytes, int64_t alignment, placement where);
+
+// Fails if anything between the buffer and its guards was written.
 void guarded_close(guarded *buffer);
