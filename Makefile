@@ -38,6 +38,7 @@ run:
 test:
 	@scripts/packages.sh install build blas test
 	@scripts/venv.sh "$(VENV)" tests/requirements.txt
+	@scripts/hosts.sh "$(BUILD)/hosts"
 	$(call build_with,-DTUNEMUL_TESTS=ON)
 	cd "$(BUILD)" && ctest --output-on-failure --no-tests=error
 	TUNEMUL_BUILD="$(BUILD)" "$(VENV)/bin/python" -m pytest

@@ -35,6 +35,7 @@ static gg_buffer *claim(gg_buffer *buffer) {
 
 static gg_buffer *allocate_buffer(void *type, size_t bytes) {
     (void)type;
+    policy_note_use();
     return claim(host.backend_buft_alloc_buffer(host.ggml.backend_cpu_buffer_type(), bytes));
 }
 

@@ -77,16 +77,15 @@ static bool is_faster(const operation *operation, bool at_load) {
                    : tm_comparison_favours_batch(measured, operation_batch(operation));
 }
 
-// With `-fa auto`, a new context schedules a graph of one token, and turns flash attention off if
-// that lands anywhere but on the CPU. It does so before it computes anything.
+// With `-fa auto`, a new context schedules a trial graph, and turns flash attention off if that
+// lands anywhere but on the CPU. It does so before it allocates any memory to compute in.
 static bool passes_attention_probe(const operation *operation) {
-    return operation->kind != OPERATION_ATTENTION || operation->attention.queries > 1 ||
-           !context_is_starting;
+    return operation->kind != OPERATION_ATTENTION || !context_is_starting;
 }
 
 void policy_take_all_that_can_run(void) { takes_all = true; }
 void policy_note_start(void) { context_is_starting = true; }
-void policy_note_compute(void) { context_is_starting = false; }
+void policy_note_use(void) { context_is_starting = false; }
 
 static bool gpu_wants(const gg_tensor *node) {
     for (size_t i = 0; i < host.backend_dev_count(); i++) {

@@ -12,9 +12,9 @@ bool policy_takes(const gg_tensor *node);
 // For a trial, where speed and GPUs do not matter.
 void policy_take_all_that_can_run(void);
 
-// Call them when a backend starts and when it computes: see passes_attention_probe.
+// Call them when a backend starts and when it allocates or computes: see passes_attention_probe.
 void policy_note_start(void);
-void policy_note_compute(void);
+void policy_note_use(void);
 
 // Says, once, what share of the weights was taken at load.
 void policy_report(void);

@@ -92,7 +92,7 @@ static tunemul_status run_node(stream *stream, const gg_tensor *node) {
 }
 
 int stream_compute(stream *stream, gg_graph *graph) {
-    policy_note_compute();
+    policy_note_use();
     if (stream->tally.products + stream->tally.attentions == 0) policy_report();
     if (!stream->tuner) stream->tuner = tuner_for(stream->threads);
     if (!stream->tuner) return GG_NO_MEMORY;

@@ -146,6 +146,7 @@ static void matches_the_definition(void **state) {
             check_row(a, i / a->queries / a->heads, i / a->queries % a->heads, i % a->queries);
         close_problem(&problem);
     }
+    clear_case();
 }
 
 static void a_nan_in_a_query_shows_in_its_row_alone(void **state) {
@@ -165,6 +166,7 @@ static void a_nan_in_a_query_shows_in_its_row_alone(void **state) {
             REQUIRE((isnan(out[i]) != 0) == (i < a->value_length));
         close_problem(&problem);
     }
+    clear_case();
 }
 
 int main(int argc, char **argv) {

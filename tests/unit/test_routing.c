@@ -83,6 +83,7 @@ static void routed_rows_match_single_ones(void **state) {
     for (size_t i = 0; i < tuner->strategies.count; i++)
         if (tuner->strategies.items[i]->threads == tuner->threads.team)
             check_strategy(tuner->strategies.items[i], &tuner->threads, mixture);
+    clear_case();
     free(mixture);
     tunemul_destroy(context);
 }

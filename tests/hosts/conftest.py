@@ -1,0 +1,56 @@
+"""Real builds of llama.cpp, which `make test` installs, and small models to run in them."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+from random_model import Sizes, write_model
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = ROOT / os.environ.get("TUNEMUL_BUILD", "build")
+SIZES = {
+    "dense": Sizes(2, 256, 512, 4, 2, 512),
+    "experts": Sizes(2, 256, 256, 4, 2, 512, experts=16, experts_used=2),
+}
+
+
+def find_host(build):
+    folder = BUILD / "hosts" / build
+    if not (folder / "bin" / "llama-server").exists():
+        pytest.skip(f"llama.cpp build {build} is not installed; that takes micromamba")
+    if "avx2" not in Path("/proc/cpuinfo").read_text().split():
+        pytest.skip("hardware: the plug-in needs AVX2")
+    return folder
+
+
+@pytest.fixture(scope="session", params=["8646", "9222"])
+def host(request):
+    return find_host(request.param)
+
+
+@pytest.fixture(scope="session")
+def recent_host():
+    return find_host("9222")
+
+
+@pytest.fixture(scope="session")
+def plugin():
+    return BUILD / "lib" / "libggml-tunemul.so"
+
+
+@pytest.fixture(scope="session")
+def model(recent_host, tmp_path_factory):
+    """Gives the path of a model of one of SIZES' kinds, in one of llama-quantize's types."""
+    folder = tmp_path_factory.mktemp("models")
+
+    def make(kind="dense", quantization="Q4_K_M"):
+        source, path = folder / f"{kind}.gguf", folder / f"{kind}-{quantization}.gguf"
+        if not source.exists():
+            write_model(source, SIZES[kind])
+        if not path.exists():
+            quantize = recent_host / "bin" / "llama-quantize"
+            subprocess.run([quantize, source, path, quantization], check=True, capture_output=True)
+        return path
+
+    return make
