@@ -22,7 +22,7 @@ class Sizes:
 
 MODELS = {
     "dense": Sizes(22, 2048, 5632, 32, 4, 32000),
-    "experts": Sizes(6, 2048, 768, 32, 4, 32000, experts=64, experts_used=8),
+    "experts": Sizes(4, 2048, 768, 32, 4, 32000, experts=64, experts_used=8),
 }
 
 

@@ -15,16 +15,14 @@ def test_backend(host, plugin, check):
 
 
 def test_libllama_opened_privately_gets_the_plugin(tunemul, host):
-    program = f"import ctypes; ctypes.CDLL('{host}/lib/libllama.so').llama_backend_init()"
+    program = f"import ctypes; ctypes.CDLL('{host}/lib/libllama.so').llama_print_system_info()"
     result = tunemul("run", "--", sys.executable, "-c", program, env=INFO)
     assert result.stderr.count("tunemul: in use on") == 1
 
 
 def test_other_users_of_ggml_are_left_alone(tunemul, host):
-    program = (
-        f"import ctypes; g = ctypes.CDLL('{host}/lib/libggml.so'); g.ggml_backend_reg_by_name(b'x')"
-    )
-    program += "; print(g.ggml_backend_dev_count())"
+    program = f"import ctypes; g = ctypes.CDLL('{host}/lib/libggml.so')"
+    program += "; g.ggml_backend_reg_by_name(b'x'); print(g.ggml_backend_dev_count())"
     alone = subprocess.check_output([sys.executable, "-c", program], text=True)
     result = tunemul("run", "--", sys.executable, "-c", program, env=INFO)
     assert result.stdout == alone and "tunemul" not in result.stderr
