@@ -93,7 +93,8 @@ static void close_problem(problem *problem) {
 static void check_row(const tm_attention *a, int64_t sequence, int64_t head, int64_t query) {
     const int64_t kv_head = head / (a->heads / a->kv_heads);
     float q[MOST_LENGTH], row[MOST_LENGTH], mask[MOST_KEYS] = {0};
-    double exact[MOST_LENGTH] = {0}, largest = 0, sum = a->sinks ? exp(a->sinks[head]) : 0;
+    double exact[MOST_LENGTH] = {0}, largest = 0;
+    double sum = a->sinks ? exp((double)a->sinks[head]) : 0;
     read_row(&a->q, sequence, head, query, a->key_length, q);
     if (a->mask.data) read_row(&a->mask, sequence, 0, query, a->keys, mask);
     for (int64_t key = 0; key < a->keys; key++) {
