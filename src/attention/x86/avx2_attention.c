@@ -102,8 +102,8 @@ TM_INLINE void wide_tile(const float *panel, const float *scalars, int64_t row_s
         const __m256 left = _mm256_load_ps(panel), right = _mm256_load_ps(panel + 8);
         TM_UNROLL for (int64_t row = 0; row < rows; row++) {
             const __m256 scalar = _mm256_set1_ps(scalars[row * row_stride]);
-            sums[row][0] = _mm256_fmadd_ps(left, scalar, sums[row][0]);
-            sums[row][1] = _mm256_fmadd_ps(right, scalar, sums[row][1]);
+            sums[row][0] = tm_accumulate(sums[row][0], left, scalar);
+            sums[row][1] = tm_accumulate(sums[row][1], right, scalar);
         }
     }
     TM_UNROLL for (int64_t i = 0; i < 2 * rows; i++) {

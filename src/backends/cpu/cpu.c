@@ -4,7 +4,7 @@
 
 #include "backends/cpu/driver.h"
 
-enum { BLOCKINGS = 2, NARROW_UP_TO = 48 };
+enum { BLOCKINGS = 2 };
 
 static tunemul_status add_strategies(const tm_machine *machine, tm_blocking *blocking,
                                      int64_t default_up_to, tm_strategies *list) {
@@ -39,11 +39,11 @@ static tunemul_status add_kernel(const tm_machine *machine, const tm_kernel *ker
                                  tm_blocking blockings[BLOCKINGS], tm_strategies *list) {
     if (kernel->dot) {
         blockings[0] = (tm_blocking){kernel, 64};
-        return add_strategies(machine, &blockings[0], kernel->rows, list);
+        return add_strategies(machine, &blockings[0], kernel->small_batch, list);
     }
     blockings[0] = (tm_blocking){kernel, TM_PANEL};
     blockings[1] = (tm_blocking){kernel, 64};
-    TM_TRY(add_strategies(machine, &blockings[0], NARROW_UP_TO, list));
+    TM_TRY(add_strategies(machine, &blockings[0], kernel->small_batch, list));
     return add_strategies(machine, &blockings[1], INT64_MAX, list);
 }
 

@@ -28,20 +28,27 @@ static prefetcher start_prefetch(const tm_job *job, const tm_task *current, int6
         ahead.row_stride = product->w_strides.row;
         ahead.rows = next.columns;
     }
+    if (ahead.row_stride == ahead.row_bytes) {
+        ahead.row_bytes *= ahead.rows;
+        ahead.rows = 1;
+    }
     const int64_t tiles =
         job->units * current->panels * tm_ceil_div(current->rows, job->kernel->rows);
-    ahead.step = tm_ceil_div(ahead.rows * ahead.row_bytes, tiles);
+    ahead.step = tm_round_up(tm_ceil_div(ahead.rows * ahead.row_bytes, tiles), TM_CACHE_LINE);
     return ahead;
 }
 
-static inline void prefetch_some(prefetcher *ahead) {
-    for (int64_t left = ahead->step; left > 0 && ahead->rows > 0; left -= TM_CACHE_LINE) {
-        __builtin_prefetch(ahead->row + ahead->offset, 0, 2);
-        ahead->offset += TM_CACHE_LINE;
-        if (ahead->offset < ahead->row_bytes) continue;
+// With nothing left, an address that is in the cache.
+static inline tm_upcoming next_upcoming(prefetcher *ahead) {
+    if (ahead->rows == 0 || ahead->step == 0) return (tm_upcoming){(const uint8_t *)ahead, 0};
+    const tm_upcoming upcoming = {ahead->row + ahead->offset,
+                                  tm_min(ahead->step, ahead->row_bytes - ahead->offset)};
+    ahead->offset += upcoming.bytes;
+    if (ahead->offset == ahead->row_bytes) {
         ahead->offset = 0;
         if (--ahead->rows > 0) ahead->row += ahead->row_stride;
     }
+    return upcoming;
 }
 
 static void run_tiles(const tm_job *job, const tm_task *task, prefetcher ahead, char *scratch) {
@@ -69,9 +76,8 @@ static void run_tiles(const tm_job *job, const tm_task *task, prefetcher ahead, 
         for (int64_t row = 0; row < task->rows; row += kernel->rows) {
             const int rows = (int)tm_min(kernel->rows, task->rows - row);
             for (int64_t panel = 0; panel < task->panels; panel++) {
-                prefetch_some(&ahead);
                 kernel->tile(unpacked[panel], x + row * kernel->format->unit_bytes, count, rows,
-                             totals + (panel * task->rows + row) * TM_PANEL);
+                             totals + (panel * task->rows + row) * TM_PANEL, next_upcoming(&ahead));
             }
         }
     }

@@ -40,6 +40,19 @@ typedef struct tm_panel_rows {
     const uint8_t *rows[TM_PANEL];
 } tm_panel_rows;
 
+// Weights that will be needed soon, so that memory can work while a tile computes. Requests must be
+// spread over the tile: a burst of them stalls the core for as long as the loads would have.
+typedef struct tm_upcoming {
+    const uint8_t *at;
+    int64_t bytes;
+} tm_upcoming;
+
+// For a kernel that calls this `calls` times in a whole unit. Any address will do.
+TM_INLINE void tm_prefetch_upcoming(tm_upcoming *upcoming, uint64_t calls) {
+    __builtin_prefetch(upcoming->at, 0, 2);
+    upcoming->at += (uint64_t)upcoming->bytes / calls;
+}
+
 // Row r and column c of a kernel's outputs are at totals[r * TM_PANEL + c], aligned to 64 bytes.
 typedef struct tm_kernel {
     const char *name;
@@ -47,7 +60,8 @@ typedef struct tm_kernel {
     tm_isa isa;
     bool strided; // accepts rows whose blocks are not consecutive
     const tm_format *format;
-    int rows; // the most activation rows in one call
+    int rows;        // the most activation rows in one call
+    int small_batch; // untuned, a dot kernel is taken up to here, and a tile kernel on narrow tasks
 
     // A dot kernel, for small batches, streams the weights once and sets the totals.
     void (*dot)(const tm_panel_rows *w, int64_t k, const void *x, int64_t x_unit_stride, int rows,
@@ -57,7 +71,8 @@ typedef struct tm_kernel {
     // group of rows to their totals. `first` and `count` are in values.
     int64_t unpacked_bytes; // a multiple of 64, as is the address
     void (*unpack)(const tm_panel_rows *w, int64_t first, int64_t count, void *unpacked);
-    void (*tile)(const void *unpacked, const void *x, int64_t count, int rows, float *totals);
+    void (*tile)(const void *unpacked, const void *x, int64_t count, int rows, float *totals,
+                 tm_upcoming upcoming);
 } tm_kernel;
 
 // Ends with NULL. Untuned, an earlier kernel is preferred.

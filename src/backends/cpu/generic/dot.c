@@ -34,5 +34,6 @@ const tm_kernel tm_generic_dot = {
     .isa = TM_ISA_GENERIC,
     .format = &tm_float_format,
     .rows = ROWS,
+    .small_batch = ROWS,
     .dot = dot,
 };

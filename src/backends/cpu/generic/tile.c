@@ -18,7 +18,9 @@ TM_INLINE void tile_rows(const tm_float_panel *panel, const float *x, int64_t co
             totals[row * TM_PANEL + column] += sums[row][column];
 }
 
-static void tile(const void *unpacked, const void *x, int64_t count, int rows, float *totals) {
+static void tile(const void *unpacked, const void *x, int64_t count, int rows, float *totals,
+                 tm_upcoming upcoming) {
+    (void)upcoming; // portable C computes too slowly to wait for memory
     if (rows == ROWS) tile_rows(unpacked, x, count, totals, ROWS);
     else tile_rows(unpacked, x, count, totals, 1);
 }
@@ -30,6 +32,7 @@ const tm_kernel tm_generic_tile = {
     .strided = true,
     .format = &tm_float_format,
     .rows = ROWS,
+    .small_batch = 64,
     .unpacked_bytes = sizeof(tm_float_panel),
     .unpack = tm_unpack_floats,
     .tile = tile,

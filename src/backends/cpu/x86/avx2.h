@@ -32,10 +32,17 @@ TM_INLINE __m256 tm_widen(__m256i words) {
     return _mm256_cvtepi32_ps(_mm256_madd_epi16(words, _mm256_set1_epi16(1)));
 }
 
+// The sums of four vectors' lanes.
+TM_INLINE __m128 tm_sum_four(__m256 a, __m256 b, __m256 c, __m256 d) {
+    const __m256 halves = _mm256_hadd_ps(_mm256_hadd_ps(a, b), _mm256_hadd_ps(c, d));
+    return _mm_add_ps(_mm256_castps256_ps128(halves), _mm256_extractf128_ps(halves, 1));
+}
+
+// In the same order, so that the two agree to the bit.
 TM_INLINE float tm_sum_lanes(__m256 lanes) {
-    __m128 sum = _mm_add_ps(_mm256_castps256_ps128(lanes), _mm256_extractf128_ps(lanes, 1));
-    sum = _mm_add_ps(sum, _mm_movehl_ps(sum, sum));
-    return _mm_cvtss_f32(_mm_add_ss(sum, _mm_movehdup_ps(sum)));
+    lanes = _mm256_add_ps(lanes, _mm256_movehdup_ps(lanes));
+    lanes = _mm256_add_ps(lanes, _mm256_permute_ps(lanes, 2));
+    return _mm256_cvtss_f32(lanes) + _mm_cvtss_f32(_mm256_extractf128_ps(lanes, 1));
 }
 
 // Transposes the 4 x 4 groups of four bytes in each half.

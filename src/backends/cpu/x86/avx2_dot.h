@@ -6,17 +6,31 @@
 #include "backends/cpu/x86/avx2.h"
 #include "base/size.h"
 
-enum { TM_DOT_ROWS = 4, TM_DOT_PREFETCH_BYTES = 2048 };
+enum {
+    TM_DOT_ROWS = 16,
+    TM_DOT_REGISTER_ROWS = 4, // up to here, the sums stay in registers
+    TM_DOT_PREFETCH_BYTES = 6144,
+    TM_DOT_CACHED_UNITS = 48, // of activations, with room to spare in a 32 KiB cache
+};
 
 typedef struct tm_lane_activations {
     __m256i codes[8]; // lane b of codes[s] holds values 4s to 4s + 3 of block b
     __m256 scale;
-    __m256 sum; // of the block's rounded values
-    // -32 times each 16-bit lane's sum over codes[0..3] and over codes[4..7]: centres 6-bit weights
-    __m256i centring[2];
+    union {
+        struct {
+            __m256 sum; // of the block's rounded values
+            // -32 times each 16-bit lane's sum over codes[0..3] and codes[4..7]: centres 6-bit
+            // codes
+            __m256i centring[2];
+        };
+        struct { // as in tm_quad_block, whose order the codes then have too
+            __m256 offset;
+            __m256i steps[4];
+        };
+    };
 } tm_lane_activations;
 
-extern const tm_format tm_lane_format;
+extern const tm_format tm_lane_format, tm_quad_lane_format;
 
 // A unit of one weight row, with its codes in the same places as the activations'.
 typedef struct tm_lane_weights {
@@ -61,14 +75,14 @@ TM_INLINE void tm_lane_dot(const tm_panel_rows *w, int64_t k, const char *x, int
                            float *totals, int64_t unit_bytes, tm_lane_unpack unpack,
                            tm_lane_multiply multiply, int rows) {
     for (int column = 0; column < TM_PANEL; column++) {
-        __m256 sums[TM_DOT_ROWS];
+        __m256 sums[TM_DOT_REGISTER_ROWS];
         TM_UNROLL for (int row = 0; row < rows; row++) sums[row] = _mm256_setzero_ps();
         const uint8_t *unit = w->rows[column];
         const char *x_unit = x;
         int64_t left = k;
         for (; left >= TM_UNIT; left -= TM_UNIT, unit += unit_bytes, x_unit += x_unit_stride) {
             TM_UNROLL for (int64_t line = 0; line < unit_bytes; line += TM_CACHE_LINE) {
-                __builtin_prefetch(unit + TM_DOT_PREFETCH_BYTES + line);
+                __builtin_prefetch(unit + TM_DOT_PREFETCH_BYTES + line, 0, 2);
             }
             tm_lane_unit(unit, 8, (const void *)x_unit, sums, unpack, multiply, rows);
         }
@@ -80,16 +94,59 @@ TM_INLINE void tm_lane_dot(const tm_panel_rows *w, int64_t k, const char *x, int
     }
 }
 
+// More rows of X outgrow the first-level cache, so a stretch of them meets the whole panel before
+// the next is read. Meanwhile the next panel comes in from memory.
+TM_INLINE void tm_lane_dot_many(const tm_panel_rows *w, int64_t k, const char *x,
+                                int64_t x_unit_stride, float *totals, int64_t unit_bytes,
+                                tm_lane_unpack unpack, tm_lane_multiply multiply, int rows) {
+    __m256 sums[TM_PANEL][TM_DOT_ROWS];
+    for (int column = 0; column < TM_PANEL; column++)
+        for (int row = 0; row < rows; row++) sums[column][row] = _mm256_setzero_ps();
+    const int64_t units = tm_ceil_div(k, TM_UNIT), stretch = TM_DOT_CACHED_UNITS / rows;
+    const int64_t next_panel = TM_PANEL * (w->rows[1] - w->rows[0]);
+    for (int64_t first = 0; first < units; first += stretch) {
+        const int64_t end = tm_min(first + stretch, units);
+        for (int column = 0; column < TM_PANEL; column++) {
+            for (int64_t index = first; index < end; index++) {
+                const uint8_t *unit = w->rows[column] + index * unit_bytes;
+                const tm_lane_activations *x_unit = (const void *)(x + index * x_unit_stride);
+                TM_UNROLL for (int64_t line = 0; line < unit_bytes; line += TM_CACHE_LINE) {
+                    __builtin_prefetch(unit + next_panel + line, 0, 2);
+                }
+                tm_lane_weights weights;
+                if (index < k / TM_UNIT) unpack(unit, 8, &weights);
+                else unpack(unit, k % TM_UNIT / 32, &weights);
+                __m256 *sum = sums[column];
+                for (; sum + 2 <= sums[column] + rows; sum += 2, x_unit += 2) {
+                    sum[0] = multiply(&weights, x_unit, sum[0]);
+                    sum[1] = multiply(&weights, x_unit + 1, sum[1]);
+                }
+                if (rows % 2) *sum = multiply(&weights, x_unit, *sum);
+            }
+        }
+    }
+    for (int row = 0; row < rows; row++) {
+        for (int column = 0; column < TM_PANEL; column += 4)
+            _mm_store_ps(totals + row * TM_PANEL + column,
+                         tm_sum_four(sums[column][row], sums[column + 1][row],
+                                     sums[column + 2][row], sums[column + 3][row]));
+    }
+}
+
 // Defines a kernel from the including file's `unpack` and `multiply`.
-#define TM_LANE_DOT_KERNEL(symbol, type_id, unit_bytes)                                            \
+#define TM_LANE_DOT_KERNEL(symbol, type_id, unit_bytes, activation_format, usual_up_to)            \
     static void dot(const tm_panel_rows *w, int64_t k, const void *x, int64_t x_unit_stride,       \
                     int rows, float *totals) {                                                     \
-        TM_WITH_ROWS(rows, TM_DOT_ROWS, tm_lane_dot, w, k, x, x_unit_stride, totals, unit_bytes,   \
-                     unpack, multiply);                                                            \
+        if (rows > TM_DOT_REGISTER_ROWS)                                                           \
+            tm_lane_dot_many(w, k, x, x_unit_stride, totals, unit_bytes, unpack, multiply, rows);  \
+        else                                                                                       \
+            TM_WITH_ROWS(rows, TM_DOT_REGISTER_ROWS, tm_lane_dot, w, k, x, x_unit_stride, totals,  \
+                         unit_bytes, unpack, multiply);                                            \
     }                                                                                              \
     const tm_kernel symbol = {.name = "avx2-dot",                                                  \
                               .type = (type_id),                                                   \
                               .isa = TM_ISA_AVX2,                                                  \
-                              .format = &tm_lane_format,                                           \
+                              .format = &(activation_format),                                      \
                               .rows = TM_DOT_ROWS,                                                 \
+                              .small_batch = (usual_up_to),                                        \
                               .dot = dot}

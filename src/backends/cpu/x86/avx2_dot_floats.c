@@ -1,77 +1,110 @@
-// f16 and f32 for small batches: several weight rows at once share each load of activations.
+// f16 and f32 for small batches. Lanes run along K, so the weights are used as they lie. Four of
+// their rows meet three of X at a time, a unit at a time, which keeps them in the first-level
+// cache.
 #include "backends/cpu/x86/avx2_floats.h"
 #include "base/size.h"
 
-enum { ROWS = 4, MOST_COLUMNS = 4 };
+enum { ROWS = 24, PASS_ROWS = 3, COLUMNS = 4, STRETCH = 32 };
 
-TM_INLINE void multiply(const __m256 *w, const float *x, __m256 sums[][MOST_COLUMNS], int columns,
-                        int64_t rows) {
+// A unit of four weight rows, and how far the prefetching of the next four has come.
+typedef struct pass {
+    const uint8_t *w[COLUMNS];
+    int64_t count;
+    int64_t ahead, ahead_step; // from each of `w`, and its growth at each stretch
+} pass;
+
+TM_INLINE void multiply(const pass *pass, int64_t at, int64_t count, const float *x, int64_t bytes,
+                        __m256 sums[][COLUMNS], int64_t rows) {
+    __m256 values[PASS_ROWS];
     TM_UNROLL for (int64_t row = 0; row < rows; row++) {
-        __m256 values = _mm256_load_ps(x + row * TM_FLOAT_ROW);
-        TM_PIN(values);
-        TM_UNROLL for (int c = 0; c < columns; c++) {
-            sums[row][c] = _mm256_fmadd_ps(w[c], values, sums[row][c]);
+        values[row] = _mm256_load_ps(x + row * TM_FLOAT_ROW + at);
+    }
+    TM_UNROLL for (int c = 0; c < COLUMNS; c++) {
+        __m256 weights = count >= 8 ? tm_load_floats(pass->w[c] + at * bytes, bytes)
+                                    : tm_load_last_floats(pass->w[c] + at * bytes, bytes, count);
+        TM_UNROLL for (int64_t row = 0; row < rows; row++) {
+            sums[row][c] = tm_accumulate(sums[row][c], weights, values[row]);
         }
     }
 }
 
-TM_INLINE void dot_columns(const uint8_t *const *w, int64_t k, const char *x, int64_t x_unit_stride,
-                           float *totals, int64_t bytes, int columns, int rows) {
-    __m256 sums[ROWS][MOST_COLUMNS] = {0}, weights[MOST_COLUMNS];
-    const int64_t line = TM_CACHE_LINE / bytes;
-    const int64_t ahead = columns * (w[1] - w[0]); // the same place in the next rows
-    for (int64_t first = 0; first < k; first += TM_UNIT, x += x_unit_stride) {
-        const float *values = (const float *)x - first;
-        const int64_t end = tm_min(first + TM_UNIT, k);
-        int64_t i = first;
-        for (; i + line <= end; i += line) {
-            TM_UNROLL for (int c = 0; c < columns; c++) {
-                __builtin_prefetch(w[c] + i * bytes + ahead, 0, 2);
-            }
-            TM_UNROLL for (int64_t j = 0; j < line; j += 8) {
-                TM_UNROLL for (int c = 0; c < columns; c++) {
-                    weights[c] = tm_load_floats(w[c] + (i + j) * bytes, bytes);
-                }
-                multiply(weights, values + i + j, sums, columns, rows);
-            }
-        }
-        for (; i < end; i += 8) {
-            TM_UNROLL for (int c = 0; c < columns; c++) {
-                weights[c] = end - i >= 8 ? tm_load_floats(w[c] + i * bytes, bytes)
-                                          : tm_load_last_floats(w[c] + i * bytes, bytes, end - i);
-            }
-            multiply(weights, values + i, sums, columns, rows);
+TM_INLINE void run_pass(pass *pass, const float *x, __m256 kept[][COLUMNS], int64_t bytes,
+                        bool is_only_pass, int64_t rows) {
+    __m256 sums[PASS_ROWS][COLUMNS];
+    TM_UNROLL for (int i = 0; i < rows * COLUMNS; i++) {
+        sums[i / COLUMNS][i % COLUMNS] = kept[i / COLUMNS][i % COLUMNS];
+    }
+    int64_t at = 0;
+    for (; at + STRETCH <= pass->count; at += STRETCH, pass->ahead += pass->ahead_step) {
+        TM_UNROLL for (int64_t i = 0; i < COLUMNS; i++) {
+            __builtin_prefetch(pass->w[i] + pass->ahead, 0, 2);
+            if (is_only_pass && STRETCH * bytes > TM_CACHE_LINE)
+                __builtin_prefetch(pass->w[i] + pass->ahead + TM_CACHE_LINE, 0, 2);
+            multiply(pass, at + 8 * i, 8, x, bytes, sums, rows);
         }
     }
-    TM_UNROLL for (int row = 0; row < rows; row++) {
-        TM_UNROLL for (int c = 0; c < columns; c++) {
-            totals[row * TM_PANEL + c] = tm_sum_lanes(sums[row][c]);
-        }
+    for (; at + 8 <= pass->count; at += 8) multiply(pass, at, 8, x, bytes, sums, rows);
+    TM_UNROLL for (int i = 0; i < rows * COLUMNS; i++) {
+        kept[i / COLUMNS][i % COLUMNS] = sums[i / COLUMNS][i % COLUMNS];
+    }
+    if (at < pass->count) multiply(pass, at, pass->count - at, x, bytes, kept, rows);
+}
+
+TM_INLINE void run_passes(pass *pass, const float *x, __m256 sums[][COLUMNS], int64_t bytes,
+                          int64_t rows) {
+    if (rows == 1) run_pass(pass, x, sums, bytes, true, 1);
+    if (rows == 2) run_pass(pass, x, sums, bytes, true, 2);
+    if (rows == 3) run_pass(pass, x, sums, bytes, true, 3);
+    for (int64_t row = 0; rows > PASS_ROWS && row < rows;) {
+        // One row alone has too few sums to hide the multiplies' latency.
+        const bool is_pair = rows - row == 2 || rows - row == 4;
+        if (is_pair) run_pass(pass, x + row * TM_FLOAT_ROW, sums + row, bytes, false, 2);
+        else run_pass(pass, x + row * TM_FLOAT_ROW, sums + row, bytes, false, 3);
+        row += is_pair ? 2 : 3;
     }
 }
 
-TM_INLINE void dot_rows(const tm_panel_rows *w, int64_t k, const char *x, int64_t x_unit_stride,
-                        float *totals, int64_t bytes, int rows) {
-    const int columns = rows <= 2 ? MOST_COLUMNS : 2; // what the registers hold
-    for (int column = 0; column < TM_PANEL; column += columns)
-        dot_columns(w->rows + column, k, x, x_unit_stride, totals + column, bytes, columns, rows);
+// A few rows of X fit in the first-level cache, and four rows of W are then read to their ends.
+// With more, a unit of X meets the whole panel while it is there.
+TM_INLINE void dot(const tm_panel_rows *w, int64_t k, const char *x, int64_t x_unit_stride,
+                   int rows, float *totals, int64_t bytes) {
+    const int64_t ahead_step = tm_ceil_div(STRETCH * bytes, tm_ceil_div(rows, PASS_ROWS));
+    const int width = rows <= 2 * PASS_ROWS ? COLUMNS : TM_PANEL;
+    for (int left = 0; left < TM_PANEL; left += width) {
+        __m256 sums[TM_PANEL / COLUMNS * ROWS][COLUMNS];
+        memset(sums, 0, (size_t)(width * rows) * sizeof(__m256));
+        for (int64_t first = 0; first < k; first += TM_UNIT) {
+            const float *values = (const float *)(x + first / TM_UNIT * x_unit_stride);
+            for (int column = 0; column < width; column += COLUMNS) {
+                pass pass = {.count = tm_min(TM_UNIT, k - first),
+                             .ahead = width * (w->rows[1] - w->rows[0]),
+                             .ahead_step = ahead_step};
+                for (int c = 0; c < COLUMNS; c++)
+                    pass.w[c] = w->rows[left + column + c] + first * bytes;
+                run_passes(&pass, values, sums + column / COLUMNS * rows, bytes, rows);
+            }
+        }
+        for (int i = 0; i < width / COLUMNS * rows; i++)
+            _mm_store_ps(totals + i % rows * TM_PANEL + left + i / rows * COLUMNS,
+                         tm_sum_four(sums[i][0], sums[i][1], sums[i][2], sums[i][3]));
+    }
 }
 
 static void dot_f16(const tm_panel_rows *w, int64_t k, const void *x, int64_t x_unit_stride,
                     int rows, float *totals) {
-    TM_WITH_ROWS(rows, ROWS, dot_rows, w, k, x, x_unit_stride, totals, 2);
+    dot(w, k, x, x_unit_stride, rows, totals, 2);
 }
 
 static void dot_f32(const tm_panel_rows *w, int64_t k, const void *x, int64_t x_unit_stride,
                     int rows, float *totals) {
-    TM_WITH_ROWS(rows, ROWS, dot_rows, w, k, x, x_unit_stride, totals, 4);
+    dot(w, k, x, x_unit_stride, rows, totals, 4);
 }
 
-#define KERNEL(type_id, function)                                                                  \
+#define KERNEL(type_id, function, usual_up_to)                                                     \
     {                                                                                              \
         .name = "avx2-dot", .type = (type_id), .isa = TM_ISA_AVX2, .format = &tm_float_format,     \
-        .rows = ROWS, .dot = (function)                                                            \
+        .rows = ROWS, .small_batch = (usual_up_to), .dot = (function)                              \
     }
 
-const tm_kernel tm_avx2_dot_f16 = KERNEL(TUNEMUL_F16, dot_f16);
-const tm_kernel tm_avx2_dot_f32 = KERNEL(TUNEMUL_F32, dot_f32);
+const tm_kernel tm_avx2_dot_f16 = KERNEL(TUNEMUL_F16, dot_f16, 12);
+const tm_kernel tm_avx2_dot_f32 = KERNEL(TUNEMUL_F32, dot_f32, 18);

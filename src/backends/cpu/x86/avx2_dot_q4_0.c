@@ -19,4 +19,4 @@ TM_INLINE __m256 multiply(const tm_lane_weights *w, const tm_lane_activations *x
     return _mm256_fmadd_ps(_mm256_fmadd_ps(x->sum, _mm256_set1_ps(-8), biased), w->scale, total);
 }
 
-TM_LANE_DOT_KERNEL(tm_avx2_dot_q4_0, TUNEMUL_Q4_0, 8 * sizeof(tm_q4_0));
+TM_LANE_DOT_KERNEL(tm_avx2_dot_q4_0, TUNEMUL_Q4_0, 8 * sizeof(tm_q4_0), tm_lane_format, 10);

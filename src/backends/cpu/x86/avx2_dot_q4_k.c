@@ -50,4 +50,4 @@ TM_INLINE __m256 multiply(const tm_lane_weights *w, const tm_lane_activations *x
     return _mm256_fmadd_ps(dots, w->scale, _mm256_fnmadd_ps(x->sum, w->minimum, total));
 }
 
-TM_LANE_DOT_KERNEL(tm_avx2_dot_q4_k, TUNEMUL_Q4_K, sizeof(tm_q4_k));
+TM_LANE_DOT_KERNEL(tm_avx2_dot_q4_k, TUNEMUL_Q4_K, sizeof(tm_q4_k), tm_lane_format, 10);

@@ -31,4 +31,4 @@ TM_INLINE __m256 multiply(const tm_lane_weights *w, const tm_lane_activations *x
     return _mm256_fmadd_ps(_mm256_cvtepi32_ps(dots), _mm256_mul_ps(w->scale, x->scale), total);
 }
 
-TM_LANE_DOT_KERNEL(tm_avx2_dot_q6_k, TUNEMUL_Q6_K, sizeof(tm_q6_k));
+TM_LANE_DOT_KERNEL(tm_avx2_dot_q6_k, TUNEMUL_Q6_K, sizeof(tm_q6_k), tm_lane_format, 10);

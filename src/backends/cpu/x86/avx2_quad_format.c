@@ -1,3 +1,4 @@
+#include "backends/cpu/x86/avx2_dot.h"
 #include "backends/cpu/x86/avx2_quad.h"
 #include "backends/cpu/x86/avx2_rounding.h"
 
@@ -87,3 +88,21 @@ static void prepare(const float *x, int64_t count, void *unit) {
 }
 
 const tm_format tm_quad_format = {sizeof(tm_quad_activations), prepare};
+
+static void prepare_lanes(const float *x, int64_t count, void *unit) {
+    tm_lane_activations *out = unit;
+    tm_quad_activations quads;
+    memset(&quads.blocks[count / 32], 0, (size_t)(8 - count / 32) * sizeof(tm_quad_block));
+    prepare(x, count, &quads);
+    const uint8_t *blocks[8];
+    tm_find_blocks((const uint8_t *)quads.blocks, 8, sizeof(tm_quad_block), blocks);
+    tm_load_transposed(blocks, offsetof(tm_quad_block, codes), out->codes);
+    tm_load_transposed(blocks, offsetof(tm_quad_block, codes) + 16, out->codes + 4);
+    tm_load_transposed(blocks, offsetof(tm_quad_block, steps), out->steps);
+    __m256i last[4]; // each block's last 16 bytes end with its scale and offset
+    tm_load_transposed(blocks, sizeof(tm_quad_block) - 16, last);
+    out->scale = _mm256_castsi256_ps(last[2]);
+    out->offset = _mm256_castsi256_ps(last[3]);
+}
+
+const tm_format tm_quad_lane_format = {sizeof(tm_lane_activations), prepare_lanes};

@@ -7,11 +7,14 @@
 
 // Twelve sums, two vectors of weights, a broadcast and a product fill the sixteen registers.
 enum { TM_TILE_ROWS = 6 };
+enum { TM_NARROW_UP_TO = 24 };
 
 // Multiplies `steps` times four values of each row into `sums`, which it continues if `started`.
 TM_INLINE void tm_tile_products(const __m256i (*codes)[2], const int8_t *x, size_t x_row_bytes,
-                                size_t steps, bool started, __m256i sums[][2], size_t rows) {
+                                size_t steps, bool started, __m256i sums[][2],
+                                tm_upcoming *upcoming, size_t rows) {
     TM_UNROLL for (size_t step = 0; step < steps; step++) {
+        if (step % 4 == 0) tm_prefetch_upcoming(upcoming, TM_UNIT / 16);
         __m256i w[2] = {codes[step][0], codes[step][1]};
         TM_PIN(w[0]);
         TM_PIN(w[1]);
@@ -31,13 +34,14 @@ TM_INLINE void tm_tile_products(const __m256i (*codes)[2], const int8_t *x, size
 TM_INLINE void tm_tile_add(float *totals, size_t row, size_t side, __m256 value, __m256 scale) {
     float *total = totals + row * TM_PANEL + 8 * side;
     _mm256_store_ps(total, _mm256_fmadd_ps(value, scale, _mm256_load_ps(total)));
+    __asm__("" : "+m"(*(__m256 *)total)); // or it is copied to the stack and back at each call
 }
 
 // Defines a kernel from the including file's `unpack` and `tile_rows`.
 #define TM_TILE_KERNEL(symbol, type_id, activation_format, most_rows, panel)                       \
-    static void tile(const void *unpacked, const void *x, int64_t count, int rows,                 \
-                     float *totals) {                                                              \
-        TM_WITH_ROWS(rows, most_rows, tile_rows, unpacked, x, count, totals);                      \
+    static void tile(const void *unpacked, const void *x, int64_t count, int rows, float *totals,  \
+                     tm_upcoming upcoming) {                                                       \
+        TM_WITH_ROWS(rows, most_rows, tile_rows, unpacked, x, count, totals, &upcoming);           \
     }                                                                                              \
     const tm_kernel symbol = {.name = "avx2-tile",                                                 \
                               .type = (type_id),                                                   \
@@ -45,5 +49,6 @@ TM_INLINE void tm_tile_add(float *totals, size_t row, size_t side, __m256 value,
                               .format = &(activation_format),                                      \
                               .rows = (most_rows),                                                 \
                               .unpacked_bytes = sizeof(panel),                                     \
+                              .small_batch = TM_NARROW_UP_TO,                                      \
                               .unpack = unpack,                                                    \
                               .tile = tile}

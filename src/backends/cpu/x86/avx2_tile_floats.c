@@ -64,35 +64,44 @@ static void unpack_any(const tm_panel_rows *w, int64_t first, int64_t count, voi
     }
 }
 
+TM_INLINE void multiply(const tm_float_panel *w, const float *x, size_t step, __m256 sums[][2],
+                        size_t rows) {
+    const __m256 left = _mm256_load_ps(w->values[step]),
+                 right = _mm256_load_ps(w->values[step] + 8);
+    TM_UNROLL for (size_t row = 0; row < rows; row++) {
+        const __m256 value = _mm256_set1_ps(x[row * TM_FLOAT_ROW + step]);
+        sums[row][0] = tm_accumulate(sums[row][0], left, value);
+        sums[row][1] = tm_accumulate(sums[row][1], right, value);
+    }
+}
+
 TM_INLINE void tile_rows(const tm_float_panel *w, const float *x, int64_t count, float *totals,
-                         size_t rows) {
+                         tm_upcoming *upcoming, size_t rows) {
     __m256 sums[TM_TILE_ROWS][2];
     TM_UNROLL for (size_t i = 0; i < 2 * rows; i++) sums[i / 2][i % 2] = _mm256_setzero_ps();
-#pragma GCC unroll 4
-    for (size_t i = 0; i < (size_t)count; i++) {
-        const __m256 left = _mm256_load_ps(w->values[i]), right = _mm256_load_ps(w->values[i] + 8);
-        TM_UNROLL for (size_t row = 0; row < rows; row++) {
-            const __m256 value = _mm256_set1_ps(x[row * TM_FLOAT_ROW + i]);
-            sums[row][0] = _mm256_fmadd_ps(left, value, sums[row][0]);
-            sums[row][1] = _mm256_fmadd_ps(right, value, sums[row][1]);
-        }
+    size_t step = 0;
+    for (; step + 4 <= (size_t)count; step += 4) {
+        tm_prefetch_upcoming(upcoming, TM_UNIT / 4);
+        TM_UNROLL for (size_t i = 0; i < 4; i++) multiply(w, x, step + i, sums, rows);
     }
+    for (; step < (size_t)count; step++) multiply(w, x, step, sums, rows);
     TM_UNROLL for (size_t i = 0; i < 2 * rows; i++) {
         _mm256_store_ps(totals + 8 * i,
                         _mm256_add_ps(_mm256_load_ps(totals + 8 * i), sums[i / 2][i % 2]));
     }
 }
 
-static void tile(const void *unpacked, const void *x, int64_t count, int rows, float *totals) {
-    TM_WITH_ROWS(rows, TM_TILE_ROWS, tile_rows, unpacked, x, count, totals);
+static void tile(const void *unpacked, const void *x, int64_t count, int rows, float *totals,
+                 tm_upcoming upcoming) {
+    TM_WITH_ROWS(rows, TM_TILE_ROWS, tile_rows, unpacked, x, count, totals, &upcoming);
 }
 
 #define KERNEL(kernel_name, type_id, function)                                                     \
     {                                                                                              \
         .name = (kernel_name), .type = (type_id), .isa = TM_ISA_AVX2,                              \
         .strided = (int)(type_id) == TM_ANY_TYPE, .format = &tm_float_format,                      \
-        .rows = TM_TILE_ROWS, .unpacked_bytes = sizeof(tm_float_panel), .unpack = (function),      \
-        .tile = tile                                                                               \
+        .rows = TM_TILE_ROWS, .unpacked_bytes = sizeof(tm_float_panel), .small_batch = 64,         \
+        .unpack = (function), .tile = tile                                                         \
     }
 
 const tm_kernel tm_avx2_tile_f16 = KERNEL("avx2-tile", TUNEMUL_F16, unpack_f16);

@@ -49,10 +49,11 @@ static void unpack(const tm_panel_rows *w, int64_t first, int64_t count, void *u
 
 // A 16-bit lane gathers 16 products: at most 16 * 15 * 127 = 30480.
 TM_INLINE void tile_rows(const panel *w, const activations *x, int64_t count, float *totals,
-                         size_t rows) {
+                         tm_upcoming *upcoming, size_t rows) {
     TM_KEEP_LOOP for (int64_t b = 0; b < count / 32; b++) {
         __m256i sums[TM_TILE_ROWS][2];
-        tm_tile_products(w->blocks[b].codes, x->codes[b], sizeof *x, 8, false, sums, rows);
+        tm_tile_products(w->blocks[b].codes, x->codes[b], sizeof *x, 8, false, sums, upcoming,
+                         rows);
         TM_UNROLL for (size_t row = 0; row < rows; row++) {
             const __m256 scale = _mm256_set1_ps(x[row].scale[b]);
             const __m256 offset = _mm256_set1_ps(x[row].offset[b]);

@@ -60,13 +60,13 @@ static void unpack(const tm_panel_rows *w, int64_t first, int64_t count, void *u
 }
 
 TM_INLINE void tile_rows(const panel *w, const tm_paired_activations *x, int64_t count,
-                         float *totals, size_t rows) {
+                         float *totals, tm_upcoming *upcoming, size_t rows) {
     (void)count;
     __m256i dots[TM_TILE_ROWS][2];
     TM_KEEP_LOOP for (size_t pair = 0; pair < 4; pair++) {
         __m256i sums[TM_TILE_ROWS][2];
         tm_tile_products(w->codes[pair], (const int8_t *)x + 64 * pair, sizeof *x, 16, false, sums,
-                         rows);
+                         upcoming, rows);
         tm_paired_widen(sums, w->factors[pair], pair == 0, dots, rows);
     }
     TM_UNROLL for (size_t row = 0; row < rows; row++) {

@@ -39,7 +39,7 @@ static void unpack(const tm_panel_rows *w, int64_t first, int64_t count, void *u
 
 // 16-bit adds wrap, so only the final sum must fit, and it starts at what centres the codes.
 TM_INLINE void tile_rows(const panel *w, const tm_paired_activations *x, int64_t count,
-                         float *totals, size_t rows) {
+                         float *totals, tm_upcoming *upcoming, size_t rows) {
     (void)count;
     __m256i dots[TM_TILE_ROWS][2];
     TM_KEEP_LOOP for (size_t pair = 0; pair < 8; pair++) {
@@ -47,7 +47,7 @@ TM_INLINE void tile_rows(const panel *w, const tm_paired_activations *x, int64_t
         TM_UNROLL for (size_t row = 0; row < rows; row++) {
             sums[row][0] = sums[row][1] = tm_broadcast_bytes(x[row].sums[pair]);
         }
-        tm_tile_products(w->codes[pair], x->codes[pair], sizeof *x, 8, true, sums, rows);
+        tm_tile_products(w->codes[pair], x->codes[pair], sizeof *x, 8, true, sums, upcoming, rows);
         tm_paired_widen(sums, w->factors[pair], pair == 0, dots, rows);
     }
     TM_UNROLL for (size_t row = 0; row < rows; row++) {

@@ -33,8 +33,9 @@ static void unpack(const tm_panel_rows *w, int64_t first, int64_t count, void *u
 }
 
 TM_INLINE void block_dots(const __m256i codes[4][2][2], const tm_quad_activations *x, int64_t b,
-                          __m256i dots[ROWS][2], size_t rows) {
+                          __m256i dots[ROWS][2], tm_upcoming *upcoming, size_t rows) {
     TM_UNROLL for (int s = 0; s < 4; s++) {
+        if (s % 2 == 0) tm_prefetch_upcoming(upcoming, TM_UNIT / 16);
         __m256i w[2][2];
         TM_UNROLL for (int i = 0; i < 4; i++) {
             w[i / 2][i % 2] = codes[s][i / 2][i % 2];
@@ -63,10 +64,10 @@ TM_INLINE void block_dots(const __m256i codes[4][2][2], const tm_quad_activation
 }
 
 TM_INLINE void tile_rows(const panel *w, const tm_quad_activations *x, int64_t count, float *totals,
-                         size_t rows) {
+                         tm_upcoming *upcoming, size_t rows) {
     TM_KEEP_LOOP for (int64_t b = 0; b < count / 32; b++) {
         __m256i dots[ROWS][2];
-        block_dots(w->blocks[b].codes, x, b, dots, rows);
+        block_dots(w->blocks[b].codes, x, b, dots, upcoming, rows);
         TM_UNROLL for (size_t row = 0; row < rows; row++) {
             const __m256 scale = _mm256_set1_ps(x[row].blocks[b].scale);
             const __m256 offset = _mm256_set1_ps(x[row].blocks[b].offset);
