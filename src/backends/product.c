@@ -87,6 +87,8 @@ tunemul_status tm_product_check_pointers(const tunemul_product *product) {
 
 const uint8_t *tm_product_w(const tunemul_product *product, int64_t matrix, int64_t column) {
     const tunemul_strides *strides = &product->w_strides;
+    if (matrix < product->w_batches[0]) // spares the divisions
+        return (const uint8_t *)product->w + (matrix * strides->batch[0] + column * strides->row);
     return (const uint8_t *)product->w +
            (matrix % product->w_batches[0] * strides->batch[0] +
             matrix / product->w_batches[0] * strides->batch[1] + column * strides->row);

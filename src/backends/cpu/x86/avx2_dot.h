@@ -63,6 +63,21 @@ TM_INLINE void tm_find_blocks(const uint8_t *unit, int64_t blocks, int64_t block
     }
 }
 
+// The f16 that each block starts with. Loads from 2b bytes before block b put it in word b, so that
+// blends can collect them.
+TM_INLINE __m256 tm_leading_halves(const uint8_t *const addresses[8], int64_t blocks) {
+    if (blocks < 8) return tm_gather_halves(addresses, 0);
+    __m128i words[8];
+    TM_UNROLL for (int b = 0; b < 8; b++) {
+        words[b] = _mm_loadu_si128((const void *)(addresses[b] - 2 * b));
+    }
+    TM_UNROLL for (int b = 0; b < 2; b++) {
+        words[b] = _mm_blend_epi32(_mm_blend_epi32(words[b], words[b + 2], 2), words[b + 4], 4);
+        words[b] = _mm_blend_epi32(words[b], words[b + 6], 8);
+    }
+    return _mm256_cvtph_ps(_mm_blend_epi16(words[0], words[1], 0xaa));
+}
+
 TM_INLINE void tm_lane_unit(const uint8_t *unit, int64_t blocks, const tm_lane_activations *x,
                             __m256 *sums, tm_lane_unpack unpack, tm_lane_multiply multiply,
                             int rows) {

@@ -10,7 +10,7 @@ TM_INLINE void unpack(const uint8_t *unit, int64_t blocks, tm_lane_weights *w) {
         w->codes[s] = tm_low_nibbles(nibbles[s]);
         w->codes[s + 4] = tm_high_nibbles(nibbles[s]);
     }
-    w->scale = tm_gather_halves(addresses, offsetof(tm_q4_0, scale));
+    w->scale = tm_leading_halves(addresses, blocks);
 }
 
 // A 16-bit lane gathers 16 products: at most 16 * 15 * 127 = 30480.

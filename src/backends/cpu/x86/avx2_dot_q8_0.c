@@ -10,7 +10,7 @@ TM_INLINE void unpack(const uint8_t *unit, int64_t blocks, tm_lane_weights *w) {
     TM_UNROLL for (int s = 0; s < 8; s++) {
         w->codes[s] = _mm256_xor_si256(w->codes[s], _mm256_set1_epi16(TM_QUAD_WEIGHT_XOR));
     }
-    w->scale = tm_gather_halves(addresses, offsetof(tm_q8_0, scale));
+    w->scale = tm_leading_halves(addresses, blocks);
 }
 
 TM_INLINE __m256 multiply(const tm_lane_weights *w, const tm_lane_activations *x, __m256 total) {
