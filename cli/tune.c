@@ -7,6 +7,7 @@
 #include "choices.h"
 #include "command.h"
 #include "compare.h"
+#include "machine/waiting.h"
 #include "message.h"
 #include "setup.h"
 
@@ -36,6 +37,14 @@ static void summarize(const watch *watch, double seconds, double budget_seconds)
                 seconds, watch->started < watch->shapes->count ? "; the store held the rest" : "");
 }
 
+// Starting threads makes them wait a little, which only a longer run can tell from other work.
+static void warn_if_busy(double seconds, double seconds_waited) {
+    if (seconds_waited > 0.5 && seconds_waited > 0.2 * seconds)
+        cli_say("warning: other work kept our threads waiting for %.1f s, which favours strategies "
+                "with few threads; tune again with --force when the machine is idle",
+                seconds_waited);
+}
+
 static tunemul_status tune(tunemul_context *context, const cli_shapes *shapes,
                            const cli_options *options, const tm_peer *host) {
     if (context->tuner.store[0] == '\0')
@@ -51,10 +60,11 @@ static tunemul_status tune(tunemul_context *context, const cli_shapes *shapes,
                                            .backends = cli_backends(options),
                                            .progress = on_progress,
                                            .user = &watch};
-    const double start = tm_now();
+    const double start = tm_now(), waited = tm_seconds_waited();
     tunemul_status status = tunemul_tune(context, shapes->items, shapes->count, &settings);
     if (status != TUNEMUL_OK && status != TUNEMUL_INTERRUPTED) return status;
     if (!cli_interrupted()) summarize(&watch, tm_now() - start, options->budget_seconds);
+    warn_if_busy(tm_now() - start, tm_seconds_waited() - waited);
     if (!cli_interrupted() && host) {
         const double budget = options->budget_seconds;
         status = cli_compare(&context->tuner, host, shapes, options,

@@ -5,6 +5,7 @@ import json
 import os
 import pty
 import signal
+import subprocess
 
 import pytest
 from model_files import ATTENTION, Type, counts, small_llama, write_model
@@ -183,3 +184,20 @@ def test_stale_entries_are_explained_and_not_used(tunemul):
     assert "Z80" in tunemul("tune", *SHAPE, *QUICK).stderr
     assert "Z80" in tunemul.store.read_text()
     assert tunemul("show").stderr == ""
+
+
+def test_warns_when_threads_wait_for_a_processor(tunemul):
+    if not os.path.exists("/proc/self/schedstat"):
+        pytest.skip("hardware: this kernel keeps no scheduler statistics")
+    processors = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(processors)})
+    try:
+        with subprocess.Popen(["sh", "-c", "while :; do :; done"]) as other_work:
+            try:
+                case = ["--type", "q4_0", "--shape", "4096x4096", "--effort", "exhaustive"]
+                result = tunemul("tune", *case, "--passes", "1000", "--budget", "3")
+            finally:
+                other_work.kill()
+    finally:
+        os.sched_setaffinity(0, processors)
+    assert "tune again with --force" in result.stderr

@@ -1,0 +1,59 @@
+"""Runs llama-bench commands in turn, and prints each one's median speed and the first's over it.
+
+Example:
+    llama_bench.py --flags '-m model.gguf -t 2' 'tunemul run -- llama-bench' llama-bench
+"""
+
+import argparse
+import json
+import os
+import shlex
+import subprocess
+from collections import defaultdict
+from statistics import median
+
+PEAK_MEMORY = "peak MiB"
+
+
+def run(command: list[str]) -> dict[str, float]:
+    """Tokens a second for each of the command's tests, and its peak resident memory."""
+    command = [*command, "-o", "json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        assert process.stdout
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status != 0:
+        raise SystemExit(f"this failed: {shlex.join(command)}")
+    figures = {}
+    for test in json.loads(output):
+        name = f"pp{test['n_prompt']}" if test["n_prompt"] else f"tg{test['n_gen']}"
+        depth = f" at {test['n_depth']}" if test.get("n_depth") else ""
+        figures[name + depth] = test["avg_ts"]
+    return {**figures, PEAK_MEMORY: usage.ru_maxrss / 1024}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--flags", default="", help="added to every command")
+    parser.add_argument("commands", nargs="+")
+    arguments = parser.parse_args()
+
+    results: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for round_number in range(arguments.rounds):
+        for command in arguments.commands[:: -1 if round_number % 2 else 1]:
+            for name, value in run(shlex.split(f"{command} {arguments.flags}")).items():
+                results[name][command].append(value)
+    for name, by_command in results.items():
+        print(name)
+        first = by_command[arguments.commands[0]]
+        for command in arguments.commands:
+            values = by_command[command]
+            ratio = median(a / b for a, b in zip(first, values, strict=True))
+            print(f"  {median(values):8.1f}  {ratio:5.2f}x  {command}")
+
+
+if __name__ == "__main__":
+    main()
