@@ -1,7 +1,7 @@
 #include "policy.h"
 
 #include <pthread.h>
-#include <stdio.h>
+#include <stdatomic.h>
 
 #include "backends/cpu/driver.h"
 #include "host.h"
@@ -19,6 +19,7 @@ static struct {
     pthread_mutex_t lock;
     double offered_flops, taken_flops;
     char declined_types[256];
+    atomic_bool were_offered; // so the host is llama.cpp, and not some other user of ggml
 } weights = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static _Thread_local bool context_is_starting;
@@ -84,23 +85,31 @@ static bool passes_attention_probe(const operation *operation) {
 }
 
 void policy_take_all_that_can_run(void) { takes_all = true; }
-void policy_note_start(void) { context_is_starting = true; }
+void policy_note_start(void) { context_is_starting = weights.were_offered; }
 void policy_note_use(void) { context_is_starting = false; }
 
-static bool gpu_wants(const gg_tensor *node) {
+// Without us, a BLAS would have been asked first, and a GPU only about what fell to the CPU.
+static bool gpu_would_take(const gg_tensor *node) {
+    bool wanted = false;
     for (size_t i = 0; i < host.backend_dev_count(); i++) {
         gg_device *device = host.backend_dev_get(i);
         const int type = host.backend_dev_type(device);
-        if ((type == GG_DEVICE_GPU || type == GG_DEVICE_INTEGRATED_GPU) &&
-            host.backend_dev_offload_op(device, node) && host.backend_dev_supports_op(device, node))
-            return true;
+        if (type == GG_DEVICE_GPU || type == GG_DEVICE_INTEGRATED_GPU)
+            wanted |= host.backend_dev_offload_op(device, node) &&
+                      host.backend_dev_supports_op(device, node);
     }
-    return false;
+    for (size_t i = 0; i < host.backend_dev_count() && wanted; i++) {
+        gg_device *device = host.backend_dev_get(i);
+        wanted = strcmp(host.backend_dev_name(device), "BLAS") != 0 ||
+                 !host.backend_dev_supports_op(device, node);
+    }
+    return wanted;
 }
 
 static void note_weight(const gg_tensor *node, bool taken) {
     const char *type = tunemul_type_name(node->sources[0]->type);
     pthread_mutex_lock(&weights.lock);
+    weights.were_offered = true;
     weights.offered_flops += operation_flops(node);
     if (taken) weights.taken_flops += operation_flops(node);
     else if (type && !tm_backend_listed(weights.declined_types, type))
@@ -119,7 +128,7 @@ bool policy_takes(const gg_tensor *node) {
     const bool takes = can_compute(&operation) && is_in_memory(node) &&
                        is_faster(&operation, at_load) && passes_attention_probe(&operation);
     if (at_load) note_weight(node, takes);
-    if (!takes || at_load || asked_again || !gpu_wants(node)) return takes;
+    if (!takes || at_load || asked_again || !gpu_would_take(node)) return takes;
     // The scheduler offers a GPU only what falls to the CPU. If no GPU in use takes it, the very
     // next question is whether we will after all.
     left_to_gpu = node;

@@ -1,7 +1,7 @@
 #!/bin/sh
 # Usage: packages.sh check|install GROUP...
 #
-# Finds which system packages of these groups (build, blas, test, lint) are missing. `install` gets
+# Finds which system packages of these groups (build, blas, test, vulkan, lint) are missing. `install` gets
 # them with apt where there is one. Otherwise they are listed, and only BLAS may stay missing.
 set -eu
 
@@ -45,6 +45,10 @@ find_missing() {
         test)
             need libcmocka-dev 'cmocka 1.1.5 or later' pkg-config --exists 'cmocka >= 1.1.5'
             need python3-venv 'Python 3.10 or later with venv' python3 -c 'import ensurepip, venv'
+            ;;
+        vulkan)
+            need mesa-vulkan-drivers "Mesa's lavapipe, which stands in for a GPU" \
+                sh -c 'ls /usr/share/vulkan/icd.d/lvp_icd*.json'
             ;;
         lint)
             need clang-format clang-format has clang-format

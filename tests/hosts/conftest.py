@@ -24,6 +24,12 @@ def find_host(build):
     return folder
 
 
+@pytest.fixture(autouse=True)
+def no_gpu(monkeypatch):
+    """The hosts would put a model on any GPU that the machine has."""
+    monkeypatch.setenv("GGML_VK_VISIBLE_DEVICES", "")
+
+
 @pytest.fixture(scope="session", params=["8646", "9222"])
 def host(request):
     return find_host(request.param)
