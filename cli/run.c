@@ -5,6 +5,7 @@
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -62,10 +63,15 @@ static tunemul_status preload(void) {
     return add_to_list("LD_PRELOAD", path);
 }
 
+static bool names_llama_program(const char *path) {
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    return strncmp(name, "llama-", strlen("llama-")) == 0 && !strchr(name, '.');
+}
+
 // Itself, or behind a wrapper such as env or sudo, and with a model to run.
 static bool starts_llama(char *const *command) {
     for (char *const *word = command; *word; word++)
-        if (tm_names_llama(*word) && !tm_ends_with(*word, ".gguf") &&
+        if (names_llama_program(*word) &&
             (cli_llama_option(word, "-m", "--model") || cli_llama_option(word, "-hf", "--hf-repo")))
             return true;
     return false;

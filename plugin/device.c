@@ -97,11 +97,16 @@ static int device_type(void *self) {
     return GG_DEVICE_ACCEL;
 }
 
+// llama.cpp pipelines over several GPUs only if every device claims to be asynchronous and to have
+// events. Work that is done on return meets the first, and the scheduler waits where it gets no
+// event.
 static void device_properties(void *self, gg_device_properties *properties) {
     *properties = (gg_device_properties){.name = our_name(self),
                                          .description = device_description(self),
                                          .type = device_type(self),
+                                         .asynchronous = true,
                                          .buffers_from_pointers = true,
+                                         .events = true,
                                          .mapped_files = true};
 }
 

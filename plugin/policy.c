@@ -10,6 +10,8 @@
 
 // Kernels compute a whole panel and round a whole block, which smaller products would waste.
 enum { FEWEST_COLUMNS = TM_PANEL, SHORTEST_ROW = 32 };
+// Below this, a BLAS spends more on converting and copying the weights than it gains.
+enum { BLAS_FLOAT_BATCH = 128 };
 
 static const tm_tuner *tuner;
 static tm_comparisons comparisons;
@@ -71,11 +73,40 @@ static bool can_compute(const operation *operation) {
            product->k >= SHORTEST_ROW && tm_default_strategy(&tuner->strategies, product, backends);
 }
 
+static void advise_measuring(void) {
+    static atomic_flag advised = ATOMIC_FLAG_INIT;
+    if (atomic_flag_test_and_set(&advised)) return;
+    tm_log(&host.logger, TUNEMUL_LOG_WARNING,
+           "some weights stay with this ggml's %s kernels until ours are measured against them: "
+           "tunemul tune MODEL --ggml '%s'",
+           host.build.unmatched_isa, host.folder);
+}
+
 static bool is_faster(const operation *operation, bool at_load) {
+    // Its f16 product is only a stand-in for attention, to go by where nothing else is known.
+    if (operation->kind == OPERATION_ATTENTION && !host.build.unmatched_isa) return true;
     const tm_comparison *measured = tm_comparisons_find(&comparisons, operation_shape(operation));
+    if (!measured && at_load && host.build.unmatched_isa) advise_measuring();
     if (!measured) return !host.build.unmatched_isa;
     return at_load ? tm_comparison_favours_weights(measured)
                    : tm_comparison_favours_batch(measured, operation_batch(operation));
+}
+
+static bool blas_accepts(const gg_tensor *node) {
+    for (size_t i = 0; i < host.backend_dev_count(); i++) {
+        gg_device *device = host.backend_dev_get(i);
+        if (strcmp(host.backend_dev_name(device), "BLAS") == 0)
+            return host.backend_dev_supports_op(device, node);
+    }
+    return false;
+}
+
+// A BLAS picks its instruction set at run time, whatever the host was built for. Float weights give
+// us no advantage that would make up for narrower vectors.
+static bool blas_is_faster(const operation *operation) {
+    return operation->kind == OPERATION_PRODUCT && tm_cpu_has_wider_floats() &&
+           !tm_is_quantized(tm_type_find(operation->product.type)) &&
+           operation_batch(operation) >= BLAS_FLOAT_BATCH && blas_accepts(operation->node);
 }
 
 // With `-fa auto`, a new context schedules a trial graph, and turns flash attention off if that
@@ -98,12 +129,7 @@ static bool gpu_would_take(const gg_tensor *node) {
             wanted |= host.backend_dev_offload_op(device, node) &&
                       host.backend_dev_supports_op(device, node);
     }
-    for (size_t i = 0; i < host.backend_dev_count() && wanted; i++) {
-        gg_device *device = host.backend_dev_get(i);
-        wanted = strcmp(host.backend_dev_name(device), "BLAS") != 0 ||
-                 !host.backend_dev_supports_op(device, node);
-    }
-    return wanted;
+    return wanted && !blas_accepts(node);
 }
 
 static void note_weight(const gg_tensor *node, bool taken) {
@@ -126,7 +152,8 @@ bool policy_takes(const gg_tensor *node) {
     if (takes_all) return can_compute(&operation);
     const bool at_load = is_load_question(node);
     const bool takes = can_compute(&operation) && is_in_memory(node) &&
-                       is_faster(&operation, at_load) && passes_attention_probe(&operation);
+                       is_faster(&operation, at_load) && passes_attention_probe(&operation) &&
+                       (at_load || !blas_is_faster(&operation));
     if (at_load) note_weight(node, takes);
     if (!takes || at_load || asked_again || !gpu_would_take(node)) return takes;
     // The scheduler offers a GPU only what falls to the CPU. If no GPU in use takes it, the very

@@ -112,6 +112,7 @@ int stream_compute(stream *stream, gg_graph *graph) {
 
 void stream_close(stream *stream) {
     const tally *tally = &stream->tally;
+    if (stream->threads > 0) policy_report(); // it was given a graph, though perhaps none of ours
     if (tally->products + tally->attentions > 0)
         tm_log(&host.logger, TUNEMUL_LOG_INFO,
                "ran %" PRId64 " products (%" PRId64 " at batch 1, largest batch %" PRId64

@@ -22,7 +22,11 @@ static tunemul_context *create(int threads) {
         tunemul_destroy(context);
         return NULL;
     }
-    if (threads > 0)
+    if (contexts[0] && contexts[0]->tuner.timings.count > 0 && context->tuner.timings.count == 0)
+        tm_log(&host.logger, TUNEMUL_LOG_WARNING,
+               "nothing is tuned for %d threads; to tune for them: tunemul tune MODEL -t %d",
+               threads, threads);
+    else if (threads > 0)
         tm_log(&host.logger, TUNEMUL_LOG_INFO, "%zu shapes are tuned for %d threads",
                context->tuner.timings.count, threads);
     return context;

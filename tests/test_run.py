@@ -69,3 +69,4 @@ def test_warns_when_llama_runs_without_the_plugin(tunemul, flags, wrapper, cause
 def test_a_launcher_named_like_llama_gets_no_warning(tunemul):
     launcher = compile_program(tunemul.folder / "llama-swap", "int main(void) { return 0; }")
     assert tunemul("run", "--", launcher, "-m", "x.gguf").stderr == ""
+    assert tunemul("run", "--", "echo", "llama_app.py", "--model", "x.gguf").stderr == ""

@@ -9,6 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "notice.h"
+
 __attribute__((visibility("default"))) size_t ggml_backend_reg_count(void);
 
 static atomic_flag tried = ATOMIC_FLAG_INIT;
@@ -27,6 +29,7 @@ static void load_plugin(void *llama) {
     *(void **)&find = dlsym(llama, "ggml_backend_reg_by_name");
     *(void **)&find_device = dlsym(llama, "ggml_backend_dev_by_type");
     *(void **)&load = dlsym(llama, "ggml_backend_load");
+    tm_remove_notice();
     // Until the CPU's is there, the host is still loading its own backends.
     if (!find || !find_device || !load || !find_device(0) || find("tunemul") ||
         atomic_flag_test_and_set(&tried))

@@ -157,19 +157,35 @@ static void attend_panel(const job *job, const task *task, int64_t first_row, in
     job->panel->absorb(scratch->scores, scratch->values, attention->value_length, count, softmax);
 }
 
+// A hidden key's weight is 0, but 0 times infinity is a NaN, which would pass from one request's
+// cache to another's result. Moved to the key, it reaches just the rows that see it.
+static void move_infinities_to_keys(const tm_attention *attention, const scratch *scratch,
+                                    int64_t first, int64_t end) {
+    for (int64_t key = first; key < end; key++) {
+        float *values = scratch->values + key * attention->value_length;
+        uint32_t carries = 0; // only the largest exponent carries into the sign
+        for (int64_t i = 0; i < attention->value_length; i++)
+            carries |= (tm_load_u32(values + i) & 0x7f800000) + 0x800000;
+        if (carries >> 31 == 0) continue;
+        memset(values, 0, (size_t)attention->value_length * sizeof(float));
+        scratch->keys[key * attention->key_length] = NAN;
+    }
+}
+
 static void attend_block(const job *job, const task *task, int64_t first_key,
                          const scratch *scratch, char *softmaxes) {
     const tm_attention *attention = job->attention;
     const int64_t count = tm_min(TM_KEY_BLOCK, attention->keys - first_key);
     const int64_t first_query = query_of(job, task, 0);
     tm_visible visible[MOST_TASK_ROWS];
-    int64_t end = 0;
+    int64_t end = 0, seen_by_all = count;
     for (int64_t query = first_query; query <= query_of(job, task, task->rows - 1); query++) {
         tm_visible *own = &visible[query - first_query];
         *own = attention->mask.data
                    ? job->kernel->read_mask(mask_of(job, task, query) + first_key, count)
                    : (tm_visible){count, count};
         end = tm_max(end, own->end);
+        seen_by_all = tm_min(seen_by_all, own->zeros);
     }
     if (end == 0) return;
     const tm_head_rows *k = &attention->k, *v = &attention->v;
@@ -177,6 +193,7 @@ static void attend_block(const job *job, const task *task, int64_t first_key,
                       attention->key_length, end, scratch->keys);
     job->kernel->load(v->type, row_at(v, task->sequence, task->kv_head, first_key), v->row,
                       attention->value_length, end, scratch->values);
+    move_infinities_to_keys(attention, scratch, seen_by_all, end);
     // Leftovers there could be subnormal, which is slow.
     memset(scratch->keys + end * attention->key_length, 0,
            (size_t)((tm_round_up(end, 8) - end) * attention->key_length) * sizeof(float));

@@ -48,6 +48,7 @@ typedef struct gg_context_options {
     ROW(size_t, tensor_overhead, (void))                                                           \
     ROW(size_t, graph_overhead_custom, (size_t, bool))                                             \
     ROW(gg_tensor *, new_tensor_3d, (gg_context *, int, int64_t, int64_t, int64_t))                \
+    ROW(void *, get_data, (const gg_tensor *))                                                     \
     ROW(gg_tensor *, mul_mat, (gg_context *, gg_tensor *, gg_tensor *))                            \
     ROW(gg_graph *, new_graph_custom, (gg_context *, size_t, bool))                                \
     ROW(void, build_forward_expand, (gg_graph *, gg_tensor *))                                     \

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { GRAPH_NODES = 4 };
+enum { SPARE_NODES = 4, IDLE_BYTES = 1 << 16 };
 
 static void open_mainline(tm_peer *peer, int threads) {
     const tm_ggml *ggml = &peer->ggml;
@@ -20,6 +20,19 @@ static void open_mainline(tm_peer *peer, int threads) {
         peer->layouts[peer->layout_count++] = *type;
 }
 
+static tunemul_status make_idle_graph(tm_peer *peer) {
+    static const float zero;
+    const tm_ggml *ggml = &peer->ggml;
+    gg_context *context = peer->idle_context =
+        ggml->init((gg_context_options){IDLE_BYTES, NULL, false});
+    if (!context) return TM_OUT_OF_MEMORY();
+    gg_tensor *one = ggml->new_tensor_3d(context, TUNEMUL_F32, 1, 1, 1);
+    memcpy(ggml->get_data(one), &zero, sizeof zero);
+    peer->idle_graph = ggml->new_graph_custom(context, SPARE_NODES, false);
+    ggml->build_forward_expand(peer->idle_graph, ggml->mul_mat(context, one, one));
+    return TUNEMUL_OK;
+}
+
 tunemul_status tm_peer_open(const char *folder, int threads, tm_peer *peer) {
     *peer = (tm_peer){0};
     const tm_ggml *ggml = &peer->ggml;
@@ -33,14 +46,22 @@ tunemul_status tm_peer_open(const char *folder, int threads, tm_peer *peer) {
     } else {
         open_mainline(peer, threads);
     }
-    if (peer->backend) return TUNEMUL_OK;
+    if (peer->backend) return make_idle_graph(peer);
     return TM_FAIL(TUNEMUL_FAILED, "the CPU backend of %s did not start", peer->name);
 }
 
 void tm_peer_close(tm_peer *peer) {
     if (peer->backend) peer->ggml.backend_free(peer->backend);
-    peer->backend = NULL;
+    if (peer->idle_context) peer->ggml.free(peer->idle_context);
+    *peer = (tm_peer){0};
 }
+
+static tunemul_status compute(const tm_peer *peer, gg_graph *graph) {
+    if (peer->ggml.backend_graph_compute(peer->backend, graph) == GG_SUCCESS) return TUNEMUL_OK;
+    return TM_FAIL(TUNEMUL_FAILED, "%s failed to multiply", peer->name);
+}
+
+tunemul_status tm_peer_run_idle(const tm_peer *peer) { return compute(peer, peer->idle_graph); }
 
 static gg_tensor *new_activations(const tm_ggml *ggml, gg_context *context,
                                   const tunemul_product *product) {
@@ -63,24 +84,24 @@ tunemul_status tm_peer_weights_make(const tm_peer *peer, size_t layout,
                                   : ggml->backend_buft_name(peer->layouts[layout]),
         .context =
             ggml->init((gg_context_options){(copies + 2) * ggml->tensor_overhead(), NULL, 1}),
-        .copies = calloc(copies, sizeof *weights->copies),
+        .copies = calloc(copies, sizeof(gg_tensor *)),
         .count = copies};
     if (!weights->context || !weights->copies) return TM_OUT_OF_MEMORY();
     for (size_t i = 0; i < copies; i++)
-        weights->copies[i].tensor = ggml->new_tensor_3d(weights->context, product->type, product->k,
-                                                        product->n, product->w_batches[0]);
+        weights->copies[i] = ggml->new_tensor_3d(weights->context, product->type, product->k,
+                                                 product->n, product->w_batches[0]);
     weights->buffer =
         ggml->backend_alloc_ctx_tensors_from_buft(weights->context, peer->layouts[layout]);
     if (!weights->buffer) return TM_OUT_OF_MEMORY();
     // Asked first, since a repacking buffer aborts on weights that it cannot serve.
     if (!ggml->backend_supports_op(peer->backend,
-                                   ggml->mul_mat(weights->context, weights->copies[0].tensor,
+                                   ggml->mul_mat(weights->context, weights->copies[0],
                                                  new_activations(ggml, weights->context, product))))
         return no_layout(weights, product->type);
 
     const size_t bytes = (size_t)(product->w_batches[0] * product->n * product->w_strides.row);
     for (size_t i = 0; i < copies; i++) {
-        gg_tensor *tensor = weights->copies[i].tensor;
+        gg_tensor *tensor = weights->copies[i];
         ggml->backend_tensor_set(tensor, product->w, 0, bytes);
         if (!ggml->is_fork || layout == 0) continue;
         ggml->fork_repack(tensor);
@@ -107,13 +128,14 @@ void tm_peer_weights_free(tm_peer_weights *weights) {
     *weights = (tm_peer_weights){0};
 }
 
-tunemul_status tm_peer_attach(tm_peer_weights *weights, const tunemul_product *product) {
+tunemul_status tm_peer_queue(tm_peer_weights *weights, const tunemul_product *product,
+                             size_t repeats) {
     const tm_ggml *ggml = &weights->peer->ggml;
-    const size_t each = ggml->tensor_overhead() + ggml->graph_overhead_custom(GRAPH_NODES, false);
+    const size_t nodes = repeats + SPARE_NODES;
     const int64_t rows = product->m * product->batches[0];
     detach(weights);
-    gg_context *context = weights->graph_context =
-        ggml->init((gg_context_options){(weights->count + 1) * each, NULL, true});
+    gg_context *context = weights->graph_context = ggml->init((gg_context_options){
+        nodes * ggml->tensor_overhead() + ggml->graph_overhead_custom(nodes, false), NULL, true});
     weights->x = ggml->backend_cpu_buffer_from_ptr((void *)product->x,
                                                    (size_t)(rows * product->x_strides.row));
     weights->y =
@@ -122,18 +144,15 @@ tunemul_status tm_peer_attach(tm_peer_weights *weights, const tunemul_product *p
 
     gg_tensor *x = new_activations(ggml, context, product);
     ggml->backend_tensor_alloc(weights->x, x, (void *)product->x);
-    for (size_t i = 0; i < weights->count; i++) {
-        gg_tensor *y = ggml->mul_mat(context, weights->copies[i].tensor, x);
+    weights->graph = ggml->new_graph_custom(context, nodes, false);
+    for (size_t i = 0; i < repeats; i++) {
+        gg_tensor *y = ggml->mul_mat(context, weights->copies[weights->next++ % weights->count], x);
         ggml->backend_tensor_alloc(weights->y, y, product->y);
-        weights->copies[i].graph = ggml->new_graph_custom(context, GRAPH_NODES, false);
-        ggml->build_forward_expand(weights->copies[i].graph, y);
+        ggml->build_forward_expand(weights->graph, y);
     }
     return TUNEMUL_OK;
 }
 
-tunemul_status tm_peer_run(tm_peer_weights *weights) {
-    const tm_peer *peer = weights->peer;
-    gg_graph *graph = weights->copies[weights->next++ % weights->count].graph;
-    if (peer->ggml.backend_graph_compute(peer->backend, graph) == GG_SUCCESS) return TUNEMUL_OK;
-    return TM_FAIL(TUNEMUL_FAILED, "%s failed to multiply", peer->name);
+tunemul_status tm_peer_run(const tm_peer_weights *weights) {
+    return compute(weights->peer, weights->graph);
 }

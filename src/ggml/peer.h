@@ -13,10 +13,15 @@ typedef struct tm_peer {
     // The first is the file's own layout. The fork's second is made from it in place.
     gg_buffer_type *layouts[TM_MOST_LAYOUTS];
     size_t layout_count;
+    gg_context *idle_context;
+    gg_graph *idle_graph; // next to no work
 } tm_peer;
 
 tunemul_status tm_peer_open(const char *folder, int threads, tm_peer *peer);
 void tm_peer_close(tm_peer *peer);
+
+// Costs what each return from the plug-in to the host's CPU backend does.
+tunemul_status tm_peer_run_idle(const tm_peer *peer);
 
 // Copies of one weight tensor in one layout, which runs take in turn.
 typedef struct tm_peer_weights {
@@ -24,10 +29,8 @@ typedef struct tm_peer_weights {
     const char *layout;
     gg_context *context, *graph_context;
     gg_buffer *buffer, *x, *y;
-    struct tm_peer_copy {
-        gg_tensor *tensor;
-        gg_graph *graph;
-    } * copies;
+    gg_tensor **copies;
+    gg_graph *graph;
     size_t count, next;
 } tm_peer_weights;
 
@@ -38,6 +41,8 @@ tunemul_status tm_peer_weights_make(const tm_peer *peer, size_t layout,
                                     tm_peer_weights *weights);
 void tm_peer_weights_free(tm_peer_weights *weights);
 
-// Takes the batch, X and Y of later runs from a product of the same shape.
-tunemul_status tm_peer_attach(tm_peer_weights *weights, const tunemul_product *product);
-tunemul_status tm_peer_run(tm_peer_weights *weights);
+// Queues the next `repeats` copies in one graph, as a model's products are. The product has the
+// same shape, and gives the batch, X and Y.
+tunemul_status tm_peer_queue(tm_peer_weights *weights, const tunemul_product *product,
+                             size_t repeats);
+tunemul_status tm_peer_run(const tm_peer_weights *weights);

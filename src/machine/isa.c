@@ -36,3 +36,11 @@ tunemul_status tm_isa_detect(const char *ceiling, tm_isa *isa) {
     return TM_FAIL(TUNEMUL_INVALID, "unknown instruction set '%s'; TUNEMUL_ISA takes %s", ceiling,
                    known);
 }
+
+bool tm_cpu_has_wider_floats(void) {
+#if defined(__x86_64__)
+    return __builtin_cpu_supports("avx512f");
+#else
+    return false;
+#endif
+}

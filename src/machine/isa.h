@@ -9,3 +9,6 @@ const char *tm_isa_name(tm_isa isa);
 
 // The best that this CPU runs, up to the named ceiling unless that is NULL.
 tunemul_status tm_isa_detect(const char *ceiling, tm_isa *isa);
+
+// Whether this CPU has float vectors wider than any that our kernels use.
+bool tm_cpu_has_wider_floats(void);

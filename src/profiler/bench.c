@@ -52,34 +52,39 @@ static tunemul_status attach_peer(tm_bench *bench, tunemul_shape shape,
                                   const tunemul_product *product) {
     if (!tm_same_shape(bench->peer_shape, shape)) free_peer_weights(bench);
     bench->peer_shape = shape;
-    if (bench->layout_count == 0) TM_TRY(make_peer_weights(bench, product));
-    for (size_t i = 0; i < bench->layout_count; i++)
-        TM_TRY(tm_peer_attach(&bench->peer_weights[i], product));
+    return bench->layout_count == 0 ? make_peer_weights(bench, product) : TUNEMUL_OK;
+}
+
+static tunemul_status time_products(match *match, size_t player, double *seconds) {
+    tm_bench *bench = match->bench;
+    tm_peer_weights *weights = player == OWN ? NULL : &bench->peer_weights[player - FIRST_LAYOUT];
+    double stages[TUNEMUL_STAGES];
+    if (weights) TM_TRY(tm_peer_queue(weights, &match->product, (size_t)match->repeats));
+    const double start = tm_now();
+    if (weights) TM_TRY(tm_peer_run(weights));
+    for (int64_t i = 0; i < match->repeats && !weights; i++) {
+        TM_TRY(tm_workload_time(&bench->workload, &match->product, match->strategy, bench->threads,
+                                1, stages));
+        if (bench->as_plugin) TM_TRY(tm_peer_run_idle(bench->peer));
+    }
+    *seconds = (tm_now() - start) / (double)match->repeats;
     return TUNEMUL_OK;
 }
 
 // The ceilings give the time that the product would take at their rate.
 static tunemul_status take_turn(match *match, size_t player, double *seconds) {
     tm_bench *bench = match->bench;
-    tunemul_product *product = &match->product;
-    double stages[TUNEMUL_STAGES];
-    const double start = tm_now();
+    const tunemul_product *product = &match->product;
+    if (player >= OWN) return time_products(match, player, seconds);
     if (player == READING) {
         *seconds = (double)weight_bytes(product) /
                    tm_read_rate(bench->threads, tm_workload_take(&bench->workload, READ_BYTES),
                                 READ_BYTES);
-    } else if (player == ARITHMETIC) {
+    } else {
         *seconds = 2.0 * (double)(product->batches[0] * product->m * product->n) *
                    (double)product->k /
                    tm_arithmetic_rate(bench->threads, bench->machine->isa,
                                       tm_is_quantized(tm_type_find(product->type)));
-    } else {
-        if (player == OWN)
-            TM_TRY(tm_workload_time(&bench->workload, product, match->strategy, bench->threads,
-                                    match->repeats, stages));
-        for (int64_t i = 0; i < match->repeats && player != OWN; i++)
-            TM_TRY(tm_peer_run(&bench->peer_weights[player - FIRST_LAYOUT]));
-        *seconds = (tm_now() - start) / (double)match->repeats;
     }
     return TUNEMUL_OK;
 }
@@ -92,7 +97,7 @@ static tunemul_status play_rounds(match *match, size_t players) {
     TM_TRY(take_turn(match, OWN, &warm_up));
     match->repeats = (int64_t)fmin(MOST_REPEATS, ceil(shortest_turn / warm_up));
     for (size_t round = 0; round < rounds; round++) {
-        for (size_t turn = match->bench->times_only ? OWN : 0; turn < players; turn++) {
+        for (size_t turn = match->bench->as_plugin ? OWN : 0; turn < players; turn++) {
             // The probes stay first, so that every other turn follows some other's weights.
             const size_t player = round % 2 && turn >= OWN ? players - 1 - (turn - OWN) : turn;
             TM_TRY(take_turn(match, player, &match->seconds[player * rounds + round]));
@@ -130,7 +135,7 @@ static tunemul_status measure_error(match *match, size_t player, bool outliers, 
 
 static tunemul_status describe_side(match *match, size_t player, tm_bench_side *side) {
     side->seconds = median_of(match, player, false) / (double)match->product.batches[0];
-    if (match->bench->times_only) return TUNEMUL_OK;
+    if (match->bench->as_plugin) return TUNEMUL_OK;
     TM_TRY(measure_error(match, player, true, &side->outlier_error));
     return measure_error(match, player, false, &side->error);
 }

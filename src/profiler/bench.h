@@ -11,7 +11,8 @@ typedef struct tm_bench {
     const tm_threads *threads;
     const tm_peer *peer; // may be NULL
     int64_t rounds;
-    bool times_only; // leaves the errors and the shares of the ceilings unmeasured
+    // Charges each of our products a return to the peer, and measures no errors or ceilings.
+    bool as_plugin;
     tm_workload workload;
     tunemul_shape peer_shape; // of the weights below, which serve every batch
     tm_peer_weights peer_weights[TM_MOST_LAYOUTS];

@@ -41,7 +41,7 @@ def test_backend_path_alone(tunemul, host, model, plugin, monkeypatch):
 def test_loaded_once_when_asked_for_twice(tunemul, host, model, plugin):
     command = [host / "bin" / "llama-bench", "-m", model(), *SHORT]
     result = tunemul("run", "--", *command, env={"GGML_BACKEND_PATH": plugin})
-    assert json.loads(result.stdout)[0]["backends"] == "tunemul"
+    assert json.loads(result.stdout)[0]["backends"].split(",").count("tunemul") == 1
 
 
 def test_other_types_keep_the_hosts_blas(tunemul, host, model):
@@ -52,7 +52,7 @@ def test_other_types_keep_the_hosts_blas(tunemul, host, model):
 
 
 def test_our_types_never_reach_the_hosts_blas(tunemul, host, model):
-    log = bench(tunemul, host, model(), "-v", env={**INFO, "GGML_SCHED_DEBUG": 1})
+    log = bench(tunemul, host, model(), "-v", "-fa", "1", env={**INFO, "GGML_SCHED_DEBUG": 1})
     assert ": BLAS #" not in log and ": tunemul #" in log
 
 
@@ -173,3 +173,20 @@ def test_declines_in_one_line(tunemul, recent_host, model, edits, cause):
     log = bench(tunemul, host, model(), env={})
     (line,) = [line for line in own_lines(log) if "untuned" not in line]
     assert re.match(f"tunemul: not in use: .*{cause}", line)
+
+
+def test_unmeasured_shapes_on_another_instruction_set(tunemul, recent_host, model):
+    host = altered_host(tunemul.folder, recent_host, cpu=[(b"REPACK", b"AVX512")])
+    quick = ["--effort", "quick", "--max-batch", "2", "--passes", "1"]
+    tunemul("tune", "--type", "q4_0", "--shape", "64x64", *quick, "--ggml", host / "lib")
+    log = bench(tunemul, host, model())
+    assert log.count(f"tunemul tune MODEL --ggml '{host}") == 1
+    assert share_taken(log) == 0
+
+
+def test_says_when_only_other_thread_counts_are_tuned(tunemul, recent_host, model):
+    tunemul("tune", "--type", "q4_0", "--shape", "64x64", "--effort", "quick", "--max-batch", "2")
+    threads = tunemul.json("devices")["threads"] + 1
+    command = [recent_host / "bin" / "llama-bench", "-m", model(), "-p", "4", "-n", "0"]
+    log = tunemul("run", "--", *command, "-t", str(threads), "-r", "1").stderr
+    assert log.count(f"nothing is tuned for {threads} threads") == 1

@@ -170,8 +170,34 @@ static void a_nan_in_a_query_shows_in_its_row_alone(void **state) {
     clear_case();
 }
 
+static void an_infinite_value_reaches_only_the_rows_that_see_it(void **state) {
+    (void)state;
+    const tm_isa isa = require_kernels();
+    int hidden_rows = 0;
+    for (int seed = 0; seed < CASES; seed++) {
+        tm_random random = {(uint64_t)seed};
+        problem problem;
+        const tm_attention *a = &problem.attention;
+        set_case("seed %d", seed);
+        open_problem(&problem, &random);
+        if (a->v.type == TUNEMUL_F32) *(float *)a->v.data = INFINITY;
+        else *(uint16_t *)a->v.data = 0x7c00;
+        attend(&problem, isa, 1 + seed % 8);
+        for (int64_t query = 0; query < a->queries && a->mask.data; query++) {
+            const bool hidden = tm_load_u16((char *)a->mask.data + query * a->mask.row) == HIDDEN;
+            REQUIRE((isfinite(*(float *)((char *)a->out.data + query * a->out.row)) != 0) ==
+                    hidden);
+            hidden_rows += hidden;
+        }
+        close_problem(&problem);
+    }
+    clear_case();
+    REQUIRE(hidden_rows > 0);
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {TEST(matches_the_definition),
-                                       TEST(a_nan_in_a_query_shows_in_its_row_alone)};
+                                       TEST(a_nan_in_a_query_shows_in_its_row_alone),
+                                       TEST(an_infinite_value_reaches_only_the_rows_that_see_it)};
     return RUN_TESTS(tests, argc, argv);
 }
