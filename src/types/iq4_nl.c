@@ -1,13 +1,9 @@
+#include "types/iq4_nl.h"
+
 #include "types/codes.h"
 
-// 32 weights, each scale * level[code].
-typedef struct iq4_nl {
-    tm_half scale;
-    uint8_t nibbles[16];
-} iq4_nl;
-
 static void decode(const void *restrict blocks, int64_t count, float *restrict values) {
-    for (const iq4_nl *block = blocks; count > 0; count--, block++, values += 32) {
+    for (const tm_iq4_nl *block = blocks; count > 0; count--, block++, values += 32) {
         tm_look_up_nibbles(block->nibbles, tm_iq4_levels, tm_half_value(&block->scale), values);
     }
 }
@@ -16,7 +12,7 @@ const tm_type tm_type_iq4_nl = {
     .id = TUNEMUL_IQ4_NL,
     .name = "iq4_nl",
     .block_values = 32,
-    .block_bytes = sizeof(iq4_nl),
+    .block_bytes = sizeof(tm_iq4_nl),
     .decode = decode,
-    .floats = {TM_HALF_FIELD(iq4_nl, scale, -12)},
+    .floats = {TM_HALF_FIELD(tm_iq4_nl, scale, -12)},
 };

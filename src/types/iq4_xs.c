@@ -1,15 +1,9 @@
+#include "types/iq4_xs.h"
+
 #include "types/codes.h"
 
-// 8 groups of 32 weights, each scale * (factor - 32) * level[code].
-typedef struct iq4_xs {
-    tm_half scale;
-    uint8_t factor_highs[2]; // two bits for each group
-    uint8_t factor_lows[4];  // four bits for each group
-    uint8_t nibbles[8][16];
-} iq4_xs;
-
 static void decode(const void *restrict blocks, int64_t count, float *restrict values) {
-    for (const iq4_xs *block = blocks; count > 0; count--, block++, values += 256) {
+    for (const tm_iq4_xs *block = blocks; count > 0; count--, block++, values += 256) {
         const float scale = tm_half_value(&block->scale);
         for (size_t group = 0; group < 8; group++) {
             const int low = block->factor_lows[group / 2] >> (group % 2 * 4) & 15;
@@ -24,7 +18,7 @@ const tm_type tm_type_iq4_xs = {
     .id = TUNEMUL_IQ4_XS,
     .name = "iq4_xs",
     .block_values = 256,
-    .block_bytes = sizeof(iq4_xs),
+    .block_bytes = sizeof(tm_iq4_xs),
     .decode = decode,
-    .floats = {TM_HALF_FIELD(iq4_xs, scale, -14)},
+    .floats = {TM_HALF_FIELD(tm_iq4_xs, scale, -14)},
 };

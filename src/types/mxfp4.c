@@ -1,10 +1,6 @@
-#include "types/codes.h"
+#include "types/mxfp4.h"
 
-// 32 weights, each a four-bit float times 2^(exponent - 127).
-typedef struct mxfp4 {
-    uint8_t exponent;
-    uint8_t nibbles[16];
-} mxfp4;
+#include "types/codes.h"
 
 // Levels are doubled and the scale halved, so that exponent 255 still has a finite scale.
 static const float doubled_levels[16] = {0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12};
@@ -14,7 +10,7 @@ static float halved_scale(uint32_t exponent) {
 }
 
 static void decode(const void *restrict blocks, int64_t count, float *restrict values) {
-    for (const mxfp4 *block = blocks; count > 0; count--, block++, values += 32) {
+    for (const tm_mxfp4 *block = blocks; count > 0; count--, block++, values += 32) {
         tm_look_up_nibbles(block->nibbles, doubled_levels, halved_scale(block->exponent), values);
     }
 }
@@ -23,7 +19,7 @@ const tm_type tm_type_mxfp4 = {
     .id = TUNEMUL_MXFP4,
     .name = "mxfp4",
     .block_values = 32,
-    .block_bytes = sizeof(mxfp4),
+    .block_bytes = sizeof(tm_mxfp4),
     .decode = decode,
-    .floats = {{.offset = offsetof(mxfp4, exponent), .exponent_bits = 8, .usual_exponent = -7}},
+    .floats = {{.offset = offsetof(tm_mxfp4, exponent), .exponent_bits = 8, .usual_exponent = -7}},
 };

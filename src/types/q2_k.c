@@ -1,14 +1,7 @@
-#include "types/type.h"
-
-// 16 groups of 16 weights, each scale * factor * code - minimum_scale * minimum.
-typedef struct q2_k {
-    uint8_t groups[16];   // the factor in the low nibble, the minimum in the high one
-    uint8_t pairs[2][32]; // byte j of a half holds its codes j, j + 32, j + 64 and j + 96
-    tm_half scale, minimum_scale;
-} q2_k;
+#include "types/q2_k.h"
 
 static void decode(const void *restrict blocks, int64_t count, float *restrict values) {
-    for (const q2_k *block = blocks; count > 0; count--, block++, values += 256) {
+    for (const tm_q2_k *block = blocks; count > 0; count--, block++, values += 256) {
         const float scale = tm_half_value(&block->scale);
         const float minimum_scale = tm_half_value(&block->minimum_scale);
         for (size_t group = 0; group < 16; group++) {
@@ -26,7 +19,7 @@ const tm_type tm_type_q2_k = {
     .id = TUNEMUL_Q2_K,
     .name = "q2_K",
     .block_values = 256,
-    .block_bytes = sizeof(q2_k),
+    .block_bytes = sizeof(tm_q2_k),
     .decode = decode,
-    .floats = {TM_HALF_FIELD(q2_k, scale, -9), TM_HALF_FIELD(q2_k, minimum_scale, -9)},
+    .floats = {TM_HALF_FIELD(tm_q2_k, scale, -9), TM_HALF_FIELD(tm_q2_k, minimum_scale, -9)},
 };

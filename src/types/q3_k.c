@@ -1,16 +1,7 @@
-#include "types/type.h"
-
-// 16 groups of 16 weights, each scale * (factor - 32) * (code - 4).
-typedef struct q3_k {
-    uint8_t third_bits[32];  // bit i of byte j belongs to code 32i + j
-    uint8_t pairs[2][32];    // byte j of a half holds its codes j, j + 32, j + 64 and j + 96
-    uint8_t factor_lows[8];  // byte j holds four bits each of factors j and j + 8
-    uint8_t factor_highs[4]; // byte j holds two bits each of factors j, j + 4, j + 8 and j + 12
-    tm_half scale;
-} q3_k;
+#include "types/q3_k.h"
 
 static void decode(const void *restrict blocks, int64_t count, float *restrict values) {
-    for (const q3_k *block = blocks; count > 0; count--, block++, values += 256) {
+    for (const tm_q3_k *block = blocks; count > 0; count--, block++, values += 256) {
         const float scale = tm_half_value(&block->scale);
         for (size_t group = 0; group < 16; group++) {
             const int low = block->factor_lows[group % 8] >> (group / 8 * 4) & 15;
@@ -31,7 +22,7 @@ const tm_type tm_type_q3_k = {
     .id = TUNEMUL_Q3_K,
     .name = "q3_K",
     .block_values = 256,
-    .block_bytes = sizeof(q3_k),
+    .block_bytes = sizeof(tm_q3_k),
     .decode = decode,
-    .floats = {TM_HALF_FIELD(q3_k, scale, -11)},
+    .floats = {TM_HALF_FIELD(tm_q3_k, scale, -11)},
 };

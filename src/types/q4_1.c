@@ -1,13 +1,9 @@
+#include "types/q4_1.h"
+
 #include "types/codes.h"
 
-// 32 weights, each code * scale + minimum.
-typedef struct q4_1 {
-    tm_half scale, minimum;
-    uint8_t nibbles[16];
-} q4_1;
-
 static void decode(const void *restrict blocks, int64_t count, float *restrict values) {
-    for (const q4_1 *block = blocks; count > 0; count--, block++, values += 32) {
+    for (const tm_q4_1 *block = blocks; count > 0; count--, block++, values += 32) {
         const float scale = tm_half_value(&block->scale), minimum = tm_half_value(&block->minimum);
         uint8_t codes[32];
         tm_split_nibbles(block->nibbles, codes);
@@ -19,7 +15,7 @@ const tm_type tm_type_q4_1 = {
     .id = TUNEMUL_Q4_1,
     .name = "q4_1",
     .block_values = 32,
-    .block_bytes = sizeof(q4_1),
+    .block_bytes = sizeof(tm_q4_1),
     .decode = decode,
-    .floats = {TM_HALF_FIELD(q4_1, scale, -8), TM_HALF_FIELD(q4_1, minimum, -5)},
+    .floats = {TM_HALF_FIELD(tm_q4_1, scale, -8), TM_HALF_FIELD(tm_q4_1, minimum, -5)},
 };

@@ -1,14 +1,9 @@
+#include "types/q5_1.h"
+
 #include "types/codes.h"
 
-// 32 weights, each code * scale + minimum.
-typedef struct q5_1 {
-    tm_half scale, minimum;
-    uint8_t fifth_bits[4];
-    uint8_t nibbles[16];
-} q5_1;
-
 static void decode(const void *restrict blocks, int64_t count, float *restrict values) {
-    for (const q5_1 *block = blocks; count > 0; count--, block++, values += 32) {
+    for (const tm_q5_1 *block = blocks; count > 0; count--, block++, values += 32) {
         const float scale = tm_half_value(&block->scale), minimum = tm_half_value(&block->minimum);
         uint8_t codes[32];
         tm_split_nibbles(block->nibbles, codes);
@@ -21,7 +16,7 @@ const tm_type tm_type_q5_1 = {
     .id = TUNEMUL_Q5_1,
     .name = "q5_1",
     .block_values = 32,
-    .block_bytes = sizeof(q5_1),
+    .block_bytes = sizeof(tm_q5_1),
     .decode = decode,
-    .floats = {TM_HALF_FIELD(q5_1, scale, -9), TM_HALF_FIELD(q5_1, minimum, -5)},
+    .floats = {TM_HALF_FIELD(tm_q5_1, scale, -9), TM_HALF_FIELD(tm_q5_1, minimum, -5)},
 };

@@ -1,14 +1,7 @@
-#include "types/q4_k.h"
-
-// q4_K with a fifth bit for each code.
-typedef struct q5_k {
-    tm_k_scales scales;
-    uint8_t fifth_bits[32]; // bit g of byte j belongs to code j of group g
-    uint8_t nibbles[4][32];
-} q5_k;
+#include "types/q5_k.h"
 
 static void decode(const void *restrict blocks, int64_t count, float *restrict values) {
-    for (const q5_k *block = blocks; count > 0; count--, block++, values += 256) {
+    for (const tm_q5_k *block = blocks; count > 0; count--, block++, values += 256) {
         for (size_t group = 0; group < 8; group++) {
             float step, minimum;
             tm_k_group(&block->scales, group, &step, &minimum);
@@ -25,8 +18,8 @@ const tm_type tm_type_q5_k = {
     .id = TUNEMUL_Q5_K,
     .name = "q5_K",
     .block_values = 256,
-    .block_bytes = sizeof(q5_k),
+    .block_bytes = sizeof(tm_q5_k),
     .decode = decode,
-    .floats = {TM_HALF_FIELD(q5_k, scales.scale, -14),
-               TM_HALF_FIELD(q5_k, scales.minimum_scale, -10)},
+    .floats = {TM_HALF_FIELD(tm_q5_k, scales.scale, -14),
+               TM_HALF_FIELD(tm_q5_k, scales.minimum_scale, -10)},
 };

@@ -15,7 +15,7 @@ static bool loads(tunemul_type type) {
 
 TM_INLINE void load_q8_0(const tm_q8_0 *blocks, int64_t length, float *values) {
     for (; length > 0; length -= 32, blocks++, values += 32) {
-        const __m256 scale = _mm256_cvtph_ps(_mm_set1_epi16((short)tm_load_u16(&blocks->scale)));
+        const __m256 scale = tm_broadcast_half(&blocks->scale);
         TM_UNROLL for (int i = 0; i < 32; i += 8) {
             const __m256i codes = _mm256_cvtepi8_epi32(_mm_loadu_si64(blocks->codes + i));
             _mm256_store_ps(values + i, _mm256_mul_ps(_mm256_cvtepi32_ps(codes), scale));
@@ -23,10 +23,10 @@ TM_INLINE void load_q8_0(const tm_q8_0 *blocks, int64_t length, float *values) {
     }
 }
 
-TM_INLINE void load_floats(const uint8_t *row, int64_t bytes, int64_t length, float *values) {
+TM_INLINE void load_floats(const uint8_t *row, tunemul_type type, int64_t length, float *values) {
 #pragma GCC unroll 4
     for (int64_t i = 0; i < length; i += 8)
-        _mm256_store_ps(values + i, tm_load_floats(row + i * bytes, bytes));
+        _mm256_store_ps(values + i, tm_load_floats(row + i * tm_float_bytes(type), type));
 }
 
 static void load(tunemul_type type, const uint8_t *rows, int64_t stride, int64_t length,
@@ -36,8 +36,8 @@ static void load(tunemul_type type, const uint8_t *rows, int64_t stride, int64_t
         // Other heads lie between the rows, which hides them from the hardware's prefetchers.
         for (int64_t at = 0; at < bytes; at += TM_CACHE_LINE)
             __builtin_prefetch(rows + ROWS_AHEAD * stride + at);
-        if (type == TUNEMUL_F16) load_floats(rows, 2, length, values);
-        else if (type == TUNEMUL_F32) load_floats(rows, 4, length, values);
+        if (type == TUNEMUL_F16) load_floats(rows, TUNEMUL_F16, length, values);
+        else if (type == TUNEMUL_F32) load_floats(rows, TUNEMUL_F32, length, values);
         else load_q8_0((const tm_q8_0 *)rows, length, values);
     }
 }

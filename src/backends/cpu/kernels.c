@@ -2,19 +2,24 @@
 
 // One row for each kernel.
 #if defined(__x86_64__)
+#define AVX2_PAIR(ROW, type) ROW(avx2_dot_##type) ROW(avx2_tile_##type)
 #define AVX2_TYPED_KERNELS(ROW)                                                                    \
-    ROW(avx2_dot_q4_0)                                                                             \
-    ROW(avx2_dot_q4_k)                                                                             \
-    ROW(avx2_dot_q6_k)                                                                             \
-    ROW(avx2_dot_q8_0)                                                                             \
-    ROW(avx2_dot_f16)                                                                              \
-    ROW(avx2_dot_f32)                                                                              \
-    ROW(avx2_tile_q4_0)                                                                            \
-    ROW(avx2_tile_q4_k)                                                                            \
-    ROW(avx2_tile_q6_k)                                                                            \
-    ROW(avx2_tile_q8_0)                                                                            \
-    ROW(avx2_tile_f16)                                                                             \
-    ROW(avx2_tile_f32)
+    AVX2_PAIR(ROW, q4_0)                                                                           \
+    AVX2_PAIR(ROW, q4_1)                                                                           \
+    AVX2_PAIR(ROW, q5_0)                                                                           \
+    AVX2_PAIR(ROW, q5_1)                                                                           \
+    AVX2_PAIR(ROW, q8_0)                                                                           \
+    AVX2_PAIR(ROW, q2_k)                                                                           \
+    AVX2_PAIR(ROW, q3_k)                                                                           \
+    AVX2_PAIR(ROW, q4_k)                                                                           \
+    AVX2_PAIR(ROW, q5_k)                                                                           \
+    AVX2_PAIR(ROW, q6_k)                                                                           \
+    AVX2_PAIR(ROW, iq4_nl)                                                                         \
+    AVX2_PAIR(ROW, iq4_xs)                                                                         \
+    AVX2_PAIR(ROW, mxfp4)                                                                          \
+    AVX2_PAIR(ROW, f16)                                                                            \
+    AVX2_PAIR(ROW, bf16)                                                                           \
+    AVX2_PAIR(ROW, f32)
 #define AVX2_DECODING_KERNELS(ROW) ROW(avx2_decode_tile)
 #else
 #define AVX2_TYPED_KERNELS(ROW)

@@ -13,6 +13,10 @@ TM_INLINE __m256i tm_broadcast_bytes(const void *four) {
     return _mm256_set1_epi32((int)tm_load_u32(four));
 }
 
+TM_INLINE __m256 tm_broadcast_half(const void *half) {
+    return _mm256_cvtph_ps(_mm_set1_epi16((short)tm_load_u16(half)));
+}
+
 // 16 bytes from each address, in the low and the high half.
 TM_INLINE __m256i tm_load_halves(const void *low, const void *high) {
     return _mm256_inserti128_si256(_mm256_castsi128_si256(_mm_loadu_si128(low)),
@@ -70,4 +74,30 @@ TM_INLINE __m256 tm_gather_halves(const uint8_t *const rows[8], size_t offset) {
         fours[r / 4] |= (uint64_t)tm_load_u16(rows[r] + offset) << (r % 4 * 16);
     }
     return _mm256_cvtph_ps(_mm_set_epi64x((long long)fours[1], (long long)fours[0]));
+}
+
+// The four bytes at `offset` of eight rows.
+TM_INLINE __m256i tm_gather_fours(const uint8_t *const rows[8], size_t offset) {
+    __m256i v[8];
+    TM_UNROLL for (int r = 0; r < 8; r++) v[r] = tm_broadcast_bytes(rows[r] + offset);
+    TM_UNROLL for (int r = 0; r < 8; r += 2) v[r] = _mm256_blend_epi32(v[r], v[r + 1], 0xaa);
+    return _mm256_blend_epi32(_mm256_blend_epi32(v[0], v[2], 0xcc),
+                              _mm256_blend_epi32(v[4], v[6], 0xcc), 0xf0);
+}
+
+// The two f16 of each lane.
+TM_INLINE void tm_split_halves(__m256i lanes, __m256 *firsts, __m256 *seconds) {
+    const __m256i order = _mm256_setr_epi8(0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15, //
+                                           0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15);
+    const __m256i sorted =
+        _mm256_permute4x64_epi64(_mm256_shuffle_epi8(lanes, order), _MM_SHUFFLE(3, 1, 2, 0));
+    *firsts = _mm256_cvtph_ps(_mm256_castsi256_si128(sorted));
+    *seconds = _mm256_cvtph_ps(_mm256_extracti128_si256(sorted, 1));
+}
+
+// Bits `from` onwards of each byte, moved to the bits of `mask`, whose lowest is `to`.
+TM_INLINE __m256i tm_move_bits(__m256i bytes, int from, int to, char mask) {
+    return _mm256_and_si256(from > to ? _mm256_srli_epi16(bytes, from - to)
+                                      : _mm256_slli_epi16(bytes, to - from),
+                            _mm256_set1_epi8(mask));
 }

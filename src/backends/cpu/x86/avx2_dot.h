@@ -22,6 +22,7 @@ typedef struct tm_lane_activations {
             // -32 times each 16-bit lane's sum over codes[0..3] and codes[4..7]: centres 6-bit
             // codes
             __m256i centring[2];
+            __m256i five_bit_centring; // -16 times its sum over all codes
         };
         struct { // as in tm_quad_block, whose order the codes then have too
             __m256 offset;
@@ -36,8 +37,8 @@ extern const tm_format tm_lane_format, tm_quad_lane_format;
 typedef struct tm_lane_weights {
     __m256i codes[8];
     __m256 scale;
-    __m256 minimum;     // for types that subtract one
-    __m256i factors[2]; // for types with a factor for each 16 values
+    __m256 minimum;                  // for types that have one
+    __m256i factors[2], minimums[2]; // for types with one for each 16 values
 } tm_lane_weights;
 
 // `blocks` is how many of the eight exist. The other lanes meet zeros, and need only be finite.
@@ -54,6 +55,17 @@ TM_INLINE __m256i tm_lane_products(const tm_lane_weights *w, const tm_lane_activ
     }
     return sum;
 }
+
+// Fills each half with its own group `s` of four bytes.
+TM_INLINE __m256i tm_spread_four(__m256i bytes, int s) {
+    return s == 0   ? _mm256_shuffle_epi32(bytes, 0x00)
+           : s == 1 ? _mm256_shuffle_epi32(bytes, 0x55)
+           : s == 2 ? _mm256_shuffle_epi32(bytes, 0xaa)
+                    : _mm256_shuffle_epi32(bytes, 0xff);
+}
+
+// Bring each lane of a half its own pair of a byte's bits.
+TM_INLINE __m256i tm_even_shifts(void) { return _mm256_setr_epi32(0, 2, 4, 6, 0, 2, 4, 6); }
 
 // The eight blocks of a type with 32 values in each; missing ones repeat the last.
 TM_INLINE void tm_find_blocks(const uint8_t *unit, int64_t blocks, int64_t block_bytes,
@@ -148,20 +160,20 @@ TM_INLINE void tm_lane_dot_many(const tm_panel_rows *w, int64_t k, const char *x
     }
 }
 
-// Defines a kernel from the including file's `unpack` and `multiply`.
-#define TM_LANE_DOT_KERNEL(symbol, type_id, unit_bytes, activation_format, usual_up_to)            \
-    static void dot(const tm_panel_rows *w, int64_t k, const void *x, int64_t x_unit_stride,       \
-                    int rows, float *totals) {                                                     \
+#define TM_LANE_DOT_KERNEL(suffix, type_id, unit_bytes, activations, usual_up_to, unpack,          \
+                           multiply)                                                               \
+    static void dot_##suffix(const tm_panel_rows *w, int64_t k, const void *x,                     \
+                             int64_t x_unit_stride, int rows, float *totals) {                     \
         if (rows > TM_DOT_REGISTER_ROWS)                                                           \
             tm_lane_dot_many(w, k, x, x_unit_stride, totals, unit_bytes, unpack, multiply, rows);  \
         else                                                                                       \
             TM_WITH_ROWS(rows, TM_DOT_REGISTER_ROWS, tm_lane_dot, w, k, x, x_unit_stride, totals,  \
                          unit_bytes, unpack, multiply);                                            \
     }                                                                                              \
-    const tm_kernel symbol = {.name = "avx2-dot",                                                  \
-                              .type = (type_id),                                                   \
-                              .isa = TM_ISA_AVX2,                                                  \
-                              .format = &(activation_format),                                      \
-                              .rows = TM_DOT_ROWS,                                                 \
-                              .small_batch = (usual_up_to),                                        \
-                              .dot = dot}
+    const tm_kernel tm_avx2_dot_##suffix = {.name = "avx2-dot",                                    \
+                                            .type = (type_id),                                     \
+                                            .isa = TM_ISA_AVX2,                                    \
+                                            .format = &(activations),                              \
+                                            .rows = TM_DOT_ROWS,                                   \
+                                            .small_batch = (usual_up_to),                          \
+                                            .dot = dot_##suffix}

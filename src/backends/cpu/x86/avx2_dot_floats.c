@@ -1,5 +1,5 @@
-// f16 and f32 for small batches. Lanes run along K, so the weights are used as they lie. Four of
-// their rows meet three of X at a time, a unit at a time, which keeps them in the first-level
+// f16, bf16 and f32 for small batches. Lanes run along K, so the weights are used as they lie. Four
+// of their rows meet three of X at a time, a unit at a time, which keeps them in the first-level
 // cache.
 #include "backends/cpu/x86/avx2_floats.h"
 #include "base/size.h"
@@ -13,22 +13,23 @@ typedef struct pass {
     int64_t ahead, ahead_step; // from each of `w`, and its growth at each stretch
 } pass;
 
-TM_INLINE void multiply(const pass *pass, int64_t at, int64_t count, const float *x, int64_t bytes,
-                        __m256 sums[][COLUMNS], int64_t rows) {
+TM_INLINE void multiply(const pass *pass, int64_t at, int64_t count, const float *x,
+                        tunemul_type type, __m256 sums[][COLUMNS], int64_t rows) {
     __m256 values[PASS_ROWS];
     TM_UNROLL for (int64_t row = 0; row < rows; row++) {
         values[row] = _mm256_load_ps(x + row * TM_FLOAT_ROW + at);
     }
     TM_UNROLL for (int c = 0; c < COLUMNS; c++) {
-        __m256 weights = count >= 8 ? tm_load_floats(pass->w[c] + at * bytes, bytes)
-                                    : tm_load_last_floats(pass->w[c] + at * bytes, bytes, count);
+        __m256 weights =
+            count >= 8 ? tm_load_floats(pass->w[c] + at * tm_float_bytes(type), type)
+                       : tm_load_last_floats(pass->w[c] + at * tm_float_bytes(type), type, count);
         TM_UNROLL for (int64_t row = 0; row < rows; row++) {
             sums[row][c] = tm_accumulate(sums[row][c], weights, values[row]);
         }
     }
 }
 
-TM_INLINE void run_pass(pass *pass, const float *x, __m256 kept[][COLUMNS], int64_t bytes,
+TM_INLINE void run_pass(pass *pass, const float *x, __m256 kept[][COLUMNS], tunemul_type type,
                         bool is_only_pass, int64_t rows) {
     __m256 sums[PASS_ROWS][COLUMNS];
     TM_UNROLL for (int i = 0; i < rows * COLUMNS; i++) {
@@ -38,28 +39,28 @@ TM_INLINE void run_pass(pass *pass, const float *x, __m256 kept[][COLUMNS], int6
     for (; at + STRETCH <= pass->count; at += STRETCH, pass->ahead += pass->ahead_step) {
         TM_UNROLL for (int64_t i = 0; i < COLUMNS; i++) {
             __builtin_prefetch(pass->w[i] + pass->ahead, 0, 2);
-            if (is_only_pass && STRETCH * bytes > TM_CACHE_LINE)
+            if (is_only_pass && STRETCH * tm_float_bytes(type) > TM_CACHE_LINE)
                 __builtin_prefetch(pass->w[i] + pass->ahead + TM_CACHE_LINE, 0, 2);
-            multiply(pass, at + 8 * i, 8, x, bytes, sums, rows);
+            multiply(pass, at + 8 * i, 8, x, type, sums, rows);
         }
     }
-    for (; at + 8 <= pass->count; at += 8) multiply(pass, at, 8, x, bytes, sums, rows);
+    for (; at + 8 <= pass->count; at += 8) multiply(pass, at, 8, x, type, sums, rows);
     TM_UNROLL for (int i = 0; i < rows * COLUMNS; i++) {
         kept[i / COLUMNS][i % COLUMNS] = sums[i / COLUMNS][i % COLUMNS];
     }
-    if (at < pass->count) multiply(pass, at, pass->count - at, x, bytes, kept, rows);
+    if (at < pass->count) multiply(pass, at, pass->count - at, x, type, kept, rows);
 }
 
-TM_INLINE void run_passes(pass *pass, const float *x, __m256 sums[][COLUMNS], int64_t bytes,
+TM_INLINE void run_passes(pass *pass, const float *x, __m256 sums[][COLUMNS], tunemul_type type,
                           int64_t rows) {
-    if (rows == 1) run_pass(pass, x, sums, bytes, true, 1);
-    if (rows == 2) run_pass(pass, x, sums, bytes, true, 2);
-    if (rows == 3) run_pass(pass, x, sums, bytes, true, 3);
+    if (rows == 1) run_pass(pass, x, sums, type, true, 1);
+    if (rows == 2) run_pass(pass, x, sums, type, true, 2);
+    if (rows == 3) run_pass(pass, x, sums, type, true, 3);
     for (int64_t row = 0; rows > PASS_ROWS && row < rows;) {
         // One row alone has too few sums to hide the multiplies' latency.
         const bool is_pair = rows - row == 2 || rows - row == 4;
-        if (is_pair) run_pass(pass, x + row * TM_FLOAT_ROW, sums + row, bytes, false, 2);
-        else run_pass(pass, x + row * TM_FLOAT_ROW, sums + row, bytes, false, 3);
+        if (is_pair) run_pass(pass, x + row * TM_FLOAT_ROW, sums + row, type, false, 2);
+        else run_pass(pass, x + row * TM_FLOAT_ROW, sums + row, type, false, 3);
         row += is_pair ? 2 : 3;
     }
 }
@@ -67,8 +68,9 @@ TM_INLINE void run_passes(pass *pass, const float *x, __m256 sums[][COLUMNS], in
 // A few rows of X fit in the first-level cache, and four rows of W are then read to their ends.
 // With more, a unit of X meets the whole panel while it is there.
 TM_INLINE void dot(const tm_panel_rows *w, int64_t k, const char *x, int64_t x_unit_stride,
-                   int rows, float *totals, int64_t bytes) {
-    const int64_t ahead_step = tm_ceil_div(STRETCH * bytes, tm_ceil_div(rows, PASS_ROWS));
+                   int rows, float *totals, tunemul_type type) {
+    const int64_t ahead_step =
+        tm_ceil_div(STRETCH * tm_float_bytes(type), tm_ceil_div(rows, PASS_ROWS));
     const int width = rows <= 2 * PASS_ROWS ? COLUMNS : TM_PANEL;
     for (int left = 0; left < TM_PANEL; left += width) {
         __m256 sums[TM_PANEL / COLUMNS * ROWS][COLUMNS];
@@ -80,8 +82,8 @@ TM_INLINE void dot(const tm_panel_rows *w, int64_t k, const char *x, int64_t x_u
                              .ahead = width * (w->rows[1] - w->rows[0]),
                              .ahead_step = ahead_step};
                 for (int c = 0; c < COLUMNS; c++)
-                    pass.w[c] = w->rows[left + column + c] + first * bytes;
-                run_passes(&pass, values, sums + column / COLUMNS * rows, bytes, rows);
+                    pass.w[c] = w->rows[left + column + c] + first * tm_float_bytes(type);
+                run_passes(&pass, values, sums + column / COLUMNS * rows, type, rows);
             }
         }
         for (int i = 0; i < width / COLUMNS * rows; i++)
@@ -92,12 +94,17 @@ TM_INLINE void dot(const tm_panel_rows *w, int64_t k, const char *x, int64_t x_u
 
 static void dot_f16(const tm_panel_rows *w, int64_t k, const void *x, int64_t x_unit_stride,
                     int rows, float *totals) {
-    dot(w, k, x, x_unit_stride, rows, totals, 2);
+    dot(w, k, x, x_unit_stride, rows, totals, TUNEMUL_F16);
+}
+
+static void dot_bf16(const tm_panel_rows *w, int64_t k, const void *x, int64_t x_unit_stride,
+                     int rows, float *totals) {
+    dot(w, k, x, x_unit_stride, rows, totals, TUNEMUL_BF16);
 }
 
 static void dot_f32(const tm_panel_rows *w, int64_t k, const void *x, int64_t x_unit_stride,
                     int rows, float *totals) {
-    dot(w, k, x, x_unit_stride, rows, totals, 4);
+    dot(w, k, x, x_unit_stride, rows, totals, TUNEMUL_F32);
 }
 
 #define KERNEL(type_id, function, usual_up_to)                                                     \
@@ -107,4 +114,5 @@ static void dot_f32(const tm_panel_rows *w, int64_t k, const void *x, int64_t x_
     }
 
 const tm_kernel tm_avx2_dot_f16 = KERNEL(TUNEMUL_F16, dot_f16, 12);
+const tm_kernel tm_avx2_dot_bf16 = KERNEL(TUNEMUL_BF16, dot_bf16, 12);
 const tm_kernel tm_avx2_dot_f32 = KERNEL(TUNEMUL_F32, dot_f32, 18);

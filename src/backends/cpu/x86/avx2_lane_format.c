@@ -10,6 +10,8 @@ static void prepare(const float *x, int64_t count, void *unit) {
     const __m256i front = tm_sum_bytes(out->codes, 4), back = tm_sum_bytes(out->codes + 4, 4);
     out->scale = _mm256_loadu_ps(scales);
     out->sum = _mm256_mul_ps(tm_widen(_mm256_add_epi16(front, back)), out->scale);
+    out->five_bit_centring =
+        _mm256_mullo_epi16(_mm256_add_epi16(front, back), _mm256_set1_epi16(-16));
     out->centring[0] = _mm256_mullo_epi16(front, _mm256_set1_epi16(-32));
     out->centring[1] = _mm256_mullo_epi16(back, _mm256_set1_epi16(-32));
 }

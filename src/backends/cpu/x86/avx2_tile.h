@@ -31,24 +31,32 @@ TM_INLINE void tm_tile_products(const __m256i (*codes)[2], const int8_t *x, size
     }
 }
 
-TM_INLINE void tm_tile_add(float *totals, size_t row, size_t side, __m256 value, __m256 scale) {
-    float *total = totals + row * TM_PANEL + 8 * side;
-    _mm256_store_ps(total, _mm256_fmadd_ps(value, scale, _mm256_load_ps(total)));
+TM_INLINE void tm_tile_store(float *total, __m256 value) {
+    _mm256_store_ps(total, value);
     __asm__("" : "+m"(*(__m256 *)total)); // or it is copied to the stack and back at each call
 }
 
-// Defines a kernel from the including file's `unpack` and `tile_rows`.
-#define TM_TILE_KERNEL(symbol, type_id, activation_format, most_rows, panel)                       \
-    static void tile(const void *unpacked, const void *x, int64_t count, int rows, float *totals,  \
+TM_INLINE void tm_tile_add(float *totals, size_t row, size_t side, __m256 value, __m256 scale) {
+    float *total = totals + row * TM_PANEL + 8 * side;
+    tm_tile_store(total, _mm256_fmadd_ps(value, scale, _mm256_load_ps(total)));
+}
+
+// Defines a tile function from an inline one, which may be followed by its first arguments.
+#define TM_TILE_FUNCTION(name, most_rows, ...)                                                     \
+    static void name(const void *w, const void *x, int64_t count, int rows, float *totals,         \
                      tm_upcoming upcoming) {                                                       \
-        TM_WITH_ROWS(rows, most_rows, tile_rows, unpacked, x, count, totals, &upcoming);           \
-    }                                                                                              \
-    const tm_kernel symbol = {.name = "avx2-tile",                                                 \
-                              .type = (type_id),                                                   \
-                              .isa = TM_ISA_AVX2,                                                  \
-                              .format = &(activation_format),                                      \
-                              .rows = (most_rows),                                                 \
-                              .unpacked_bytes = sizeof(panel),                                     \
-                              .small_batch = TM_NARROW_UP_TO,                                      \
-                              .unpack = unpack,                                                    \
-                              .tile = tile}
+        tm_upcoming *ahead = &upcoming;                                                            \
+        TM_WITH_ROWS(rows, most_rows, __VA_ARGS__, w, x, count, totals, ahead);                    \
+    }
+
+// Takes the including file's `panel` and `unpack_SUFFIX`.
+#define TM_TILE_KERNEL(suffix, type_id, activations, most_rows, tile_function)                     \
+    const tm_kernel tm_avx2_tile_##suffix = {.name = "avx2-tile",                                  \
+                                             .type = (type_id),                                    \
+                                             .isa = TM_ISA_AVX2,                                   \
+                                             .format = &(activations),                             \
+                                             .rows = (most_rows),                                  \
+                                             .small_batch = TM_NARROW_UP_TO,                       \
+                                             .unpacked_bytes = sizeof(panel),                      \
+                                             .unpack = unpack_##suffix,                            \
+                                             .tile = (tile_function)}

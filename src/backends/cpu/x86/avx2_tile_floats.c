@@ -1,21 +1,22 @@
-// Large batches in F32: f16 and f32 weights, and any other type or stride by way of its decoder.
+// Large batches in F32: f16, bf16 and f32 weights, and any other type or stride by way of its
+// decoder.
 #include "backends/cpu/x86/avx2_floats.h"
 #include "backends/cpu/x86/avx2_tile.h"
 
 // Eight rows of `count` weights become one side of the panel.
-TM_INLINE void transpose(const uint8_t *const rows[8], int64_t first, int64_t count, int64_t bytes,
-                         tm_float_panel *panel, size_t side) {
+TM_INLINE void transpose(const uint8_t *const rows[8], int64_t first, int64_t count,
+                         tunemul_type type, tm_float_panel *panel, size_t side) {
     int64_t i = 0;
     for (; i + 8 <= count; i += 8) {
-        const size_t offset = (size_t)((first + i) * bytes);
+        const size_t offset = (size_t)((first + i) * tm_float_bytes(type));
         __m256i v[8];
-        if (bytes == 4) {
+        if (type == TUNEMUL_F32) {
             tm_load_transposed(rows, offset, v);
             tm_load_transposed(rows, offset + 16, v + 4);
         } else {
             TM_UNROLL for (int r = 0; r < 4; r++) {
-                const __m256 low = tm_load_floats(rows[r] + offset, bytes);
-                const __m256 high = tm_load_floats(rows[r + 4] + offset, bytes);
+                const __m256 low = tm_load_floats(rows[r] + offset, type);
+                const __m256 high = tm_load_floats(rows[r + 4] + offset, type);
                 v[r] = _mm256_castps_si256(_mm256_permute2f128_ps(low, high, 0x20));
                 v[r + 4] = _mm256_castps_si256(_mm256_permute2f128_ps(low, high, 0x31));
             }
@@ -28,27 +29,32 @@ TM_INLINE void transpose(const uint8_t *const rows[8], int64_t first, int64_t co
     }
     for (; i < count; i++) {
         for (size_t r = 0; r < 8; r++) {
-            const __m256 one = tm_load_last_floats(rows[r] + (first + i) * bytes, bytes, 1);
+            const __m256 one =
+                tm_load_last_floats(rows[r] + (first + i) * tm_float_bytes(type), type, 1);
             panel->values[i][8 * side + r] = _mm256_cvtss_f32(one);
         }
     }
 }
 
-TM_INLINE void unpack_floats(const tm_panel_rows *w, int64_t first, int64_t count, int64_t bytes,
-                             tm_float_panel *panel) {
+TM_INLINE void unpack_floats(const tm_panel_rows *w, int64_t first, int64_t count,
+                             tunemul_type type, tm_float_panel *panel) {
     for (size_t side = 0; side < 2; side++) {
         const uint8_t *rows[8];
         memcpy(rows, w->rows + 8 * side, sizeof rows);
-        transpose(rows, first, count, bytes, panel, side);
+        transpose(rows, first, count, type, panel, side);
     }
 }
 
 static void unpack_f16(const tm_panel_rows *w, int64_t first, int64_t count, void *unpacked) {
-    unpack_floats(w, first, count, 2, unpacked);
+    unpack_floats(w, first, count, TUNEMUL_F16, unpacked);
+}
+
+static void unpack_bf16(const tm_panel_rows *w, int64_t first, int64_t count, void *unpacked) {
+    unpack_floats(w, first, count, TUNEMUL_BF16, unpacked);
 }
 
 static void unpack_f32(const tm_panel_rows *w, int64_t first, int64_t count, void *unpacked) {
-    unpack_floats(w, first, count, 4, unpacked);
+    unpack_floats(w, first, count, TUNEMUL_F32, unpacked);
 }
 
 static void unpack_any(const tm_panel_rows *w, int64_t first, int64_t count, void *unpacked) {
@@ -60,7 +66,7 @@ static void unpack_any(const tm_panel_rows *w, int64_t first, int64_t count, voi
             tm_decode_row(w, 8 * side + r, first, count, decoded[r]);
             rows[r] = (const uint8_t *)decoded[r];
         }
-        transpose(rows, 0, count, 4, unpacked, (size_t)side);
+        transpose(rows, 0, count, TUNEMUL_F32, unpacked, (size_t)side);
     }
 }
 
@@ -105,5 +111,6 @@ static void tile(const void *unpacked, const void *x, int64_t count, int rows, f
     }
 
 const tm_kernel tm_avx2_tile_f16 = KERNEL("avx2-tile", TUNEMUL_F16, unpack_f16);
+const tm_kernel tm_avx2_tile_bf16 = KERNEL("avx2-tile", TUNEMUL_BF16, unpack_bf16);
 const tm_kernel tm_avx2_tile_f32 = KERNEL("avx2-tile", TUNEMUL_F32, unpack_f32);
 const tm_kernel tm_avx2_decode_tile = KERNEL("avx2-decode", TM_ANY_TYPE, unpack_any);

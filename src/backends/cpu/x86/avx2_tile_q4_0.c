@@ -29,7 +29,7 @@ static void prepare(const float *x, int64_t count, void *unit) {
 
 static const tm_format format = {sizeof(activations), prepare};
 
-static void unpack(const tm_panel_rows *w, int64_t first, int64_t count, void *unpacked) {
+static void unpack_q4_0(const tm_panel_rows *w, int64_t first, int64_t count, void *unpacked) {
     panel *out = unpacked;
     for (size_t side = 0; side < 2; side++) {
         const uint8_t *rows[8];
@@ -66,4 +66,5 @@ TM_INLINE void tile_rows(const panel *w, const activations *x, int64_t count, fl
     }
 }
 
-TM_TILE_KERNEL(tm_avx2_tile_q4_0, TUNEMUL_Q4_0, format, TM_TILE_ROWS, panel);
+TM_TILE_FUNCTION(tile, TM_TILE_ROWS, tile_rows)
+TM_TILE_KERNEL(q4_0, TUNEMUL_Q4_0, format, TM_TILE_ROWS, tile);

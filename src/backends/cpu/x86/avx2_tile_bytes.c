@@ -1,6 +1,6 @@
-#include "backends/cpu/x86/avx2_quad.h"
+// Types whose codes use all eight bits, on activations in quads.
+#include "backends/cpu/x86/avx2_blocks.h"
 #include "backends/cpu/x86/avx2_tile.h"
-#include "types/q8_0.h"
 
 // Eight sums, four vectors of weights, two products and two more in flight.
 enum { ROWS = 4 };
@@ -12,22 +12,49 @@ typedef struct panel {
     } blocks[8];
 } panel;
 
-static void unpack(const tm_panel_rows *w, int64_t first, int64_t count, void *unpacked) {
-    panel *out = unpacked;
+TM_INLINE void store_block(const tm_lane_weights *block, panel *out, int64_t b, size_t side) {
+    TM_UNROLL for (int s = 0; s < 8; s++) out->blocks[b].codes[s % 4][s / 4][side] =
+        block->codes[s];
+    out->blocks[b].scale[side] = block->scale;
+}
+
+TM_INLINE void unpack(const tm_panel_rows *w, int64_t first, int64_t count, size_t block_bytes,
+                      tm_block_reader read, panel *out) {
     for (size_t side = 0; side < 2; side++) {
         const uint8_t *rows[8];
         memcpy(rows, w->rows + 8 * side, sizeof rows);
         for (int64_t b = 0; b < count / 32; b++) {
-            const size_t block = (size_t)(first / 32 + b) * sizeof(tm_q8_0);
-            TM_UNROLL for (size_t half = 0; half < 2; half++) {
-                __m256i codes[4];
-                tm_load_transposed(rows, block + offsetof(tm_q8_0, codes) + 16 * half, codes);
-                TM_UNROLL for (int s = 0; s < 4; s++) {
-                    out->blocks[b].codes[s][half][side] =
-                        _mm256_xor_si256(codes[s], _mm256_set1_epi16(TM_QUAD_WEIGHT_XOR));
-                }
-            }
-            out->blocks[b].scale[side] = tm_gather_halves(rows, block + offsetof(tm_q8_0, scale));
+            tm_lane_weights block;
+            read(rows, (size_t)(first / 32 + b) * block_bytes, &block);
+            store_block(&block, out, b, side);
+        }
+    }
+}
+
+static void unpack_q8_0(const tm_panel_rows *w, int64_t first, int64_t count, void *unpacked) {
+    unpack(w, first, count, sizeof(tm_q8_0), tm_read_q8_0, unpacked);
+}
+
+static void unpack_iq4_nl(const tm_panel_rows *w, int64_t first, int64_t count, void *unpacked) {
+    unpack(w, first, count, sizeof(tm_iq4_nl), tm_read_iq4_nl, unpacked);
+}
+
+static void unpack_iq4_xs(const tm_panel_rows *w, int64_t first, int64_t count, void *unpacked) {
+    (void)count;
+    const size_t at = (size_t)(first / TM_UNIT) * sizeof(tm_iq4_xs);
+    for (size_t side = 0; side < 2; side++) {
+        const uint8_t *rows[8];
+        __m256i header[4];
+        memcpy(rows, w->rows + 8 * side, sizeof rows);
+        tm_load_transposed(rows, at, header);
+        const __m256 scale = tm_gather_halves(rows, at);
+        TM_KEEP_LOOP for (int b = 0; b < 8; b++) {
+            tm_lane_weights block;
+            tm_read_iq4_codes(rows, at + offsetof(tm_iq4_xs, nibbles) + 16 * (size_t)b,
+                              block.codes);
+            block.scale =
+                _mm256_mul_ps(scale, tm_iq4_xs_factors(header[0], header[1], _mm256_set1_epi32(b)));
+            store_block(&block, unpacked, b, side);
         }
     }
 }
@@ -80,4 +107,7 @@ TM_INLINE void tile_rows(const panel *w, const tm_quad_activations *x, int64_t c
     }
 }
 
-TM_TILE_KERNEL(tm_avx2_tile_q8_0, TUNEMUL_Q8_0, tm_quad_format, ROWS, panel);
+TM_TILE_FUNCTION(tile, ROWS, tile_rows)
+TM_TILE_KERNEL(q8_0, TUNEMUL_Q8_0, tm_quad_format, ROWS, tile);
+TM_TILE_KERNEL(iq4_nl, TUNEMUL_IQ4_NL, tm_quad_format, ROWS, tile);
+TM_TILE_KERNEL(iq4_xs, TUNEMUL_IQ4_XS, tm_quad_format, ROWS, tile);
