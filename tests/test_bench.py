@@ -28,7 +28,8 @@ def test_backend_and_threads(tunemul):
     assert row["rel_error"] < 1e-5
 
 
-def test_takes_the_stores_choice(tunemul):
+def test_takes_the_stores_choice(tunemul, monkeypatch):
+    monkeypatch.setenv("TUNEMUL_ISA", "generic")
     case = ["--type", "q5_0", "--shape", "64x256"]
     tunemul("tune", *case, "--max-batch", "2", "--effort", "quick", "-t", "1")
     store = json.loads(tunemul.store.read_text())

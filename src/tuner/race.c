@@ -15,7 +15,7 @@ enum {
     ATTENTION_HEADS = 8,
     // For each thread, a slice has enough columns for any blocking to keep its shape, and at small
     // batches enough weights for the start and the end not to show.
-    SLICE_COLUMNS = 512,
+    SLICE_COLUMNS = 256,
     SLICE_WEIGHTS = 4 << 20,
     CHECKED_ROWS = 6,
     CHECKED_COLUMNS = 16,

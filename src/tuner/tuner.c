@@ -10,10 +10,11 @@
 
 typedef struct effort {
     int64_t passes, slice_scale;
+    double seconds;  // after which a race that has run three passes ends
     double hopeless; // how far behind a strategy must stay to miss the larger batches
 } effort;
 
-static const effort efforts[] = {{3, 1, 1.3}, {11, 1, 1.5}, {25, 4, 2.5}};
+static const effort efforts[] = {{3, 1, 0, 1.3}, {11, 1, 0.15, 1.5}, {25, 4, INFINITY, 2.5}};
 
 // Below this batch the leader waits for memory, so trends say nothing of larger ones.
 enum { FIRST_TELLING_BATCH = 8, USUAL_MAX_BATCH = 512 };
@@ -24,7 +25,7 @@ typedef struct campaign {
     const effort *effort;
     tm_workload workload;
     tm_entrant *entrants; // room for every strategy
-    double deadline;
+    double deadline, race_seconds;
     bool out_of_time;
     size_t shape_count, shape_index;
     int64_t batch;
@@ -114,6 +115,8 @@ static bool is_baseline_from(const campaign *campaign, tunemul_shape shape,
 
 static bool is_candidate(const campaign *campaign, tunemul_shape shape,
                          const tm_strategy *strategy) {
+    const tm_strategy *usual = default_at(campaign, shape, 1);
+    if (strategy->is_fallback && usual && usual->type != TM_ANY_TYPE) return false;
     if (!tm_backend_listed(campaign->options.backends, tm_strategy_backend(strategy)))
         return is_baseline_from(campaign, shape, strategy, 1);
     for (int64_t batch = 1; batch != 0; batch = batch_after(campaign, batch)) {
@@ -224,7 +227,7 @@ static tunemul_status measure_batch(campaign *campaign, tm_timings *timings, dou
                           .batch = campaign->batch,
                           .passes = campaign->options.passes,
                           .slice_scale = campaign->effort->slice_scale,
-                          .hurry_after = hurry_after,
+                          .hurry_after = fmin(hurry_after, tm_now() + campaign->race_seconds),
                           .go_on = go_on,
                           .user = campaign};
     const size_t count = choose_entrants(campaign, timings);
@@ -302,6 +305,7 @@ tunemul_status tm_tune(tm_tuner *tuner, const tunemul_shape *shapes, size_t coun
         .shape_count = count};
     if (!campaign.entrants) return TM_OUT_OF_MEMORY();
     if (options->max_batch == 0) campaign.options.max_batch = USUAL_MAX_BATCH;
+    campaign.race_seconds = options->passes == 0 ? campaign.effort->seconds : INFINITY;
     if (options->passes == 0) campaign.options.passes = campaign.effort->passes;
 
     tunemul_status status = TUNEMUL_OK;

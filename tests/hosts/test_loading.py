@@ -45,9 +45,9 @@ def test_loaded_once_when_asked_for_twice(tunemul, host, model, plugin):
 
 
 def test_other_types_keep_the_hosts_blas(tunemul, host, model):
-    log = bench(tunemul, host, model("dense", "Q3_K_S"), "-v", env={**INFO, "GGML_SCHED_DEBUG": 1})
+    log = bench(tunemul, host, model("dense", "TQ2_0"), "-v", env={**INFO, "GGML_SCHED_DEBUG": 1})
     assert 0 < share_taken(log) < 50
-    assert "the rest is in q3_K" in log
+    assert "the rest is in tq2_0" in log
     assert ": BLAS #" in log and ": tunemul #" in log
 
 

@@ -16,6 +16,7 @@ static tunemul_status add_strategies(const tm_machine *machine, tm_blocking *blo
             .stages = {{"cpu", TUNEMUL_PARALLEL, TUNEMUL_SPIN, true},
                        {"cpu", TUNEMUL_PARALLEL, TUNEMUL_SPIN, false}},
             .default_up_to = i == 0 ? default_up_to : 0,
+            .is_fallback = kernel->type == TM_ANY_TYPE,
             .accepts = tm_cpu_accepts,
             .run = tm_cpu_run,
             .packed_bytes = kernel->tile ? tm_cpu_packed_bytes : NULL,

@@ -3,7 +3,7 @@
 enum {
     MOST_TASK_ROWS = 516,  // a whole number of every kernel's rows, and at least a usual prompt
     FEWEST_TASK_ROWS = 48, // with fewer, unpacking again costs more than an idle worker
-    TASKS_PER_WORKER = 8,  // enough to even out the ends
+    TASKS_PER_WORKER = 4,  // enough to even out the ends
     WORKER_MULTIPLIES = 1 << 16, // less work than this does not pay for waking a worker
 };
 

@@ -23,6 +23,7 @@ typedef struct tm_lane_activations {
             // codes
             __m256i centring[2];
             __m256i five_bit_centring; // -16 times its sum over all codes
+            __m256i group_sums;        // of each 16 codes
         };
         struct { // as in tm_quad_block, whose order the codes then have too
             __m256 offset;
@@ -37,8 +38,8 @@ extern const tm_format tm_lane_format, tm_quad_lane_format;
 typedef struct tm_lane_weights {
     __m256i codes[8];
     __m256 scale;
-    __m256 minimum;                  // for types that have one
-    __m256i factors[2], minimums[2]; // for types with one for each 16 values
+    __m256 minimum;               // for types that have one
+    __m256i factors[2], minimums; // for types with one for each 16 values
 } tm_lane_weights;
 
 // `blocks` is how many of the eight exist. The other lanes meet zeros, and need only be finite.

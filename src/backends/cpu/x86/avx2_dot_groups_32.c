@@ -100,5 +100,5 @@ TM_INLINE __m256 multiply_q5_k(const tm_lane_weights *w, const tm_lane_activatio
                            _mm256_fnmadd_ps(x->sum, w->minimum, total));
 }
 
-TM_LANE_DOT_KERNEL(q4_k, TUNEMUL_Q4_K, sizeof(tm_q4_k), format, 8, unpack_q4_k, multiply_q4_k);
+TM_LANE_DOT_KERNEL(q4_k, TUNEMUL_Q4_K, sizeof(tm_q4_k), format, 10, unpack_q4_k, multiply_q4_k);
 TM_LANE_DOT_KERNEL(q5_k, TUNEMUL_Q5_K, sizeof(tm_q5_k), format, 10, unpack_q5_k, multiply_q5_k);

@@ -12,6 +12,9 @@ static void prepare(const float *x, int64_t count, void *unit) {
     out->sum = _mm256_mul_ps(tm_widen(_mm256_add_epi16(front, back)), out->scale);
     out->five_bit_centring =
         _mm256_mullo_epi16(_mm256_add_epi16(front, back), _mm256_set1_epi16(-16));
+    const __m256i one = _mm256_set1_epi16(1);
+    out->group_sums = _mm256_blend_epi16(_mm256_madd_epi16(front, one),
+                                         _mm256_slli_epi32(_mm256_madd_epi16(back, one), 16), 0xaa);
     out->centring[0] = _mm256_mullo_epi16(front, _mm256_set1_epi16(-32));
     out->centring[1] = _mm256_mullo_epi16(back, _mm256_set1_epi16(-32));
 }
