@@ -40,9 +40,10 @@ static void summarize(const watch *watch, double seconds, double budget_seconds)
 // Starting threads makes them wait a little, which only a longer run can tell from other work.
 static void warn_if_busy(double seconds, double seconds_waited) {
     if (seconds_waited > 0.5 && seconds_waited > 0.2 * seconds)
-        cli_say("warning: other work kept our threads waiting for %.1f s, which favours strategies "
-                "with few threads; tune again with --force when the machine is idle",
-                seconds_waited);
+        cli_say(
+            "warning: other work kept our threads waiting for %.1f s, so some wins could not be "
+            "told from noise; tune again with --force when the machine is idle",
+            seconds_waited);
 }
 
 static tunemul_status tune(tunemul_context *context, const cli_shapes *shapes,
@@ -60,11 +61,12 @@ static tunemul_status tune(tunemul_context *context, const cli_shapes *shapes,
                                            .backends = cli_backends(options),
                                            .progress = on_progress,
                                            .user = &watch};
-    const double start = tm_now(), waited = tm_seconds_waited();
+    const int team = context->tuner.threads.team;
+    const double start = tm_now(), waited = tm_seconds_waited(team);
     tunemul_status status = tunemul_tune(context, shapes->items, shapes->count, &settings);
     if (status != TUNEMUL_OK && status != TUNEMUL_INTERRUPTED) return status;
     if (!cli_interrupted()) summarize(&watch, tm_now() - start, options->budget_seconds);
-    warn_if_busy(tm_now() - start, tm_seconds_waited() - waited);
+    warn_if_busy(tm_now() - start, tm_seconds_waited(team) - waited);
     if (!cli_interrupted() && host) {
         const double budget = options->budget_seconds;
         status = cli_compare(&context->tuner, host, shapes, options,

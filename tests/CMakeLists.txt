@@ -6,7 +6,7 @@ target_link_libraries(tunemul_test_support PUBLIC tunemul_internal PkgConfig::cm
 target_compile_definitions(tunemul_test_support
                            PUBLIC TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 # Tests stand in for the clock and the allocator, so that neither speed nor free memory matters.
-foreach(function clock_gettime malloc calloc aligned_alloc reallocarray)
+foreach(function clock_gettime tm_seconds_waited malloc calloc aligned_alloc reallocarray)
   target_link_options(tunemul_test_support INTERFACE LINKER:--wrap=${function})
 endforeach()
 

@@ -3,19 +3,30 @@
 #include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
-// Each file holds the nanoseconds that a thread ran, then those that it waited.
-double tm_seconds_waited(void) {
+// Counting from 0, among the words of the file's first line.
+static double read_number(const char *path, int word) {
+    FILE *file = fopen(path, "re");
+    char line[256];
+    const char *at = file ? fgets(line, sizeof line, file) : NULL;
+    if (file) fclose(file);
+    for (; at && word > 0; word--) at = strchr(at + strspn(at, " "), ' ');
+    return at ? strtod(at, NULL) : 0;
+}
+
+double tm_seconds_waited(int team) {
+    enum { QUEUED_NANOSECONDS = 1, STOLEN_TICKS = 8 };
     glob_t threads = {0};
-    double nanoseconds = 0;
+    double queued = 0;
     glob("/proc/self/task/*/schedstat", GLOB_NOSORT, NULL, &threads);
-    for (size_t i = 0; i < threads.gl_pathc; i++) {
-        FILE *file = fopen(threads.gl_pathv[i], "re");
-        char line[128], *waited;
-        if (file && fgets(line, sizeof line, file) && strtod(line, &waited) >= 0)
-            nanoseconds += strtod(waited, NULL);
-        if (file) fclose(file);
-    }
+    for (size_t i = 0; i < threads.gl_pathc; i++)
+        queued += 1e-9 * read_number(threads.gl_pathv[i], QUEUED_NANOSECONDS);
     globfree(&threads);
-    return 1e-9 * nanoseconds;
+    const double stolen = read_number("/proc/stat", STOLEN_TICKS) / (double)sysconf(_SC_CLK_TCK);
+    const double processors = (double)sysconf(_SC_NPROCESSORS_ONLN);
+    // Large teams gather many short waits that do no harm, so the total is for two of its threads.
+    return (queued + stolen * (team < processors ? team / processors : 1)) *
+           (team > 2 ? 2.0 / team : 1);
 }

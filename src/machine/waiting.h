@@ -1,5 +1,5 @@
 #pragma once
 
-// The seconds that this process's threads have spent ready to run with no processor free, added
-// up. 0 where the system does not say.
-double tm_seconds_waited(void);
+// A running total of the seconds for which a team of this process's threads was kept from running,
+// by other processes or by a hypervisor. It stays 0 where the system does not say.
+double tm_seconds_waited(int team);

@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/size.h"
 #include "base/statistics.h"
+#include "machine/waiting.h"
 
 enum {
     ATTENTION_HEADS = 8,
@@ -24,6 +25,7 @@ enum {
 
 static const double shortest_turn = 5e-4;
 static const double unknown_noise = 0.25; // of fewer than three passes
+static const double harmless_waiting = 0.1;
 
 typedef struct pass {
     double stages[TUNEMUL_STAGES], total;
@@ -148,6 +150,10 @@ static void drop_losers(track *track, int64_t passes_run) {
     }
 }
 
+static double total_us(const tm_sample *sample) {
+    return sample->stage_us[0] + sample->stage_us[1] + sample->stage_us[2];
+}
+
 static tm_sample summarize(const track *track, const runner *runner, const struct runner *pace) {
     const int64_t end = tm_min(runner->count, pace->count), first = end > 1;
     const size_t count = (size_t)(end - first);
@@ -173,9 +179,24 @@ static tm_sample summarize(const track *track, const runner *runner, const struc
     return sample;
 }
 
+// A thread that is kept waiting holds up its whole team, for seconds on end and so in every pass
+// alike. The scatter does not show that, so the share of the time that was lost counts as noise.
+static void allow_for_waiting(const track *track, size_t pace, double share) {
+    const tm_entrant *usual = &track->entrants[pace];
+    for (size_t i = pace + 1; i < track->count && share > harmless_waiting; i++) {
+        tm_entrant *entrant = &track->entrants[i];
+        if (entrant->rejected) continue;
+        const bool was_spared = entrant->strategy->threads < usual->strategy->threads;
+        const double doubt_us = total_us(&usual->sample) * fmin(share, was_spared ? 0.49 : 0.3);
+        entrant->sample.noise =
+            fmax(entrant->sample.noise, doubt_us / fmax(1e-3, total_us(&entrant->sample)));
+    }
+}
+
 static tunemul_status run_passes(track *track) {
     const tm_race *race = track->race;
     TM_TRY(tm_workload_attach(race->workload, &track->slice));
+    const double start = tm_now(), waited = tm_seconds_waited(race->threads->team);
     for (int64_t pass = 0; pass <= race->passes; pass++) {
         if (pass > 3 && tm_now() > race->hurry_after) break;
         for (size_t turn = 0; turn < track->count; turn++) {
@@ -189,6 +210,8 @@ static tunemul_status run_passes(track *track) {
     for (size_t i = pace; i < track->count; i++)
         if (!track->entrants[i].rejected)
             track->entrants[i].sample = summarize(track, &track->runners[i], &track->runners[pace]);
+    allow_for_waiting(track, pace,
+                      (tm_seconds_waited(race->threads->team) - waited) / (tm_now() - start));
     return TUNEMUL_OK;
 }
 

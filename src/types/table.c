@@ -88,7 +88,7 @@ tunemul_status tm_type_parse(const char *name, const tm_type **type) {
 
 tunemul_status tm_type_check_length(const tm_type *type, int64_t count, const char *what) {
     if (count < 0) return TM_FAIL(TUNEMUL_INVALID, "%s is negative: %" PRId64, what, count);
-    if (count % type->block_values == 0) return TUNEMUL_OK;
+    if ((count & (type->block_values - 1)) == 0) return TUNEMUL_OK;
     return TM_FAIL(TUNEMUL_INVALID, "%s is %" PRId64 ", but %s needs a multiple of %" PRId64, what,
                    count, type->name, type->block_values);
 }

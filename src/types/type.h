@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "types/half.h"
 
-// No block is longer, and every block's length divides it.
+// No block is longer, and every block's length is a power of two.
 enum { TM_MAX_BLOCK_VALUES = 256, TM_MAX_BLOCK_BYTES = 292 };
 
 // A floating-point field of a block. Every other bit of a block may take any value.

@@ -12,14 +12,17 @@ enum { READING_NANOSECONDS = 1000000, SECOND = 1000000000 };
 static bool pretending;
 static int64_t nanoseconds;
 static int free_readings;
+static double waiting_share;
 static _Atomic int64_t attempts, failing_attempt;
 
 void use_pretend_clock(void) {
     pretending = true;
     nanoseconds = free_readings = 0;
+    waiting_share = 0;
 }
 
 void pass_time(double microseconds) { nanoseconds += llround(microseconds * 1e3); }
+void pretend_waiting(double share) { waiting_share = share; }
 void make_readings_free(int count) { free_readings = count; }
 
 int64_t allocations(void) { return attempts; }
@@ -39,6 +42,7 @@ static bool may_allocate(void) {
 // The linker chooses these names.
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 int __real_clock_gettime(clockid_t clock, struct timespec *now);
+double __real_tm_seconds_waited(int team);
 void *__real_malloc(size_t bytes);
 void *__real_calloc(size_t count, size_t bytes);
 void *__real_aligned_alloc(size_t alignment, size_t bytes);
@@ -50,6 +54,11 @@ int __wrap_clock_gettime(clockid_t clock, struct timespec *now) {
     else nanoseconds += READING_NANOSECONDS;
     *now = (struct timespec){nanoseconds / SECOND, nanoseconds % SECOND};
     return 0;
+}
+
+double __wrap_tm_seconds_waited(int team) {
+    return pretending ? waiting_share * (double)nanoseconds / SECOND
+                      : __real_tm_seconds_waited(team);
 }
 
 void *__wrap_malloc(size_t bytes) { return may_allocate() ? __real_malloc(bytes) : NULL; }

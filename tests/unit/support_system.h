@@ -16,3 +16,6 @@ int64_t allocations(void);
 void fail_allocation_after(int64_t successes);
 
 void use_real_system(void);
+
+// The share of the pretend clock's time for which other work has kept the threads waiting.
+void pretend_waiting(double share);

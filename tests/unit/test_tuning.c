@@ -39,6 +39,24 @@ static void stages_are_timed_and_the_fastest_is_chosen(void **state) {
     tunemul_destroy(context);
 }
 
+static void only_a_large_win_counts_while_threads_are_kept_waiting(void **state) {
+    (void)state;
+    mock rival = {.name = "rival"};
+    tunemul_context *context = open_with(NULL, 0);
+    ASSERT_OK(tune(context, shape, UP_TO(2)));
+    const double usual_us = estimated_total(context, shape, 1, NULL);
+    register_mock(context, &rival);
+    for (int round = 0; round < 4; round++) {
+        const bool waiting = round % 2, large_win = round / 2;
+        pretend_waiting(waiting ? 0.5 : 0);
+        rival.fixed_us[1] = usual_us * (large_win ? 0.2 : 0.7);
+        ASSERT_OK(tune(context, shape, UP_TO(2, .force = true)));
+        assert_int_equal(strcmp(tunemul_select(context, shape, 1), "rival") == 0,
+                         large_win || !waiting);
+    }
+    tunemul_destroy(context);
+}
+
 static void a_wrong_strategy_is_rejected_however_fast(void **state) {
     (void)state;
     mock mocks[] = {{.name = "short", .fault = SKIPS_A_BLOCK},
@@ -249,6 +267,7 @@ static void a_tuner_does_not_replace_the_fuller_work_of_another(void **state) {
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         TEST(stages_are_timed_and_the_fastest_is_chosen),
+        TEST(only_a_large_win_counts_while_threads_are_kept_waiting),
         TEST(a_wrong_strategy_is_rejected_however_fast),
         TEST(no_built_in_strategy_is_rejected),
         TEST(clear_losers_are_dropped_early),

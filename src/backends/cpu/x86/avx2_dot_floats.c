@@ -30,7 +30,7 @@ TM_INLINE void multiply(const pass *pass, int64_t at, int64_t count, const float
 }
 
 TM_INLINE void run_pass(pass *pass, const float *x, __m256 kept[][COLUMNS], tunemul_type type,
-                        bool is_only_pass, int64_t rows) {
+                        int64_t rows) {
     __m256 sums[PASS_ROWS][COLUMNS];
     TM_UNROLL for (int i = 0; i < rows * COLUMNS; i++) {
         sums[i / COLUMNS][i % COLUMNS] = kept[i / COLUMNS][i % COLUMNS];
@@ -39,8 +39,8 @@ TM_INLINE void run_pass(pass *pass, const float *x, __m256 kept[][COLUMNS], tune
     for (; at + STRETCH <= pass->count; at += STRETCH, pass->ahead += pass->ahead_step) {
         TM_UNROLL for (int64_t i = 0; i < COLUMNS; i++) {
             __builtin_prefetch(pass->w[i] + pass->ahead, 0, 2);
-            if (is_only_pass && STRETCH * tm_float_bytes(type) > TM_CACHE_LINE)
-                __builtin_prefetch(pass->w[i] + pass->ahead + TM_CACHE_LINE, 0, 2);
+            if (STRETCH * tm_float_bytes(type) > TM_CACHE_LINE)
+                __builtin_prefetch(pass->w[i] + pass->ahead + pass->ahead_step / 2, 0, 2);
             multiply(pass, at + 8 * i, 8, x, type, sums, rows);
         }
     }
@@ -53,25 +53,23 @@ TM_INLINE void run_pass(pass *pass, const float *x, __m256 kept[][COLUMNS], tune
 
 TM_INLINE void run_passes(pass *pass, const float *x, __m256 sums[][COLUMNS], tunemul_type type,
                           int64_t rows) {
-    if (rows == 1) run_pass(pass, x, sums, type, true, 1);
-    if (rows == 2) run_pass(pass, x, sums, type, true, 2);
-    if (rows == 3) run_pass(pass, x, sums, type, true, 3);
-    for (int64_t row = 0; rows > PASS_ROWS && row < rows;) {
+    if (rows == 1) run_pass(pass, x, sums, type, 1);
+    for (int64_t row = 0; rows > 1 && row < rows;) {
         // One row alone has too few sums to hide the multiplies' latency.
         const bool is_pair = rows - row == 2 || rows - row == 4;
-        if (is_pair) run_pass(pass, x + row * TM_FLOAT_ROW, sums + row, type, false, 2);
-        else run_pass(pass, x + row * TM_FLOAT_ROW, sums + row, type, false, 3);
+        if (is_pair) run_pass(pass, x + row * TM_FLOAT_ROW, sums + row, type, 2);
+        else run_pass(pass, x + row * TM_FLOAT_ROW, sums + row, type, 3);
         row += is_pair ? 2 : 3;
     }
 }
 
-// A few rows of X fit in the first-level cache, and four rows of W are then read to their ends.
+// A few rows of X fit in the first-level cache, and eight rows of W are then read to their ends.
 // With more, a unit of X meets the whole panel while it is there.
 TM_INLINE void dot(const tm_panel_rows *w, int64_t k, const char *x, int64_t x_unit_stride,
                    int rows, float *totals, tunemul_type type) {
     const int64_t ahead_step =
         tm_ceil_div(STRETCH * tm_float_bytes(type), tm_ceil_div(rows, PASS_ROWS));
-    const int width = rows <= 2 * PASS_ROWS ? COLUMNS : TM_PANEL;
+    const int width = rows <= 2 * PASS_ROWS ? 2 * COLUMNS : TM_PANEL;
     for (int left = 0; left < TM_PANEL; left += width) {
         __m256 sums[TM_PANEL / COLUMNS * ROWS][COLUMNS];
         memset(sums, 0, (size_t)(width * rows) * sizeof(__m256));

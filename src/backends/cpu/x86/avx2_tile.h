@@ -31,14 +31,12 @@ TM_INLINE void tm_tile_products(const __m256i (*codes)[2], const int8_t *x, size
     }
 }
 
-TM_INLINE void tm_tile_store(float *total, __m256 value) {
-    _mm256_store_ps(total, value);
-    __asm__("" : "+m"(*(__m256 *)total)); // or it is copied to the stack and back at each call
-}
+// Call it after each block, or the totals are copied to the stack and back at each call.
+TM_INLINE void tm_tile_keep_totals(void) { __asm__ volatile("" : : : "memory"); }
 
 TM_INLINE void tm_tile_add(float *totals, size_t row, size_t side, __m256 value, __m256 scale) {
     float *total = totals + row * TM_PANEL + 8 * side;
-    tm_tile_store(total, _mm256_fmadd_ps(value, scale, _mm256_load_ps(total)));
+    _mm256_store_ps(total, _mm256_fmadd_ps(value, scale, _mm256_load_ps(total)));
 }
 
 // Defines a tile function from an inline one, which may be followed by its first arguments.

@@ -65,8 +65,9 @@ TM_INLINE void tile_rows(bool five_bits, bool has_minimum, const panel *w, const
                                         total);
             const __m256 dots =
                 _mm256_mul_ps(tm_widen(sums[row][side]), _mm256_set1_ps(x[row].scale[b]));
-            tm_tile_store(totals + 8 * i, _mm256_fmadd_ps(dots, w->blocks[b].scale[side], total));
+            _mm256_store_ps(totals + 8 * i, _mm256_fmadd_ps(dots, w->blocks[b].scale[side], total));
         }
+        tm_tile_keep_totals();
     }
 }
 

@@ -104,6 +104,7 @@ TM_INLINE void tile_rows(const panel *w, const tm_quad_activations *x, int64_t c
                             w->blocks[b].scale[side]);
             }
         }
+        tm_tile_keep_totals();
     }
 }
 

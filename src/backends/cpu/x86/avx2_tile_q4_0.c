@@ -54,15 +54,23 @@ TM_INLINE void tile_rows(const panel *w, const activations *x, int64_t count, fl
         __m256i sums[TM_TILE_ROWS][2];
         tm_tile_products(w->blocks[b].codes, x->codes[b], sizeof *x, 8, false, sums, upcoming,
                          rows);
+        TM_UNROLL for (size_t i = 0; i < 2 * rows; i++) {
+            sums[i / 2][i % 2] = _mm256_castps_si256(tm_widen(sums[i / 2][i % 2]));
+            TM_PIN(sums[i / 2][i % 2]);
+        }
+        __m256 w_scales[2] = {w->blocks[b].scale[0], w->blocks[b].scale[1]};
+        TM_PIN(w_scales[0]);
+        TM_PIN(w_scales[1]);
         TM_UNROLL for (size_t row = 0; row < rows; row++) {
             const __m256 scale = _mm256_set1_ps(x[row].scale[b]);
             const __m256 offset = _mm256_set1_ps(x[row].offset[b]);
             TM_UNROLL for (size_t side = 0; side < 2; side++) {
                 tm_tile_add(totals, row, side,
-                            _mm256_fmadd_ps(tm_widen(sums[row][side]), scale, offset),
-                            w->blocks[b].scale[side]);
+                            _mm256_fmadd_ps(_mm256_castsi256_ps(sums[row][side]), scale, offset),
+                            w_scales[side]);
             }
         }
+        tm_tile_keep_totals();
     }
 }
 
