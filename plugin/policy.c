@@ -10,7 +10,7 @@
 
 // Kernels compute a whole panel and round a whole block, which smaller products would waste.
 enum { FEWEST_COLUMNS = TM_PANEL, SHORTEST_ROW = 32 };
-// Below this, a BLAS spends more on converting and copying the weights than it gains.
+// Below this, a BLAS spends more on copying the weights than it gains.
 enum { BLAS_FLOAT_BATCH = 128 };
 
 static const tm_tuner *tuner;
@@ -101,12 +101,12 @@ static bool blas_accepts(const gg_tensor *node) {
     return false;
 }
 
-// A BLAS picks its instruction set at run time, whatever the host was built for. Float weights give
-// us no advantage that would make up for narrower vectors.
+// A BLAS picks its instruction set at run time, whatever the host was built for. It reads f32 in
+// place, so there we have nothing to make up for narrower vectors; other types it must convert.
 static bool blas_is_faster(const operation *operation) {
-    return operation->kind == OPERATION_PRODUCT && tm_cpu_has_wider_floats() &&
-           !tm_is_quantized(tm_type_find(operation->product.type)) &&
-           operation_batch(operation) >= BLAS_FLOAT_BATCH && blas_accepts(operation->node);
+    return operation->kind == OPERATION_PRODUCT && operation->product.type == TUNEMUL_F32 &&
+           tm_cpu_has_wider_floats() && operation_batch(operation) >= BLAS_FLOAT_BATCH &&
+           blas_accepts(operation->node);
 }
 
 // With `-fa auto`, a new context schedules a trial graph, and turns flash attention off if that

@@ -4,7 +4,7 @@
 #include "backends/cpu/x86/avx2_floats.h"
 #include "base/size.h"
 
-enum { ROWS = 24, PASS_ROWS = 3, COLUMNS = 4, STRETCH = 32 };
+enum { ROWS = 24, PASS_ROWS = 3, COLUMNS = 4, STRETCH = 32, NEAR_BYTES = 256 };
 
 // A unit of four weight rows, and how far the prefetching of the next four has come.
 typedef struct pass {
@@ -41,6 +41,7 @@ TM_INLINE void run_pass(pass *pass, const float *x, __m256 kept[][COLUMNS], tune
             __builtin_prefetch(pass->w[i] + pass->ahead, 0, 2);
             if (STRETCH * tm_float_bytes(type) > TM_CACHE_LINE)
                 __builtin_prefetch(pass->w[i] + pass->ahead + pass->ahead_step / 2, 0, 2);
+            else __builtin_prefetch(pass->w[i] + at * tm_float_bytes(type) + NEAR_BYTES);
             multiply(pass, at + 8 * i, 8, x, type, sums, rows);
         }
     }
