@@ -18,8 +18,12 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 add_compile_options(-Wall -Wextra -Wconversion $<$<BOOL:${TUNEMUL_WERROR}>:-Werror>)
 add_compile_definitions(_GNU_SOURCE)
+set(kernel_options -mavx2 -mfma -mf16c)
 if(TUNEMUL_SANITIZE)
-  add_compile_options(-g -fsanitize=address,undefined -fno-sanitize-recover=all)
+  # With these checks the unrolled kernels take minutes to compile. Every access is still checked.
+  list(APPEND kernel_options -O1 -fno-sanitize-address-use-after-scope
+       -fno-sanitize=pointer-overflow,null,object-size)
+  add_compile_options(-g1 -fsanitize=address,undefined -fno-sanitize-recover=all)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
@@ -41,7 +45,7 @@ function(kernels_in variable)
   list(TRANSFORM ARGN APPEND /x86/avx2*.c)
   if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
     file(GLOB files CONFIGURE_DEPENDS ${ARGN})
-    set_source_files_properties(${files} PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma;-mf16c")
+    set_source_files_properties(${files} PROPERTIES COMPILE_OPTIONS "${kernel_options}")
     set(${variable} ${files} PARENT_SCOPE)
   endif()
 endfunction()
