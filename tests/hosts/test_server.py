@@ -125,7 +125,9 @@ def test_other_flags(tunemul, recent_host, model, flags, takes_attention):
     assert (tally(log)["attentions"] > 0) == takes_attention
 
 
-@pytest.mark.parametrize("quantization", ["Q4_0", "Q8_0", "Q5_K_M", "Q2_K", "IQ4_XS", "MXFP4_MOE", "F16", "BF16"])
+@pytest.mark.parametrize(
+    "quantization", ["Q4_0", "Q8_0", "Q5_K_M", "Q2_K", "IQ4_XS", "MXFP4_MOE", "F16", "BF16"]
+)
 def test_other_types(tunemul, recent_host, model, quantization):
     log, _ = compare(tunemul, recent_host, "-m", model("experts", quantization))
     assert share_taken(log) > 99
