@@ -28,10 +28,6 @@ static tunemul_status go_on(void *user) {
     return TUNEMUL_OK;
 }
 
-static double total(const double stage_us[TUNEMUL_STAGES]) {
-    return stage_us[0] + stage_us[1] + stage_us[2];
-}
-
 // The choice's time over the best strategy's.
 static double regret(const tunemul_context *context, tm_race *race) {
     const tm_tuner *tuner = &context->tuner;
@@ -45,13 +41,14 @@ static double regret(const tunemul_context *context, tm_race *race) {
         tm_estimate estimate;
         if (other != choice &&
             tm_selector_estimate(&tuner->selector, race->shape, race->batch, other, &estimate) &&
-            estimate.total_us < hopeless * total(chosen_us))
+            estimate.total_us < hopeless * tm_stages_total(chosen_us))
             entrants[count++].strategy = other;
     }
     check(tm_run_race(race, entrants, count));
     double best = INFINITY;
-    for (size_t i = 0; i < count; i++) best = fmin(best, total(entrants[i].sample.stage_us));
-    return total(entrants[0].sample.stage_us) / best;
+    for (size_t i = 0; i < count; i++)
+        best = fmin(best, tm_stages_total(entrants[i].sample.stage_us));
+    return tm_stages_total(entrants[0].sample.stage_us) / best;
 }
 
 static double selection_nanoseconds(const tunemul_context *context, const tunemul_shape *shapes,

@@ -29,9 +29,9 @@ static tunemul_status check_store(const char *given) {
     char path[TM_PATH_BYTES];
     TM_TRY(tm_store_locate(given, path));
     if (path[0] == '\0') return TUNEMUL_OK;
-    json_t *any_machine = json_object();
-    const tunemul_status status = tm_store_load(path, any_machine, NULL);
-    json_decref(any_machine);
+    json_t *document;
+    const tunemul_status status = tm_store_open(path, &document);
+    json_decref(document);
     if (status != TUNEMUL_DAMAGED && status != TUNEMUL_NEWER) return status;
     return TM_FAIL(status, "%s. It was left as it is: remove it, or name another with --store",
                    tunemul_last_error());

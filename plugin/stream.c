@@ -29,14 +29,9 @@ static bool shares_rounding(const rounded *held, const gg_tensor *node, const tm
 static tunemul_status run_product(stream *stream, const operation *operation) {
     const tm_tuner *tuner = stream->tuner;
     const tunemul_product *product = &operation->product;
-    const tm_strategy *strategy =
-        tm_select(&tuner->selector, operation_shape(operation), tm_product_rows(product));
     size_t bytes;
-    if (!strategy || !tm_strategy_accepts(strategy, product, &bytes)) {
-        strategy = tm_default_strategy(&tuner->strategies, product, NULL);
-        if (!strategy || !tm_strategy_accepts(strategy, product, &bytes))
-            return TM_FAIL(TUNEMUL_UNSUPPORTED, "no strategy accepts the product");
-    }
+    const tm_strategy *strategy = tm_tuner_strategy(tuner, product, &bytes);
+    if (!strategy) return TM_FAIL(TUNEMUL_UNSUPPORTED, "no strategy accepts the product");
     const tm_kernel *kernel = tm_cpu_kernel(strategy);
     const bool shared = kernel && (int64_t)bytes <= stream->workspace.bytes &&
                         shares_rounding(&stream->rounded, operation->node, kernel->format);

@@ -32,19 +32,14 @@ tunemul_status tm_call_resolve(const tunemul_context *context, const tunemul_pro
     TM_TRY(tm_product_check(product));
     if (has_no_output(product) || product->k == 0) return TUNEMUL_OK;
 
-    const tm_tuner *tuner = &context->tuner;
-    const tunemul_shape shape = {product->type, product->n, product->k};
-    call->strategy = product->packed ? product->packed->strategy
-                                     : tm_select(&tuner->selector, shape, tm_product_rows(product));
-    if (call->strategy && tm_strategy_accepts(call->strategy, product, &call->workspace_bytes))
-        return TUNEMUL_OK;
-    call->strategy =
-        product->packed ? NULL : tm_default_strategy(&tuner->strategies, product, NULL);
-    if (call->strategy && tm_strategy_accepts(call->strategy, product, &call->workspace_bytes))
-        return TUNEMUL_OK;
+    if (!product->packed)
+        call->strategy = tm_tuner_strategy(&context->tuner, product, &call->workspace_bytes);
+    else if (tm_strategy_accepts(product->packed->strategy, product, &call->workspace_bytes))
+        call->strategy = product->packed->strategy;
+    if (call->strategy) return TUNEMUL_OK;
     return TM_FAIL(TUNEMUL_UNSUPPORTED,
                    "no strategy of the enabled backends accepts %s %" PRId64 "x%" PRId64,
-                   tunemul_type_name(shape.type), shape.n, shape.k);
+                   tunemul_type_name(product->type), product->n, product->k);
 }
 
 // With room to align a caller's buffer.

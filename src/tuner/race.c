@@ -110,7 +110,7 @@ static tunemul_status take_turn(track *track, size_t index) {
     if (status == TUNEMUL_FAILED) reject(track, index);
     if (status != TUNEMUL_OK) return status == TUNEMUL_FAILED ? TUNEMUL_OK : status;
 
-    const double measured = pass->stages[0] + pass->stages[1] + pass->stages[2];
+    const double measured = tm_stages_total(pass->stages);
     runner->fastest = checked ? measured : fmin(runner->fastest, measured);
     for (int stage = 0; stage < TUNEMUL_STAGES; stage++) {
         pass->stages[stage] /= (double)slice->batches[0];
@@ -150,10 +150,6 @@ static void drop_losers(track *track, int64_t passes_run) {
     }
 }
 
-static double total_us(const tm_sample *sample) {
-    return sample->stage_us[0] + sample->stage_us[1] + sample->stage_us[2];
-}
-
 static tm_sample summarize(const track *track, const runner *runner, const struct runner *pace) {
     const int64_t end = tm_min(runner->count, pace->count), first = end > 1;
     const size_t count = (size_t)(end - first);
@@ -187,9 +183,11 @@ static void allow_for_waiting(const track *track, size_t pace, double share) {
         tm_entrant *entrant = &track->entrants[i];
         if (entrant->rejected) continue;
         const bool was_spared = entrant->strategy->threads < usual->strategy->threads;
-        const double doubt_us = total_us(&usual->sample) * fmin(share, was_spared ? 0.49 : 0.3);
+        const double doubt_us =
+            tm_stages_total(usual->sample.stage_us) * fmin(share, was_spared ? 0.49 : 0.3);
         entrant->sample.noise =
-            fmax(entrant->sample.noise, doubt_us / fmax(1e-3, total_us(&entrant->sample)));
+            fmax(entrant->sample.noise,
+                 doubt_us / fmax(1e-3, tm_stages_total(entrant->sample.stage_us)));
     }
 }
 

@@ -98,7 +98,7 @@ void tm_timings_bind(tm_timings_list *list, const tm_strategies *strategies) {
 }
 
 static double sample_noise_us(const tm_sample *sample) {
-    return sample->noise * (sample->stage_us[0] + sample->stage_us[1] + sample->stage_us[2]);
+    return sample->noise * tm_stages_total(sample->stage_us);
 }
 
 tm_estimate tm_curve_estimate(const tm_curve *curve, int64_t batch) {

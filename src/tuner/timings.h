@@ -12,6 +12,10 @@ typedef struct tm_sample {
     double noise; // the standard error of the total over the default strategy's, as a fraction
 } tm_sample;
 
+static inline double tm_stages_total(const double times[TUNEMUL_STAGES]) {
+    return times[TUNEMUL_PREPARE] + times[TUNEMUL_COMPUTE] + times[TUNEMUL_FINISH];
+}
+
 // One strategy on one shape.
 typedef struct tm_curve {
     char name[TM_NAME_BYTES];

@@ -66,6 +66,15 @@ tunemul_status tm_tuner_borrow(tm_tuner *tuner) {
     return tm_tuner_refresh(tuner);
 }
 
+const tm_strategy *tm_tuner_strategy(const tm_tuner *tuner, const tunemul_product *product,
+                                     size_t *workspace_bytes) {
+    const tunemul_shape shape = {product->type, product->n, product->k};
+    const tm_strategy *strategy = tm_select(&tuner->selector, shape, tm_product_rows(product));
+    if (strategy && tm_strategy_accepts(strategy, product, workspace_bytes)) return strategy;
+    strategy = tm_default_strategy(&tuner->strategies, product, NULL);
+    return strategy && tm_strategy_accepts(strategy, product, workspace_bytes) ? strategy : NULL;
+}
+
 void tm_tuner_free(tm_tuner *tuner) {
     tm_selector_free(&tuner->selector);
     tm_timings_list_free(&tuner->timings);

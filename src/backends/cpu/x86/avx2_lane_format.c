@@ -3,9 +3,9 @@
 
 static void prepare(const float *x, int64_t count, void *unit) {
     tm_lane_activations *out = unit;
-    __m256i blocks[8] = {0};
-    float scales[8] = {0};
-    for (int64_t b = 0; b < count / 32; b++) blocks[b] = tm_round_block(x + 32 * b, &scales[b]);
+    __m256i blocks[8];
+    float scales[8];
+    tm_round_blocks(x, count, blocks, scales);
     tm_transpose_blocks(blocks, out->codes);
     const __m256i front = tm_sum_bytes(out->codes, 4), back = tm_sum_bytes(out->codes + 4, 4);
     out->scale = _mm256_loadu_ps(scales);

@@ -39,6 +39,13 @@ TM_INLINE __m256i tm_round_block(const float *x, float *scale) {
     return tm_round_to_bytes(x, _mm256_div_ps(_mm256_set1_ps(127), largest));
 }
 
+// A unit's `count` values, block by block. Missing blocks are zeros.
+TM_INLINE void tm_round_blocks(const float *x, int64_t count, __m256i blocks[8], float scales[8]) {
+    memset(blocks, 0, 8 * sizeof *blocks);
+    memset(scales, 0, 8 * sizeof *scales);
+    for (int64_t b = 0; b < count / 32; b++) blocks[b] = tm_round_block(x + 32 * b, &scales[b]);
+}
+
 // Lane b of lanes[s] gets bytes 4s to 4s + 3 of blocks[b].
 TM_INLINE void tm_transpose_blocks(const __m256i blocks[8], __m256i lanes[8]) {
     TM_UNROLL for (int b = 0; b < 4; b++) {

@@ -19,9 +19,9 @@ typedef struct panel {
 
 static void prepare(const float *x, int64_t count, void *unit) {
     activations *out = unit;
-    __m256i blocks[8] = {0}, lanes[8];
-    float scales[8] = {0};
-    for (int64_t b = 0; b < count / 32; b++) blocks[b] = tm_round_block(x + 32 * b, &scales[b]);
+    __m256i blocks[8], lanes[8];
+    float scales[8];
+    tm_round_blocks(x, count, blocks, scales);
     memcpy(out->codes, blocks, sizeof blocks);
     memcpy(out->scale, scales, sizeof scales);
     tm_transpose_blocks(blocks, lanes);

@@ -97,10 +97,7 @@ TM_INLINE void tile_rows(const tm_float_panel *w, const float *x, int64_t count,
     }
 }
 
-static void tile(const void *unpacked, const void *x, int64_t count, int rows, float *totals,
-                 tm_upcoming upcoming) {
-    TM_WITH_ROWS(rows, TM_TILE_ROWS, tile_rows, unpacked, x, count, totals, &upcoming);
-}
+TM_TILE_FUNCTION(tile, TM_TILE_ROWS, tile_rows)
 
 #define KERNEL(kernel_name, type_id, function)                                                     \
     {                                                                                              \
