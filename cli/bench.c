@@ -125,11 +125,23 @@ static tunemul_status measure(const cli_options *options, const cli_shapes *shap
     return status;
 }
 
+static tunemul_status keep_comparable(cli_shapes *shapes) {
+    size_t kept = 0;
+    for (size_t i = 0; i < shapes->count; i++)
+        if (cli_peer_has_type(shapes->items[i], "skipping"))
+            shapes->items[kept++] = shapes->items[i];
+    shapes->count = kept;
+    if (kept > 0) return TUNEMUL_OK;
+    return TM_FAIL(TUNEMUL_UNSUPPORTED,
+                   "no shape can be compared; leave out --vs to time ours alone");
+}
+
 static int run_bench(const cli_options *given) {
     const cli_options options = with_defaults(*given);
     cli_shapes shapes = {0};
     tunemul_context *context = NULL;
     tunemul_status status = cli_find_shapes(&options, &shapes);
+    if (status == TUNEMUL_OK && options.peer_folder) status = keep_comparable(&shapes);
     if (status == TUNEMUL_OK) status = cli_open_context(&options, &context);
     if (status == TUNEMUL_OK) status = measure(&options, &shapes, &context->tuner);
     tunemul_destroy(context);

@@ -86,6 +86,7 @@ tunemul_status cli_compare(const tm_tuner *tuner, const tm_peer *host, const cli
         status = tm_comparisons_load(tuner->store, &tuner->machine, build.name, &known);
     for (size_t i = 0; i < shapes->count && status == TUNEMUL_OK; i++) {
         tm_comparison comparison = {.shape = shapes->items[i]};
+        if (!cli_peer_has_type(comparison.shape, "not comparing")) continue;
         if (!tm_has_own_kernel(comparison.shape.type, tuner->machine.isa)) continue;
         const tm_comparison *found = tm_comparisons_find(&known, comparison.shape);
         if (found && tm_same_shape(found->shape, comparison.shape)) {

@@ -68,6 +68,13 @@ static tunemul_status shapes_of_model(const cli_options *options, cli_shapes *sh
     return status;
 }
 
+bool cli_peer_has_type(tunemul_shape shape, const char *action) {
+    if (tm_is_ggml_type(shape.type)) return true;
+    cli_say("%s %s %" PRId64 "x%" PRId64 ": ggml dropped this type, which only GGJT version 2 has",
+            action, tunemul_type_name(shape.type), shape.n, shape.k);
+    return false;
+}
+
 tunemul_status cli_find_shapes(const cli_options *options, cli_shapes *shapes) {
     *shapes = (cli_shapes){0};
     TM_TRY(options->model ? shapes_of_model(options, shapes) : shapes_of_flags(options, shapes));

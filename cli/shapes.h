@@ -15,3 +15,6 @@ tunemul_status cli_find_shapes(const cli_options *options, cli_shapes *shapes);
 
 // False if --type or --shape was given and does not name the shape's.
 bool cli_flags_allow(const cli_options *options, tunemul_shape shape);
+
+// False for a type that no ggml has, after a message that starts with `action`, such as "skipping".
+bool cli_peer_has_type(tunemul_shape shape, const char *action);

@@ -67,7 +67,12 @@ enum {
     TUNEMUL_IQ4_NL = 20,
     TUNEMUL_IQ4_XS = 23,
     TUNEMUL_BF16 = 30,
-    TUNEMUL_MXFP4 = 39
+    TUNEMUL_MXFP4 = 39,
+    // The layouts of GGJT version 2, with F32 scales. ggml has reused their numbers, so they take
+    // negative ones, which it never does.
+    TUNEMUL_Q4_0_V2 = -2,
+    TUNEMUL_Q4_1_V2 = -3,
+    TUNEMUL_Q8_0_V2 = -8
 };
 
 // NULL for an unknown number.

@@ -68,6 +68,7 @@ BAD_FILES = {
     "bytes": (with_tensor(b"w", [2**31, 2**31]), "impossibly large"),
     "offset": (with_tensor(b"w", [2, 2], 0, HUGE), "impossibly large"),
     "part of a block": (with_tensor(b"w", [33, 1], 2), "multiple of 32"),
+    "type that wraps to q4_0_v2": (with_tensor(b"w", [32, 1], 2**32 - 2), "as a tensor's type"),
     "unknown type past the end": (with_tensor(b"w", [2, 2], 999, 64), "truncated"),
 }
 

@@ -1,4 +1,4 @@
-"""The shared library against the gguf package, a decoder that shares no code with ours."""
+"""The shared library against decoders that share no code with ours, mostly the gguf package's."""
 
 import ctypes
 import os
@@ -10,6 +10,7 @@ from pathlib import Path
 import gguf
 import numpy as np
 import pytest
+from ggjt_types import OLD_TYPES, decode_old
 from numpy.typing import NDArray
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -18,6 +19,7 @@ UNSUPPORTED = 2
 TYPES = [
     *("f32", "f16", "bf16", "q4_0", "q4_1", "q5_0", "q5_1", "q8_0"),
     *("q2_K", "q3_K", "q4_K", "q5_K", "q6_K", "iq4_nl", "iq4_xs", "mxfp4"),
+    *OLD_TYPES,
 ]
 
 
@@ -71,34 +73,47 @@ def context(library: ctypes.CDLL, request: pytest.FixtureRequest) -> Iterator[c_
     library.tunemul_destroy(created)
 
 
-def type_named(name: str) -> gguf.GGMLQuantizationType:
-    return gguf.GGMLQuantizationType[name.upper()]
+def type_named(name: str) -> int:
+    return OLD_TYPES[name].number if name in OLD_TYPES else gguf.GGMLQuantizationType[name.upper()]
+
+
+def block_sizes(name: str) -> tuple[int, int]:
+    if name in OLD_TYPES:
+        return 32, OLD_TYPES[name].block.itemsize
+    return gguf.GGML_QUANT_SIZES[type_named(name)]
 
 
 def random_blocks(name: str, count: int) -> NDArray[np.uint8]:
     """Any bits at all, so scales are also subnormal, huge, infinite and NaN."""
-    kind = type_named(name)
-    size = (count, gguf.GGML_QUANT_SIZES[kind][1])
-    return np.random.default_rng(int(kind)).integers(0, 256, size, dtype=np.uint8)
+    size = (count, block_sizes(name)[1])
+    return np.random.default_rng(abs(type_named(name))).integers(0, 256, size, dtype=np.uint8)
 
 
-def decode_with_gguf(name: str, blocks: NDArray[np.uint8]) -> NDArray[np.float32]:
+def decode_in_python(name: str, blocks: NDArray[np.uint8]) -> NDArray[np.float32]:
     with np.errstate(all="ignore"):
+        if name in OLD_TYPES:
+            return decode_old(name, blocks)
         return np.asarray(gguf.dequantize(blocks, type_named(name)), dtype=np.float32)
 
 
 def assert_same_values(library: ctypes.CDLL, name: str, blocks: NDArray[np.uint8]) -> None:
-    expected = decode_with_gguf(name, blocks)
+    expected = decode_in_python(name, blocks)
     got = np.full_like(expected, 12345)
     kind = type_named(name)
     assert library.tunemul_decode(kind, blocks.ctypes.data, got.size, got.ctypes.data) == 0
-    # Before its last addition each value is exact, so even fused arithmetic gives the same bits.
+    # Other types' values are exact before their last addition, so fusing it gives the same bits.
+    if name == "q4_1_v2":
+        with np.errstate(all="ignore"):
+            expected = np.where(got == decode_old(name, blocks, np.float64), got, expected)
     np.testing.assert_array_equal(got, expected)
 
 
 @pytest.mark.parametrize("name", TYPES)
-def test_random_blocks_decode_as_in_gguf(library: ctypes.CDLL, name: str) -> None:
-    assert library.tunemul_type_name(type_named(name)) == name.encode()
+def test_random_blocks_decode_as_in_python(library: ctypes.CDLL, name: str) -> None:
+    kind = type_named(name)
+    assert library.tunemul_type_name(kind) == name.encode()
+    sizes = (library.tunemul_block_values(kind), library.tunemul_block_bytes(kind))
+    assert sizes == block_sizes(name)
     assert_same_values(library, name, random_blocks(name, 4096))
 
 
@@ -109,7 +124,9 @@ def test_every_16_bit_float_decodes_as_in_gguf(library: ctypes.CDLL, name: str) 
 
 
 def test_only_the_tested_types_can_be_decoded(library: ctypes.CDLL) -> None:
-    decoded = {number for number in range(256) if library.tunemul_decode(number, 0, 0, 0) == 0}
+    decoded = {
+        number for number in range(-256, 256) if library.tunemul_decode(number, 0, 0, 0) == 0
+    }
     assert decoded == {int(type_named(name)) for name in TYPES}
 
 
@@ -127,9 +144,9 @@ def test_block_sizes_agree_with_gguf(library: ctypes.CDLL) -> None:
 @pytest.mark.parametrize("name", TYPES)
 def test_products_match_numpy(library: ctypes.CDLL, context: c_void_p, name: str, m: int) -> None:
     n, k = 37, 512
-    values, block_bytes = gguf.GGML_QUANT_SIZES[type_named(name)]
+    values, block_bytes = block_sizes(name)
     blocks = random_blocks(name, 100_000 if values == 1 else 8000)
-    largest = np.abs(decode_with_gguf(name, blocks)).max(axis=1)
+    largest = np.abs(decode_in_python(name, blocks)).max(axis=1)
     # Blocks of a similar size, so that none hides in the sum.
     with np.errstate(invalid="ignore"):
         similar = blocks[(largest > 1) & (largest < 100)]
@@ -145,7 +162,7 @@ def test_products_match_numpy(library: ctypes.CDLL, context: c_void_p, name: str
     )
     status = library.tunemul_multiply(context, byref(product), None, 0)
     assert status == 0, library.tunemul_last_error()
-    expected = x.astype(np.float64) @ decode_with_gguf(name, w).astype(np.float64).T
+    expected = x.astype(np.float64) @ decode_in_python(name, w).astype(np.float64).T
     np.testing.assert_allclose(y, expected, rtol=0, atol=1e-5 * np.abs(expected).max())
 
 

@@ -77,6 +77,10 @@ tunemul_status tm_peer_weights_make(const tm_peer *peer, size_t layout,
                                     const tunemul_product *product, size_t copies,
                                     tm_peer_weights *weights) {
     const tm_ggml *ggml = &peer->ggml;
+    *weights = (tm_peer_weights){0};
+    if (!tm_is_ggml_type(product->type))
+        return TM_FAIL(TUNEMUL_UNSUPPORTED, "%s has no type %s", peer->name,
+                       tunemul_type_name(product->type));
     *weights = (tm_peer_weights){
         .peer = peer,
         .layout = layout == 0     ? "plain"

@@ -64,14 +64,14 @@ static tunemul_status read_count(tm_reader *reader, int bytes, int64_t most, con
 
 static tunemul_status read_tensor(tm_reader *reader, tm_model *model) {
     tm_tensor tensor = {.sides = {1, 1, 1, 1}};
-    int64_t length, dimensions;
-    uint64_t type;
+    int64_t length, dimensions, type;
     TM_TRY(read_count(reader, 8, sizeof tensor.name - 1, "bytes for a tensor's name", &length));
     TM_TRY(tm_read_bytes(reader, tensor.name, length));
     TM_TRY(read_count(reader, 4, TM_TENSOR_SIDES, "dimensions for a tensor", &dimensions));
     for (int i = 0; i < dimensions; i++)
         TM_TRY(read_count(reader, 8, INT64_MAX, "values along a tensor's side", &tensor.sides[i]));
-    TM_TRY(tm_read_bits(reader, 4, &type));
+    // A larger one would wrap to the negative numbers of types that GGUF cannot hold.
+    TM_TRY(read_count(reader, 4, INT32_MAX, "as a tensor's type", &type));
     TM_TRY(tm_read_size(reader, 8, &tensor.offset));
     tensor.dimensions = (int)dimensions;
     tensor.type = (tunemul_type)type;

@@ -106,7 +106,7 @@ tunemul_status tm_selector_build(tm_selector *selector, const tm_strategies *str
                                  const tm_timings_list *list, const char *backends) {
     tm_selector_free(selector);
     size_t types = 0, slot_count = 1;
-    while (tm_types[types]) types++;
+    while (tm_all_types[types]) types++;
     while (slot_count < 2 * (types + list->count)) slot_count *= 2;
     selector->slots = calloc(slot_count, sizeof *selector->slots);
     if (!selector->slots) return TM_OUT_OF_MEMORY();
@@ -114,8 +114,8 @@ tunemul_status tm_selector_build(tm_selector *selector, const tm_strategies *str
 
     tunemul_status status = TUNEMUL_OK;
     for (size_t i = 0; i < types && status == TUNEMUL_OK; i++)
-        status =
-            add_choices(selector, &(chooser){strategies, backends, NULL, {tm_types[i]->id, 0, 0}});
+        status = add_choices(selector,
+                             &(chooser){strategies, backends, NULL, {tm_all_types[i]->id, 0, 0}});
     for (size_t i = 0; i < list->count && status == TUNEMUL_OK; i++) {
         const tm_timings *timings = &list->items[i];
         bool usable = false;

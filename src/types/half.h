@@ -11,6 +11,10 @@ typedef struct tm_half {
     uint8_t bytes[2];
 } tm_half;
 
+typedef struct tm_single {
+    uint8_t bytes[4];
+} tm_single;
+
 static inline uint16_t tm_load_u16(const void *address) {
     uint16_t value;
     memcpy(&value, address, sizeof value);
@@ -27,6 +31,10 @@ static inline float tm_float_from_bits(uint32_t bits) {
     float value;
     memcpy(&value, &bits, sizeof value);
     return value;
+}
+
+static inline float tm_single_value(const tm_single *single) {
+    return tm_float_from_bits(tm_load_u32(single));
 }
 
 // Free of branches, so that loops over it vectorize, and of subnormal floats, which are slow.

@@ -7,7 +7,7 @@
 #include "types/type.h"
 
 // One row for each file of this folder that defines a type.
-#define DECODED_TYPES(ROW)                                                                         \
+#define GGML_TYPES(ROW)                                                                            \
     ROW(f32)                                                                                       \
     ROW(f16)                                                                                       \
     ROW(bf16)                                                                                      \
@@ -24,11 +24,17 @@
     ROW(iq4_nl)                                                                                    \
     ROW(iq4_xs)                                                                                    \
     ROW(mxfp4)
+#define GGJT_TYPES(ROW)                                                                            \
+    ROW(q4_0_v2)                                                                                   \
+    ROW(q4_1_v2)                                                                                   \
+    ROW(q8_0_v2)
 
 #define DECLARE(name) extern const tm_type tm_type_##name;
 #define ADDRESS(name) &tm_type_##name,
-DECODED_TYPES(DECLARE)
-const tm_type *const tm_types[] = {DECODED_TYPES(ADDRESS) NULL};
+GGML_TYPES(DECLARE)
+GGJT_TYPES(DECLARE)
+const tm_type *const tm_all_types[] = {GGML_TYPES(ADDRESS) GGJT_TYPES(ADDRESS) NULL};
+const tm_type *const tm_types[] = {GGML_TYPES(ADDRESS) NULL};
 
 // Types that files hold and that cannot be multiplied: enough to name and to size their tensors.
 #define LISTED(number, text, values, bytes)                                                        \
@@ -44,7 +50,7 @@ static const tm_type listed_types[] = {
 };
 
 const tm_type *tm_type_find(tunemul_type id) {
-    for (const tm_type *const *type = tm_types; *type; type++)
+    for (const tm_type *const *type = tm_all_types; *type; type++)
         if ((*type)->id == id) return *type;
     for (size_t i = 0; i < TM_COUNT(listed_types); i++)
         if (listed_types[i].id == id) return &listed_types[i];
@@ -52,7 +58,7 @@ const tm_type *tm_type_find(tunemul_type id) {
 }
 
 const tm_type *tm_type_named(const char *name) {
-    for (const tm_type *const *type = tm_types; *type; type++)
+    for (const tm_type *const *type = tm_all_types; *type; type++)
         if (strcasecmp((*type)->name, name) == 0) return *type;
     for (size_t i = 0; i < TM_COUNT(listed_types); i++)
         if (strcasecmp(listed_types[i].name, name) == 0) return &listed_types[i];
@@ -78,7 +84,7 @@ tunemul_status tm_type_parse(const char *name, const tm_type **type) {
     *type = tm_type_named(name);
     if (*type && (*type)->decode) return TUNEMUL_OK;
     char names[256] = "";
-    for (const tm_type *const *known = tm_types; *known; known++)
+    for (const tm_type *const *known = tm_all_types; *known; known++)
         tm_append_item(names, sizeof names, (*known)->name);
     if (*type)
         return TM_FAIL(TUNEMUL_UNSUPPORTED, "type %s cannot be multiplied; these can: %s",

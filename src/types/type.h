@@ -17,6 +17,8 @@ typedef struct tm_float_field {
 
 #define TM_HALF_FIELD(block, member, exponent)                                                     \
     { offsetof(block, member), 5, 10, exponent }
+#define TM_SINGLE_FIELD(block, member, exponent)                                                   \
+    { offsetof(block, member), 8, 23, exponent }
 
 typedef struct tm_type {
     tunemul_type id;
@@ -27,7 +29,8 @@ typedef struct tm_type {
     tm_float_field floats[2];
 } tm_type;
 
-// The types that can be multiplied, ending with NULL.
+// The types that can be multiplied, and those of them that ggml has too. Each ends with NULL.
+extern const tm_type *const tm_all_types[];
 extern const tm_type *const tm_types[];
 
 // These also find the types that are only listed. NULL if there is none.
@@ -48,3 +51,6 @@ tunemul_status tm_type_check_length(const tm_type *type, int64_t count, const ch
 int64_t tm_row_bytes(const tm_type *type, int64_t values);
 
 static inline bool tm_is_quantized(const tm_type *type) { return type->block_values > 1; }
+
+// Other numbers must never pass to or from ggml, which indexes its tables by them.
+static inline bool tm_is_ggml_type(tunemul_type id) { return id >= 0; }

@@ -1,5 +1,6 @@
 """The plug-in and `bench --vs` on a real ggml, without llama.cpp above it."""
 
+import json
 import subprocess
 import sys
 
@@ -38,3 +39,20 @@ def test_bench_beside_a_peer(tunemul, host):
         assert 0 < row["peer_rel_error"] < 0.01
         for error in ("rel_error", "outlier_rel_error"):
             assert row[error] < max(1e-5, 1.15 * row[f"peer_{error}"])
+
+
+def test_bench_skips_types_that_no_peer_has(tunemul, host):
+    options = ["--shape", "64x64", "--batch", "1", "--passes", "1", "--vs", host / "lib"]
+    result = tunemul("bench", "--type", "q4_0_v2,q4_0", *options, "-o", "json")
+    assert "skipping q4_0_v2 64x64: ggml dropped this type" in result.stderr
+    assert [row["type"] for row in json.loads(result.stdout)["results"]] == ["q4_0"]
+    assert "leave out --vs" in tunemul.error("bench", "--type", "q4_1_v2,q8_0_v2", *options)
+
+
+def test_types_that_no_host_has_are_tuned_and_not_compared(tunemul, host):
+    options = ["--shape", "64x64", "--effort", "quick", "--max-batch", "2", "--passes", "1"]
+    result = tunemul("tune", "--type", "q8_0_v2,q8_0", *options, "--ggml", host / "lib")
+    assert "not comparing q8_0_v2 64x64: ggml dropped this type" in result.stderr
+    store = json.loads(tunemul.store.read_text())
+    assert [shape["type"] for shape in store["hosts"][0]["shapes"]] == ["q8_0"]
+    assert {shape["type"] for shape in tunemul.json("show")["shapes"]} == {"q8_0", "q8_0_v2"}

@@ -4,7 +4,7 @@
 #include "support_problem.h"
 
 #define FOR_EACH_TYPE(name)                                                                        \
-    for (const tm_type *const *each = tm_types, *(name) = *each; (name); (name) = *++each)
+    for (const tm_type *const *each = tm_all_types, *(name) = *each; (name); (name) = *++each)
 
 // Runs on a guarded workspace of just the size that the strategy asked for.
 void run_strategy(const tm_strategy *strategy, const tunemul_product *product, placement where);
