@@ -46,8 +46,9 @@ static void print_model(const tm_model *model, cli_format format) {
 
 static int run_inspect(const cli_options *options) {
     if (!options->model)
-        return cli_finish(TM_FAIL(TUNEMUL_INVALID, "name a MODEL: a GGUF file, or a preset such as "
-                                                   "llama-7b:q4_0"));
+        return cli_finish(
+            TM_FAIL(TUNEMUL_INVALID,
+                    "name a MODEL: a GGUF or GGJT file, or a preset such as llama-7b:q4_0"));
     tm_model model;
     const tunemul_status status = tm_model_open(options->model, &model);
     if (status == TUNEMUL_OK) print_model(&model, options->format);

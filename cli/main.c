@@ -44,8 +44,8 @@ static int print_help(const cli_command *command) {
     print_lines(stdout, "Usage", command->usage);
     printf("\n%s", command->description);
     if (command->accepts & CLI_TAKES_MODEL)
-        fputs("\nMODEL is a GGUF file, any shard of a split one, or a preset with a type or a\n"
-              "mix of types, such as llama-7b:q4_0 or tinyllama-1.1b:q4_k_m.\n",
+        fputs("\nMODEL is a GGUF file, any shard of a split one, a GGJT file, or a preset with a\n"
+              "type or a mix of types, such as llama-7b:q4_0 or tinyllama-1.1b:q4_k_m.\n",
               stdout);
     cli_print_option_help(command->accepts);
     print_lines(stdout, "Examples", command->examples);

@@ -4,7 +4,7 @@
 #include "model/model.h"
 #include "model/reader.h"
 
-// Adds the file's keys to `metadata` and its tensors to the model. Says what any other file is.
+// Reads on from the version. Adds the file's keys to `metadata` and its tensors to the model.
 tunemul_status tm_gguf_read(tm_reader *reader, json_t *metadata, tm_model *model);
 
 // Reads `count` pairs, and keeps those that tm_model describes.

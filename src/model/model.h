@@ -7,14 +7,17 @@
 
 enum { TM_TENSOR_SIDES = 4, TM_TENSOR_NAME_BYTES = 192, TM_MAX_LAYERS = 4096 };
 
+// Far beyond any real model: it bounds the memory that a false header takes.
+enum { TM_MOST_TENSORS = 1 << 18 };
+
 typedef struct tm_tensor {
-    char name[TM_TENSOR_NAME_BYTES];
-    tunemul_type type;              // may be unknown to this release
-    int64_t sides[TM_TENSOR_SIDES]; // the row length first; those that the file omits are 1
-    int dimensions;                 // the sides that the file gives
+    char name[TM_TENSOR_NAME_BYTES]; // as GGUF would have it
+    tunemul_type type;               // may be unknown to this release
+    int64_t sides[TM_TENSOR_SIDES];  // the row length first; those that the file omits are 1
+    int dimensions;                  // the sides that the file gives
     int64_t values;
     int64_t bytes;  // for an unknown type, all up to the next tensor
-    int64_t offset; // from the start of its shard's data
+    int64_t offset; // from the start of its shard's data, or of a GGJT file
 } tm_tensor;
 
 typedef struct tm_model_shape {
@@ -38,8 +41,9 @@ typedef struct tm_model {
     size_t shape_count;
 } tm_model;
 
-// `name` is a GGUF file, any shard of a split one, or a preset such as "llama-7b:q4_0". A name that
-// is none of these is TUNEMUL_INVALID. The model needs freeing whatever the status.
+// `name` is a GGUF file, any shard of a split one, a GGJT file, or a preset such as
+// "llama-7b:q4_0". A name that is none of these is TUNEMUL_INVALID. The model needs freeing
+// whatever the status.
 tunemul_status tm_model_open(const char *name, tm_model *model);
 void tm_model_free(tm_model *model);
 

@@ -25,13 +25,20 @@ void tm_reader_close(tm_reader *reader) { fclose(reader->file); }
 
 tunemul_status tm_reader_expect(const tm_reader *reader, int64_t bytes) {
     const int64_t end = tm_add(reader->position, bytes);
-    if (end > (int64_t)LONGEST_HEADER_MIB << 20)
+    if (end - reader->weight_bytes > (int64_t)LONGEST_HEADER_MIB << 20)
         return TM_FAIL(TUNEMUL_DAMAGED,
                        "damaged: a count before byte %" PRId64 " makes the header over %d MiB long",
                        reader->position, LONGEST_HEADER_MIB);
     if (end <= reader->size) return TUNEMUL_OK;
     return TM_FAIL(TUNEMUL_DAMAGED,
                    "truncated: the file ends inside its header, after %" PRId64 " bytes",
+                   reader->size);
+}
+
+tunemul_status tm_reader_expect_weights(const tm_reader *reader, int64_t end) {
+    if (end <= reader->size) return TUNEMUL_OK;
+    return TM_FAIL(TUNEMUL_DAMAGED,
+                   "truncated: its tensors need %" PRId64 " bytes, and the file has %" PRId64, end,
                    reader->size);
 }
 
@@ -55,6 +62,12 @@ tunemul_status tm_read_past(tm_reader *reader, int64_t bytes) {
     return TUNEMUL_OK;
 }
 
+tunemul_status tm_read_past_weights(tm_reader *reader, int64_t bytes) {
+    TM_TRY(tm_reader_expect_weights(reader, tm_add(reader->position, bytes)));
+    reader->weight_bytes += bytes;
+    return tm_read_past(reader, bytes);
+}
+
 tunemul_status tm_read_bits(tm_reader *reader, int bytes, uint64_t *bits) {
     uint8_t data[sizeof *bits] = {0};
     TM_TRY(tm_read_bytes(reader, data, bytes));
@@ -67,5 +80,15 @@ tunemul_status tm_read_size(tm_reader *reader, int bytes, int64_t *size) {
     uint64_t bits;
     TM_TRY(tm_read_bits(reader, bytes, &bits));
     *size = bits > INT64_MAX ? TM_TOO_LARGE : (int64_t)bits;
+    return TUNEMUL_OK;
+}
+
+tunemul_status tm_read_count(tm_reader *reader, int bytes, int64_t most, const char *what,
+                             int64_t *count) {
+    uint64_t claimed;
+    TM_TRY(tm_read_bits(reader, bytes, &claimed));
+    if (claimed > (uint64_t)most)
+        return TM_FAIL(TUNEMUL_DAMAGED, "damaged: it claims %" PRIu64 " %s", claimed, what);
+    *count = (int64_t)claimed;
     return TUNEMUL_OK;
 }

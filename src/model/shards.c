@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "model/gguf.h"
+#include "model/formats.h"
 
 enum { MOST_SHARDS = 99999 };
 
@@ -27,7 +27,7 @@ static tunemul_status read_file(const char *path, json_t *metadata, tm_model *mo
     tm_reader reader;
     tunemul_status status = tm_reader_open(path, &reader);
     if (status == TUNEMUL_OK) {
-        status = tm_gguf_read(&reader, metadata, model);
+        status = tm_format_read(&reader, metadata, model);
         tm_reader_close(&reader);
     }
     return status == TUNEMUL_OK ? status : TM_FAIL(status, "%s: %s", path, tunemul_last_error());
