@@ -18,11 +18,7 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 add_compile_options(-Wall -Wextra -Wconversion $<$<BOOL:${TUNEMUL_WERROR}>:-Werror>)
 add_compile_definitions(_GNU_SOURCE)
-set(kernel_options -mavx2 -mfma -mf16c)
 if(TUNEMUL_SANITIZE)
-  # With these checks the unrolled kernels take minutes to compile. Every access is still checked.
-  list(APPEND kernel_options -O1 -fno-sanitize-address-use-after-scope
-       -fno-sanitize=pointer-overflow,null,object-size)
   add_compile_options(-g1 -fsanitize=address,undefined -fno-sanitize-recover=all)
   add_link_options(-fsanitize=address,undefined)
 endif()
@@ -40,45 +36,33 @@ function(sources_in variable)
   set(${variable} ${files} PARENT_SCOPE)
 endfunction()
 
-# Only kernel files get instruction-set flags, so one binary runs on any CPU of its family.
-function(kernels_in variable)
-  list(TRANSFORM ARGN APPEND /x86/avx2*.c)
-  if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
-    file(GLOB files CONFIGURE_DEPENDS ${ARGN})
-    set_source_files_properties(${files} PROPERTIES COMPILE_OPTIONS "${kernel_options}")
-    set(${variable} ${files} PARENT_SCOPE)
-  endif()
-endfunction()
-
 # The core links no OpenMP runtime, since the plug-in must use its host's.
 sources_in(core_sources src/base src/types src/machine src/backends src/backends/blas
            src/backends/cpu src/backends/cpu/generic src/tuner src/api)
 list(FILTER core_sources EXCLUDE REGEX "/src/base/openmp\\.c$")
-kernels_in(core_kernels src/backends/cpu)
-add_library(tunemul_core OBJECT ${core_sources} ${core_kernels})
+add_library(tunemul_core OBJECT ${core_sources})
 target_include_directories(tunemul_core PUBLIC include src)
 target_compile_definitions(tunemul_core PRIVATE TUNEMUL_VERSION="${PROJECT_VERSION}")
 target_compile_options(tunemul_core PRIVATE -fopenmp-simd)
 target_link_libraries(tunemul_core PUBLIC PkgConfig::dependencies Threads::Threads ${CMAKE_DL_LIBS} m)
+include(cmake/kernels.cmake)
 
-add_library(tunemul SHARED src/base/openmp.c)
+add_library(tunemul SHARED src/base/openmp.c ${kernel_objects})
 target_link_libraries(tunemul PRIVATE tunemul_core OpenMP::OpenMP_C)
 target_include_directories(tunemul INTERFACE include)
 set_target_properties(tunemul PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 
 sources_in(engine_sources src/attention src/ggml)
-kernels_in(engine_kernels src/attention)
-add_library(tunemul_engine OBJECT ${engine_sources} ${engine_kernels})
+add_library(tunemul_engine OBJECT ${engine_sources})
 target_link_libraries(tunemul_engine PUBLIC tunemul_core)
 
 # All of the above, with what only our own programs use.
 sources_in(tool_sources src/model src/profiler)
-kernels_in(tool_kernels src/profiler)
-add_library(tunemul_internal STATIC ${tool_sources} ${tool_kernels} src/base/openmp.c)
+add_library(tunemul_internal STATIC ${tool_sources} ${kernel_objects} src/base/openmp.c)
 target_link_libraries(tunemul_internal PUBLIC tunemul_core tunemul_engine OpenMP::OpenMP_C)
 
 sources_in(plugin_sources plugin)
-add_library(ggml-tunemul MODULE ${plugin_sources})
+add_library(ggml-tunemul MODULE ${plugin_sources} ${kernel_objects})
 target_link_libraries(ggml-tunemul PRIVATE tunemul_core tunemul_engine)
 # It stays loaded, as ggml keeps pointers into it; and a host that also links libtunemul, of any
 # release, neither gets nor replaces this copy's functions.

@@ -49,8 +49,8 @@ static tunemul_status run_attention(stream *stream, const tm_attention *attentio
     if (!tm_attention_supported(attention, tuner->machine.isa))
         return TM_FAIL(TUNEMUL_UNSUPPORTED, "its types or sizes are not supported");
     stream->rounded.node = NULL;
-    TM_TRY(
-        buffer_reserve(&stream->workspace, tm_attention_workspace(attention, tuner->threads.team)));
+    TM_TRY(buffer_reserve(&stream->workspace, tm_attention_workspace(attention, tuner->machine.isa,
+                                                                     tuner->threads.team)));
     tm_attend(attention, tuner->machine.isa, &tuner->threads, stream->workspace.data);
     return TUNEMUL_OK;
 }

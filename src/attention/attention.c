@@ -41,7 +41,10 @@ typedef struct scratch {
 
 static const tm_attention_kernel *kernel_for(tm_isa isa) {
 #if defined(__x86_64__)
-    if (isa >= TM_ISA_AVX2) return &tm_avx2_attention;
+    if (tm_isa_includes(isa, TM_ISA_AVX512)) return &tm_avx512_attention;
+    if (tm_isa_includes(isa, TM_ISA_AVX2)) return &tm_avx2_attention;
+#elif defined(__aarch64__)
+    if (tm_isa_includes(isa, TM_ISA_DOTPROD)) return &tm_dotprod_attention;
 #endif
     (void)isa;
     return NULL;
@@ -55,13 +58,15 @@ bool tm_attention_supported(const tm_attention *attention, tm_isa isa) {
            attention->kv_heads > 0 && attention->heads % attention->kv_heads == 0;
 }
 
-static job plan(const tm_attention *attention, int workers) {
+static job plan(const tm_attention *attention, tm_isa isa, int workers) {
     const int64_t line = TM_CACHE_LINE / sizeof(float);
     const int64_t lengths = attention->key_length + attention->value_length;
     const int64_t kv_heads = attention->sequences * attention->kv_heads;
     job job = {.attention = attention, .group = attention->heads / attention->kv_heads};
     job.rows = attention->queries * job.group;
-    job.lanes = job.rows < FEWEST_WIDE_ROWS ? 1 : TM_PANEL;
+    job.kernel = kernel_for(isa);
+    job.panel = job.rows < FEWEST_WIDE_ROWS ? job.kernel->narrow : job.kernel->wide;
+    job.lanes = job.panel->lanes;
     const int64_t multiplies = tm_mul(tm_mul(kv_heads * job.rows, attention->keys), lengths);
     job.workers = (int)tm_clamp(multiplies / WORKER_MULTIPLIES, 1, workers);
 
@@ -75,13 +80,13 @@ static job plan(const tm_attention *attention, int workers) {
     job.softmax_bytes =
         (int64_t)sizeof(tm_softmax) + tm_round_up(attention->value_length * job.lanes, line) * 4;
     job.task_bytes = job.task_rows / job.lanes * job.softmax_bytes;
-    job.scratch_floats = TM_KEY_BLOCK * (TM_PANEL + lengths) +
+    job.scratch_floats = TM_KEY_BLOCK * (job.lanes + lengths) +
                          tm_round_up(job.task_rows * attention->key_length, line);
     return job;
 }
 
-int64_t tm_attention_workspace(const tm_attention *attention, int workers) {
-    const job job = plan(attention, workers);
+int64_t tm_attention_workspace(const tm_attention *attention, tm_isa isa, int workers) {
+    const job job = plan(attention, isa, workers);
     return job.workers * ((int64_t)sizeof(tm_task_range) + job.scratch_floats * 4) +
            (job.parts > 1 ? job.tasks * job.parts : job.workers) * job.task_bytes;
 }
@@ -233,7 +238,7 @@ static void attend(void *argument, int worker, int workers) {
     const job *job = argument;
     const tm_attention *attention = job->attention;
     scratch scratch = {.scores = job->scratch + worker * job->scratch_floats};
-    scratch.keys = scratch.scores + TM_KEY_BLOCK * TM_PANEL;
+    scratch.keys = scratch.scores + TM_KEY_BLOCK * job->lanes;
     scratch.values = scratch.keys + TM_KEY_BLOCK * attention->key_length;
     scratch.queries = scratch.values + TM_KEY_BLOCK * attention->value_length;
     const int64_t blocks = tm_ceil_div(attention->keys, TM_KEY_BLOCK);
@@ -260,9 +265,7 @@ static void join_parts(void *argument, int worker, int workers) {
 
 void tm_attend(const tm_attention *attention, tm_isa isa, const tm_threads *threads,
                void *workspace) {
-    job job = plan(attention, threads->team);
-    job.kernel = kernel_for(isa);
-    job.panel = job.lanes == 1 ? &job.kernel->narrow : &job.kernel->wide;
+    job job = plan(attention, isa, threads->team);
     job.ranges = workspace;
     job.scratch = (float *)(job.ranges + job.workers);
     job.softmaxes = (char *)(job.scratch + job.workers * job.scratch_floats);

@@ -26,6 +26,6 @@ typedef struct tm_attention {
 bool tm_attention_supported(const tm_attention *attention, tm_isa isa);
 
 // These need a supported attention with no size of 0. `workspace` is aligned to a cache line.
-int64_t tm_attention_workspace(const tm_attention *attention, int workers);
+int64_t tm_attention_workspace(const tm_attention *attention, tm_isa isa, int workers);
 void tm_attend(const tm_attention *attention, tm_isa isa, const tm_threads *threads,
                void *workspace);

@@ -11,13 +11,14 @@ enum { TM_KEY_BLOCK = 128, TM_HALF_MINUS_INFINITY = 0xfc00 };
 
 // A softmax in progress: `sum` and `outputs` are of exp(score - highest).
 typedef struct tm_softmax {
-    _Alignas(64) float highest[TM_PANEL];
-    float sum[TM_PANEL];
+    _Alignas(64) float highest[TM_WIDEST_PANEL];
+    float sum[TM_WIDEST_PANEL];
     float outputs[];
 } tm_softmax;
 
 // Both may touch the keys and scores from `count` up to the next multiple of 8.
 typedef struct tm_panel_kernel {
+    int64_t lanes;
     void (*score)(const float *queries, const float *keys, int64_t length, int64_t count,
                   float *scores);
     // Takes `count` more keys into the softmax, and overwrites their scores.
@@ -38,7 +39,7 @@ typedef struct tm_attention_kernel {
                  int64_t count, float *values);
     tm_visible (*read_mask)(const tm_half *mask, int64_t count);
     void (*cap)(float *scores, int64_t count, float cap);
-    tm_panel_kernel wide, narrow; // of TM_PANEL lanes, and of one
+    const tm_panel_kernel *wide, *narrow; // of two vectors' lanes, and of one
 } tm_attention_kernel;
 
-extern const tm_attention_kernel tm_avx2_attention;
+extern const tm_attention_kernel tm_avx2_attention, tm_avx512_attention, tm_dotprod_attention;

@@ -1,46 +1,56 @@
 #include "machine/isa.h"
 
 #include <strings.h>
-#if defined(__x86_64__)
-#include <cpuid.h>
-#endif
 
 #include "base/text.h"
+#include "machine/features.h"
 
-static const char *const names[TM_ISA_COUNT] = {"generic", "avx2"};
+static const struct {
+    const char *name;
+    tm_isa extends;
+    bool is_measured;
+} sets[TM_ISA_COUNT] = {
+    [TM_ISA_GENERIC] = {"generic", TM_ISA_GENERIC, true},
+    [TM_ISA_AVX2] = {"avx2", TM_ISA_GENERIC, true},
+    [TM_ISA_AVXVNNI] = {"avxvnni", TM_ISA_AVX2, false},
+    [TM_ISA_AVX512] = {"avx512", TM_ISA_AVX2, true},
+    [TM_ISA_AVX512VNNI] = {"avx512vnni", TM_ISA_AVX512, false},
+    [TM_ISA_DOTPROD] = {"dotprod", TM_ISA_GENERIC, false},
+    [TM_ISA_I8MM] = {"i8mm", TM_ISA_DOTPROD, false},
+};
 
-const char *tm_isa_name(tm_isa isa) { return names[isa]; }
+const char *tm_isa_name(tm_isa isa) { return sets[isa].name; }
 
-static tm_isa best_isa(void) {
-#if defined(__x86_64__)
-    // The builtin also checks that the system saves the wide registers; clang's lacks F16C.
-    unsigned eax, ebx, ecx, edx;
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
-        __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C))
-        return TM_ISA_AVX2;
-#endif
-    return TM_ISA_GENERIC;
+bool tm_isa_includes(tm_isa isa, tm_isa other) {
+    while (isa > other) isa = sets[isa].extends;
+    return isa == other;
+}
+
+bool tm_isa_outgrows(tm_isa isa, tm_isa other) {
+    return other == TM_ISA_AVX2 && tm_isa_includes(isa, TM_ISA_AVX512);
+}
+
+tm_isa tm_isa_measured(tm_isa isa) {
+    while (!sets[isa].is_measured) isa = sets[isa].extends;
+    return isa;
+}
+
+static bool cpu_runs(tm_isa isa) {
+    for (; isa != TM_ISA_GENERIC; isa = sets[isa].extends)
+        if (!tm_cpu_has_extension(isa)) return false;
+    return true;
 }
 
 tunemul_status tm_isa_detect(const char *ceiling, tm_isa *isa) {
-    *isa = best_isa();
-    if (!ceiling) return TUNEMUL_OK;
     char known[128] = "";
-    for (tm_isa named = TM_ISA_GENERIC; named < TM_ISA_COUNT; named++) {
-        if (strcasecmp(ceiling, names[named]) == 0) {
-            if (named < *isa) *isa = named;
-            return TUNEMUL_OK;
-        }
-        tm_append_item(known, sizeof known, names[named]);
+    tm_isa named = TM_ISA_GENERIC;
+    for (; ceiling && strcasecmp(ceiling, sets[named].name) != 0; named++) {
+        tm_append_item(known, sizeof known, sets[named].name);
+        if (named + 1 == TM_ISA_COUNT)
+            return TM_FAIL(TUNEMUL_INVALID, "unknown instruction set '%s'; TUNEMUL_ISA takes %s",
+                           ceiling, known);
     }
-    return TM_FAIL(TUNEMUL_INVALID, "unknown instruction set '%s'; TUNEMUL_ISA takes %s", ceiling,
-                   known);
-}
-
-bool tm_cpu_has_wider_floats(void) {
-#if defined(__x86_64__)
-    return __builtin_cpu_supports("avx512f");
-#else
-    return false;
-#endif
+    *isa = TM_ISA_COUNT - 1;
+    while (!cpu_runs(*isa) || (ceiling && !tm_isa_includes(named, *isa))) --*isa;
+    return TUNEMUL_OK;
 }

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "backends/cpu/ceilings.h"
 #include "base/clock.h"
 #include "base/size.h"
 
@@ -43,11 +44,9 @@ static void run_loop(void *argument, int worker, int workers) {
 }
 
 double tm_arithmetic_rate(const tm_threads *threads, tm_isa isa, bool integer) {
-    loop loop = {0};
-#if defined(__x86_64__)
-    if (isa >= TM_ISA_AVX2) loop.run = integer ? tm_avx2_integer_loop : tm_avx2_float_loop;
-#endif
-    if (!loop.run) return NAN;
+    const tm_ceiling_loops *loops = tm_ceiling_loops_for(isa);
+    if (!loops) return NAN;
+    loop loop = {.run = integer ? loops->integers : loops->floats};
     const double start = tm_now();
     tm_parallel_for(threads, threads->team, run_loop, &loop);
     return (double)loop.operations / (tm_now() - start);

@@ -7,9 +7,5 @@
 double tm_read_rate(const tm_threads *threads, const void *memory, int64_t bytes);
 
 // Operations a second, two for each multiply-add, of the instructions that our kernels are built
-// on: 8-bit multiplies summed in 16 bits, or F32 fused ones. NaN for portable C.
+// on: 8-bit multiplies with their adds, or F32 fused ones. NaN for portable C.
 double tm_arithmetic_rate(const tm_threads *threads, tm_isa isa, bool integer);
-
-// Each runs one thread's loop, and returns its operations.
-int64_t tm_avx2_integer_loop(int64_t turns);
-int64_t tm_avx2_float_loop(int64_t turns);

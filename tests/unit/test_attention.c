@@ -125,7 +125,7 @@ static tm_isa require_kernels(void) {
 static void attend(problem *problem, tm_isa isa, int workers) {
     REQUIRE(tm_attention_supported(&problem->attention, isa));
     problem->workspace =
-        guarded_open(tm_attention_workspace(&problem->attention, workers), 64, AT_END);
+        guarded_open(tm_attention_workspace(&problem->attention, isa, workers), 64, AT_END);
     tm_attend(&problem->attention, isa, &(tm_threads){run_backwards, NULL, workers},
               problem->workspace.data);
 }

@@ -41,7 +41,7 @@ static void every_kernel_up_to_the_ceiling_is_offered(void **state) {
     tunemul_context *generic = open_context((tunemul_options){.isa = "generic"});
     for (const tm_kernel *const *kernel = tm_kernels; *kernel; kernel++) {
         assert_int_equal(runs_kernel(context, *kernel),
-                         (*kernel)->isa <= context->tuner.machine.isa);
+                         tm_isa_includes(context->tuner.machine.isa, (*kernel)->isa));
         assert_int_equal(runs_kernel(generic, *kernel), (*kernel)->isa == TM_ISA_GENERIC);
     }
     FOR_EACH_TYPE (type) {

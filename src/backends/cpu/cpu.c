@@ -16,7 +16,8 @@ static tunemul_status add_strategies(const tm_machine *machine, tm_blocking *blo
             .stages = {{"cpu", TUNEMUL_PARALLEL, TUNEMUL_SPIN, true},
                        {"cpu", TUNEMUL_PARALLEL, TUNEMUL_SPIN, false}},
             .default_up_to = i == 0 ? default_up_to : 0,
-            .is_fallback = kernel->type == TM_ANY_TYPE,
+            .is_fallback =
+                kernel->type == TM_ANY_TYPE || tm_isa_outgrows(machine->isa, kernel->isa),
             .accepts = tm_cpu_accepts,
             .run = tm_cpu_run,
             .packed_bytes = kernel->tile ? tm_cpu_packed_bytes : NULL,
@@ -24,11 +25,12 @@ static tunemul_status add_strategies(const tm_machine *machine, tm_blocking *blo
             .user = blocking,
         };
         if (kernel->tile)
-            snprintf(strategy.name, sizeof strategy.name, "cpu/%s-%d/t%d", kernel->name,
-                     (int)blocking->columns, strategy.threads);
-        else
-            snprintf(strategy.name, sizeof strategy.name, "cpu/%s/t%d", kernel->name,
+            snprintf(strategy.name, sizeof strategy.name, "cpu/%s-%s-%d/t%d",
+                     tm_isa_name(kernel->isa), kernel->name, (int)blocking->columns,
                      strategy.threads);
+        else
+            snprintf(strategy.name, sizeof strategy.name, "cpu/%s-%s/t%d", tm_isa_name(kernel->isa),
+                     kernel->name, strategy.threads);
         TM_TRY(tm_strategies_add(list, &strategy));
     }
     return TUNEMUL_OK;
@@ -42,7 +44,7 @@ static tunemul_status add_kernel(const tm_machine *machine, const tm_kernel *ker
         blockings[0] = (tm_blocking){kernel, 64};
         return add_strategies(machine, &blockings[0], kernel->small_batch, list);
     }
-    blockings[0] = (tm_blocking){kernel, TM_PANEL};
+    blockings[0] = (tm_blocking){kernel, kernel->columns};
     blockings[1] = (tm_blocking){kernel, 64};
     TM_TRY(add_strategies(machine, &blockings[0], kernel->small_batch, list));
     return add_strategies(machine, &blockings[1], INT64_MAX, list);
@@ -55,7 +57,7 @@ static tunemul_status open_cpu(const tm_machine *machine, tm_backend_state *open
     tm_blocking *blockings = opened->state = calloc(kernels * BLOCKINGS, sizeof *blockings);
     if (!blockings) return TM_OUT_OF_MEMORY();
     for (size_t i = 0; i < kernels; i++)
-        if (tm_kernels[i]->isa <= machine->isa)
+        if (tm_isa_includes(machine->isa, tm_kernels[i]->isa))
             TM_TRY(add_kernel(machine, tm_kernels[i], &blockings[i * BLOCKINGS], list));
     snprintf(opened->detail, sizeof opened->detail, "%s kernels", tm_isa_name(machine->isa));
     return TUNEMUL_OK;

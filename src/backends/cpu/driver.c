@@ -56,16 +56,16 @@ static void run_tiles(const tm_job *job, const tm_task *task, prefetcher ahead, 
     const int64_t matrix = task->group.matrix;
     const bool packed = job->product->packed != NULL;
     float *totals = (float *)scratch;
-    memset(totals, 0, (size_t)(task->panels * task->rows * TM_PANEL) * sizeof(float));
+    memset(totals, 0, (size_t)(task->panels * task->rows * kernel->columns) * sizeof(float));
     tm_panel_rows panels[TM_MOST_PANELS];
     for (int64_t panel = 0; panel < task->panels && !packed; panel++)
-        tm_job_panel(job, matrix, task->first_column + panel * TM_PANEL, &panels[panel]);
+        tm_job_panel(job, matrix, task->first_column + panel * kernel->columns, &panels[panel]);
 
     for (int64_t unit = 0; unit < job->units; unit++) {
         const int64_t count = tm_job_unit_values(job, unit);
         const char *unpacked[TM_MOST_PANELS];
         for (int64_t panel = 0; panel < task->panels; panel++) {
-            const int64_t column = task->first_column + panel * TM_PANEL;
+            const int64_t column = task->first_column + panel * kernel->columns;
             char *own = scratch + job->totals_bytes + panel * kernel->unpacked_bytes;
             if (!packed) kernel->unpack(&panels[panel], unit * TM_UNIT, count, own);
             unpacked[panel] = packed ? (const char *)job->product->w +
@@ -77,7 +77,8 @@ static void run_tiles(const tm_job *job, const tm_task *task, prefetcher ahead, 
             const int rows = (int)tm_min(kernel->rows, task->rows - row);
             for (int64_t panel = 0; panel < task->panels; panel++) {
                 kernel->tile(unpacked[panel], x + row * kernel->format->unit_bytes, count, rows,
-                             totals + (panel * task->rows + row) * TM_PANEL, next_upcoming(&ahead));
+                             totals + (panel * task->rows + row) * kernel->columns,
+                             next_upcoming(&ahead));
             }
         }
     }
@@ -87,26 +88,27 @@ static void run_dots(const tm_job *job, const tm_task *task, float *totals) {
     const tm_kernel *kernel = job->kernel;
     for (int64_t panel = 0; panel < task->panels; panel++) {
         tm_panel_rows w;
-        tm_job_panel(job, task->group.matrix, task->first_column + panel * TM_PANEL, &w);
+        tm_job_panel(job, task->group.matrix, task->first_column + panel * kernel->columns, &w);
         for (int64_t row = 0; row < task->rows; row += kernel->rows)
             kernel->dot(&w, job->product->k,
                         tm_job_prepared(job, &task->group, 0, task->first_row + row),
                         task->group.rows * kernel->format->unit_bytes,
                         (int)tm_min(kernel->rows, task->rows - row),
-                        totals + (panel * task->rows + row) * TM_PANEL);
+                        totals + (panel * task->rows + row) * kernel->columns);
     }
 }
 
 static void store_totals(const tm_job *job, const tm_task *task, const float *totals) {
-    const int64_t stride = job->product->y_strides.element;
+    const int64_t stride = job->product->y_strides.element, width = job->kernel->columns;
     for (int64_t row = 0; row < task->rows; row++) {
         char *y = job->routing
                       ? job->routing->y[task->group.first + task->first_row + row]
                       : tm_product_y(job->product, task->group.matrix, task->first_row + row);
-        for (int64_t panel = 0; panel < task->panels; panel++) {
-            const float *from = totals + (panel * task->rows + row) * TM_PANEL;
-            char *to = y + (task->first_column + panel * TM_PANEL) * stride;
-            const int64_t count = tm_min(TM_PANEL, task->columns - panel * TM_PANEL);
+        for (int64_t column = 0; column < task->columns; column += TM_PANEL) {
+            const int64_t across = column & (width - 1);
+            const float *from = totals + (column - across) * task->rows + row * width + across;
+            char *to = y + (task->first_column + column) * stride;
+            const int64_t count = tm_min(TM_PANEL, task->columns - column);
             if (count == TM_PANEL && stride == sizeof(float))
                 memcpy(to, from, TM_PANEL * sizeof(float)); // inlined, unlike the general case
             else tm_scatter_floats(from, count, to, stride);
@@ -176,7 +178,7 @@ int64_t tm_cpu_packed_bytes(void *user, const tunemul_product *product) {
 void tm_cpu_pack(void *user, const tunemul_product *product, void *packed) {
     const tm_job job = tm_job_plan(user, product, NULL, 1);
     for (int64_t matrix = 0; matrix < job.groups; matrix++) {
-        for (int64_t column = 0; column < product->n; column += TM_PANEL) {
+        for (int64_t column = 0; column < product->n; column += job.kernel->columns) {
             tm_panel_rows panel;
             tm_job_panel(&job, matrix, column, &panel);
             for (int64_t unit = 0; unit < job.units; unit++)

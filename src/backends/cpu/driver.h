@@ -7,7 +7,7 @@
 
 typedef struct tm_blocking {
     const tm_kernel *kernel;
-    int64_t columns; // of Y in one task, at most; TM_PANEL times a power of two
+    int64_t columns; // of Y in one task, at most; a panel times a power of two
 } tm_blocking;
 
 // A strategy's callbacks, whose `user` is a tm_blocking. Only tile kernels pack.

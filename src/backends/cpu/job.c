@@ -30,8 +30,8 @@ tm_job tm_job_plan(const tm_blocking *blocking, const tunemul_product *product,
 
     const int64_t wanted = job.workers > 1 ? job.workers * TASKS_PER_WORKER : 1;
     int64_t row_parts = tm_ceil_div(job.most_rows, MOST_TASK_ROWS);
-    cut(&job, tm_min(blocking->columns, (int64_t)TM_MOST_PANELS * TM_PANEL), row_parts);
-    while (tm_job_tasks(&job) < wanted && job.task_columns > TM_PANEL)
+    cut(&job, tm_min(blocking->columns, (int64_t)TM_MOST_PANELS * kernel->columns), row_parts);
+    while (tm_job_tasks(&job) < wanted && job.task_columns > kernel->columns)
         cut(&job, job.task_columns / 2, row_parts);
     while (tm_job_tasks(&job) < wanted && job.task_rows / 2 >= FEWEST_TASK_ROWS)
         cut(&job, job.task_columns, row_parts *= 2);
@@ -39,7 +39,8 @@ tm_job tm_job_plan(const tm_blocking *blocking, const tunemul_product *product,
 
     job.x_bytes = tm_mul(job.all_rows * job.units, kernel->format->unit_bytes);
     job.totals_bytes = job.task_columns * job.task_rows * (int64_t)sizeof(float);
-    job.scratch_bytes = job.totals_bytes + job.task_columns / TM_PANEL * kernel->unpacked_bytes;
+    job.scratch_bytes =
+        job.totals_bytes + job.task_columns / kernel->columns * kernel->unpacked_bytes;
     return job;
 }
 
@@ -61,7 +62,7 @@ tm_task tm_job_task(const tm_job *job, int64_t index) {
                     .first_column = part % job->column_parts * job->task_columns,
                     .first_row = index % job->row_parts * job->task_rows};
     task.columns = tm_min(job->task_columns, job->product->n - task.first_column);
-    task.panels = tm_ceil_div(task.columns, TM_PANEL);
+    task.panels = tm_ceil_div(task.columns, job->kernel->columns);
     task.rows = tm_min(job->task_rows, task.group.rows - task.first_row);
     return task;
 }
@@ -71,7 +72,7 @@ void tm_job_panel(const tm_job *job, int64_t matrix, int64_t column, tm_panel_ro
     const uint8_t *first = tm_product_w(product, matrix, column);
     panel->type = job->type;
     panel->block_stride = product->w_strides.element;
-    for (int64_t i = 0; i < TM_PANEL; i++)
+    for (int64_t i = 0; i < job->kernel->columns; i++)
         panel->rows[i] = first + tm_min(i, product->n - 1 - column) * product->w_strides.row;
 }
 

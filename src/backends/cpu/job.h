@@ -62,6 +62,7 @@ static inline char *tm_job_prepared(const tm_job *job, const tm_group *group, in
 // In a packed copy, which holds every unit of every panel, unpacked.
 static inline int64_t tm_job_packed_offset(const tm_job *job, int64_t matrix, int64_t column,
                                            int64_t unit) {
-    const int64_t panel = matrix * tm_ceil_div(job->product->n, TM_PANEL) + column / TM_PANEL;
+    const int64_t width = job->kernel->columns;
+    const int64_t panel = matrix * tm_ceil_div(job->product->n, width) + column / width;
     return tm_mul(panel * job->units + unit, job->kernel->unpacked_bytes);
 }

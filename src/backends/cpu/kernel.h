@@ -1,15 +1,21 @@
 // The contract between CPU kernels and the driver. docs/kernels.md explains it.
 //
-// Kernels work on panels of 16 weight rows, which are 16 columns of Y, and on units of up to 256
-// values along K. They never allocate or schedule, and read no byte beyond a row's K weights.
+// Kernels work on panels of weight rows, which are columns of Y, and on units of up to 256 values
+// along K. They never allocate or schedule, and read no byte beyond a row's K weights.
 #pragma once
 
 #include "backends/backend.h"
 
-enum { TM_PANEL = 16, TM_UNIT = TM_MAX_BLOCK_VALUES };
+enum { TM_PANEL = 16, TM_WIDEST_PANEL = 32, TM_UNIT = TM_MAX_BLOCK_VALUES };
 
+// A build that only checks kernels may leave them rolled up, to compile them sooner.
+#if defined(TM_ROLLED)
+#define TM_INLINE static inline
+#define TM_UNROLL
+#else
 #define TM_INLINE static inline __attribute__((always_inline))
-#define TM_UNROLL _Pragma("GCC unroll 16")
+#define TM_UNROLL _Pragma("GCC unroll 32")
+#endif
 #define TM_KEEP_LOOP _Pragma("GCC unroll 1")
 
 // Calls an inline function with `rows` as a constant last argument, so that its loops unroll and
@@ -37,7 +43,7 @@ typedef struct tm_format {
 typedef struct tm_panel_rows {
     const tm_type *type;
     int64_t block_stride; // the block's size, unless the kernel is `strided`
-    const uint8_t *rows[TM_PANEL];
+    const uint8_t *rows[TM_WIDEST_PANEL];
 } tm_panel_rows;
 
 // Weights that will be needed soon, so that memory can work while a tile computes. Requests must be
@@ -53,14 +59,15 @@ TM_INLINE void tm_prefetch_upcoming(tm_upcoming *upcoming, uint64_t calls) {
     upcoming->at += (uint64_t)upcoming->bytes / calls;
 }
 
-// Row r and column c of a kernel's outputs are at totals[r * TM_PANEL + c], aligned to 64 bytes.
+// Row r and column c of a kernel's outputs are at totals[r * columns + c], aligned to 64 bytes.
 typedef struct tm_kernel {
-    const char *name;
+    const char *name;  // follows that of the instruction set
     tunemul_type type; // or TM_ANY_TYPE
     tm_isa isa;
     bool strided; // accepts rows whose blocks are not consecutive
     const tm_format *format;
     int rows;        // the most activation rows in one call
+    int columns;     // in a panel: TM_PANEL or, for a tile kernel, TM_WIDEST_PANEL
     int small_batch; // untuned, a dot kernel is taken up to here, and a tile kernel on narrow tasks
 
     // A dot kernel, for small batches, streams the weights once and sets the totals.

@@ -1,35 +1,55 @@
 #include "backends/cpu/kernel.h"
 
-// One row for each kernel.
+// One row for each type that has kernels of its own. EACH gives an instruction set's kernels of it.
+#define QUANTIZED(EACH, ROW, isa)                                                                  \
+    EACH(ROW, isa, q4_0)                                                                           \
+    EACH(ROW, isa, q4_0_v2)                                                                        \
+    EACH(ROW, isa, q4_1)                                                                           \
+    EACH(ROW, isa, q4_1_v2)                                                                        \
+    EACH(ROW, isa, q5_0)                                                                           \
+    EACH(ROW, isa, q5_1)                                                                           \
+    EACH(ROW, isa, q8_0)                                                                           \
+    EACH(ROW, isa, q8_0_v2)                                                                        \
+    EACH(ROW, isa, q2_k)                                                                           \
+    EACH(ROW, isa, q3_k)                                                                           \
+    EACH(ROW, isa, q4_k)                                                                           \
+    EACH(ROW, isa, q5_k)                                                                           \
+    EACH(ROW, isa, q6_k)                                                                           \
+    EACH(ROW, isa, iq4_nl)                                                                         \
+    EACH(ROW, isa, iq4_xs)                                                                         \
+    EACH(ROW, isa, mxfp4)
+#define FLOATS(ROW, isa) BOTH(ROW, isa, f16) BOTH(ROW, isa, bf16) BOTH(ROW, isa, f32)
+
+#define DOT(ROW, isa, type) ROW(isa##_dot_##type)
+#define TILE(ROW, isa, type) ROW(isa##_tile_##type)
+#define BOTH(ROW, isa, type) DOT(ROW, isa, type) TILE(ROW, isa, type)
+
+// Kernels that were never measured come after those that were, so that only tuning chooses them.
 #if defined(__x86_64__)
-#define AVX2_PAIR(ROW, type) ROW(avx2_dot_##type) ROW(avx2_tile_##type)
-#define AVX2_TYPED_KERNELS(ROW)                                                                    \
-    AVX2_PAIR(ROW, q4_0)                                                                           \
-    AVX2_PAIR(ROW, q4_1)                                                                           \
-    AVX2_PAIR(ROW, q5_0)                                                                           \
-    AVX2_PAIR(ROW, q5_1)                                                                           \
-    AVX2_PAIR(ROW, q8_0)                                                                           \
-    AVX2_PAIR(ROW, q2_k)                                                                           \
-    AVX2_PAIR(ROW, q3_k)                                                                           \
-    AVX2_PAIR(ROW, q4_k)                                                                           \
-    AVX2_PAIR(ROW, q5_k)                                                                           \
-    AVX2_PAIR(ROW, q6_k)                                                                           \
-    AVX2_PAIR(ROW, iq4_nl)                                                                         \
-    AVX2_PAIR(ROW, iq4_xs)                                                                         \
-    AVX2_PAIR(ROW, mxfp4)                                                                          \
-    AVX2_PAIR(ROW, f16)                                                                            \
-    AVX2_PAIR(ROW, bf16)                                                                           \
-    AVX2_PAIR(ROW, f32)
-#define AVX2_DECODING_KERNELS(ROW) ROW(avx2_decode_tile)
+#define TYPED_KERNELS(ROW)                                                                         \
+    QUANTIZED(BOTH, ROW, avx512)                                                                   \
+    FLOATS(ROW, avx512)                                                                            \
+    QUANTIZED(BOTH, ROW, avx2)                                                                     \
+    FLOATS(ROW, avx2)                                                                              \
+    QUANTIZED(BOTH, ROW, avx512vnni)                                                               \
+    QUANTIZED(BOTH, ROW, avxvnni)
+#define DECODING_KERNELS(ROW) ROW(avx512_decode_tile) ROW(avx2_decode_tile)
+#elif defined(__aarch64__)
+#define TYPED_KERNELS(ROW)                                                                         \
+    QUANTIZED(DOT, ROW, dotprod)                                                                   \
+    QUANTIZED(TILE, ROW, i8mm)                                                                     \
+    QUANTIZED(TILE, ROW, dotprod)                                                                  \
+    FLOATS(ROW, dotprod)
+#define DECODING_KERNELS(ROW) ROW(dotprod_decode_tile)
 #else
-#define AVX2_TYPED_KERNELS(ROW)
-#define AVX2_DECODING_KERNELS(ROW)
+#define TYPED_KERNELS(ROW)
+#define DECODING_KERNELS(ROW)
 #endif
 
 #define KERNELS(ROW)                                                                               \
-    AVX2_TYPED_KERNELS(ROW)                                                                        \
+    TYPED_KERNELS(ROW)                                                                             \
     ROW(generic_dot)                                                                               \
-    AVX2_DECODING_KERNELS(ROW)                                                                     \
+    DECODING_KERNELS(ROW)                                                                          \
     ROW(generic_tile)
 
 #define DECLARE(name) extern const tm_kernel tm_##name;
@@ -39,6 +59,6 @@ const tm_kernel *const tm_kernels[] = {KERNELS(ADDRESS) NULL};
 
 bool tm_has_own_kernel(tunemul_type type, tm_isa isa) {
     for (const tm_kernel *const *kernel = tm_kernels; *kernel; kernel++)
-        if ((*kernel)->type == type && (*kernel)->isa <= isa) return true;
+        if ((*kernel)->type == type && tm_isa_includes(isa, (*kernel)->isa)) return true;
     return false;
 }

@@ -29,11 +29,12 @@ static void dot(const tm_panel_rows *w, int64_t k, const void *x, int64_t x_unit
 }
 
 const tm_kernel tm_generic_dot = {
-    .name = "generic-dot",
+    .name = "dot",
     .type = TM_ANY_TYPE,
     .isa = TM_ISA_GENERIC,
     .format = &tm_float_format,
     .rows = ROWS,
+    .columns = TM_PANEL,
     .small_batch = ROWS,
     .dot = dot,
 };

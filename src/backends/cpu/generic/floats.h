@@ -8,15 +8,10 @@
 enum { TM_FLOAT_STEP = 16, TM_FLOAT_ROW = TM_UNIT + 16 };
 extern const tm_format tm_float_format;
 
-typedef struct tm_float_panel {
-    float values[TM_UNIT][TM_PANEL];
-} tm_float_panel;
-
-// Unpacks any type with any strides to a tm_float_panel.
-void tm_unpack_floats(const tm_panel_rows *w, int64_t first, int64_t count, void *unpacked);
-
-// The same, if the weights are a transposed view, whose columns are consecutive. Otherwise false.
-bool tm_unpack_transposed(const tm_panel_rows *w, int64_t first, int64_t count, void *unpacked);
+// Decodes a unit of a panel to [value][column], if the weights are a transposed view, whose columns
+// are consecutive. Otherwise false.
+bool tm_unpack_transposed(const tm_panel_rows *w, int columns, int64_t first, int64_t count,
+                          float *panel);
 
 static inline void tm_decode_row(const tm_panel_rows *w, int row, int64_t first, int64_t count,
                                  float *values) {

@@ -1,0 +1,50 @@
+# Kernels are written once over a vector layer, and compiled once for each instruction set. Only they
+# get instruction-set flags, so one binary runs on any CPU of its family.
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+  set(instruction_sets avx2 avxvnni avx512 avx512vnni)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+  set(instruction_sets dotprod i8mm)
+endif()
+
+# Each set's vector bits, the bits of the sums that its multiplies give, and its kernels' folders.
+set(avx2_kernels 256 16 dots sums16 floats)
+set(avxvnni_kernels 256 32 dots sums32)
+set(avx512_kernels 512 16 dots sums16 floats)
+set(avx512vnni_kernels 512 32 dots sums32)
+set(dotprod_kernels 256 32 dots sums32 floats)
+set(i8mm_kernels 256 32 sums32)
+
+set(avx2_flags -mavx2 -mfma -mf16c)
+set(avxvnni_flags ${avx2_flags} -mavxvnni)
+set(avx512_flags ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+set(avx512vnni_flags ${avx512_flags} -mavx512vnni)
+set(dotprod_flags -march=armv8.2-a+dotprod)
+set(i8mm_flags -march=armv8.2-a+dotprod+i8mm)
+
+# Defines the object library `name` of one set's kernels. Attention's go with the float ones.
+function(add_kernels name set)
+  set(folders ${${set}_kernels})
+  list(POP_FRONT folders vector_bits sum_bits)
+  list(TRANSFORM folders PREPEND ${PROJECT_SOURCE_DIR}/src/backends/cpu/vector/)
+  if("floats" IN_LIST ${set}_kernels)
+    list(APPEND folders ${PROJECT_SOURCE_DIR}/src/attention/vector)
+  endif()
+  sources_in(sources ${PROJECT_SOURCE_DIR}/src/backends/cpu/vector ${folders})
+  add_library(${name} OBJECT ${sources})
+  string(TOUPPER ${set} upper)
+  target_compile_definitions(${name} PRIVATE TM_TARGET=${set} TM_TARGET_ISA=TM_ISA_${upper}
+                             TM_VECTOR_BITS=${vector_bits} TM_SUM_BITS=${sum_bits})
+  target_link_libraries(${name} PRIVATE tunemul_core)
+endfunction()
+
+foreach(set ${instruction_sets})
+  add_kernels(tunemul_${set} ${set})
+  target_compile_options(tunemul_${set} PRIVATE ${${set}_flags})
+  list(APPEND kernel_objects $<TARGET_OBJECTS:tunemul_${set}>)
+  if(TUNEMUL_SANITIZE)
+    # Unrolled, the checked kernels take minutes to compile.
+    target_compile_definitions(tunemul_${set} PRIVATE TM_ROLLED)
+    target_compile_options(tunemul_${set} PRIVATE -O1)
+  endif()
+endforeach()

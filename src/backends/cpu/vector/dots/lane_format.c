@@ -1,0 +1,37 @@
+#define TM_EIGHT_LANES
+#include "backends/cpu/vector/dots/dot.h"
+#include "backends/cpu/vector/rounding.h"
+
+static void prepare(const float *x, int64_t count, void *unit) {
+    tm_lane_activations *out = unit;
+    int8_t blocks[8][32];
+    tm_ints lanes[8];
+    tm_round_blocks(x, count, blocks, out->scale);
+    tm_transpose_blocks(blocks, lanes);
+    TM_UNROLL for (int s = 0; s < 8; s++) tm_store(out->codes[s], lanes[s]);
+    const tm_ints front = tm_sum_bytes(lanes, 4), back = tm_sum_bytes(lanes + 4, 4);
+    const tm_ints all = tm_add_sums(front, back);
+    tm_store_floats(out->sum, tm_mulf(tm_widen(all), tm_load_floats(out->scale)));
+    tm_store(out->centring[0], tm_mul_sums(front, tm_set_sums(-32)));
+    tm_store(out->centring[1], tm_mul_sums(back, tm_set_sums(-32)));
+    tm_store(out->block_centring, tm_mul_sums(all, tm_set_sums(-16)));
+    tm_store(out->group_sums, tm_or(tm_and(tm_lane_totals(front), tm_set32(0xffff)),
+                                    tm_shl32(tm_lane_totals(back), 16)));
+}
+
+static void prepare_runs(const float *x, int64_t count, void *unit) {
+    (void)count;
+    tm_lane_activations *out = unit;
+    tm_ints lanes[8];
+    for (size_t i = 0; i < 8; i++)
+        lanes[i] = tm_round_block(x + 32 * (i % 4 * 2 + i / 4), &out->scale[i]);
+    tm_transpose_halves(lanes);
+    tm_transpose_halves(lanes + 4);
+    TM_UNROLL for (int s = 0; s < 8; s++) tm_store(out->codes[s], lanes[s]);
+    const tm_floats sums =
+        tm_join_halves(tm_widen(tm_sum_bytes(lanes, 4)), tm_widen(tm_sum_bytes(lanes + 4, 4)));
+    tm_store_floats(out->sum, tm_mulf(sums, tm_load_floats(out->scale)));
+}
+
+const tm_format TM_OWN(lane_format) = {sizeof(tm_lane_activations), prepare};
+const tm_format TM_OWN(run_lane_format) = {sizeof(tm_lane_activations), prepare_runs};

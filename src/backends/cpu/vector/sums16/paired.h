@@ -1,0 +1,72 @@
+// What the tile kernels of K types share. The two 16-bit halves of a lane belong to different
+// groups of weights, so each gathers a whole group before one widening multiply applies both
+// groups' factors. That halves the widenings, but the sums no longer fit for every activation:
+// where they would not, the unit is rounded on a coarser scale. That takes values whose mean
+// magnitude is over half the largest, and errs less than ordinary rounding of Gaussian ones.
+#pragma once
+
+#include "backends/cpu/vector/tile.h"
+
+typedef struct tm_paired_activations {
+    // Each 64 values are two runs A and B of 32, stored as A0 A1 B0 B1 A2 A3 B2 B3 and so on.
+    _Alignas(64) int8_t codes[8][32];
+    // One for each codes[i], from its A and B bytes. For four-bit weights, the sums of the codes of
+    // the whole runs; for six-bit ones, -32 times the sums over codes[i] alone.
+    int16_t sums[8][2];
+    float scale;
+} tm_paired_activations;
+
+// The positive codes of a run add up to at most 2184, as do the negative: 15 * 2184 = 32760.
+extern const tm_format TM_OWN(paired_4_bit_format);
+// The magnitudes of each 16 codes add up to at most 1023: 32 * 1023 = 32736.
+extern const tm_format TM_OWN(paired_6_bit_format);
+
+// Takes 16 bytes at `at` from every row. Each half of v[i] gets bytes 4i and 4i + 1 of its four
+// rows, then their bytes 4i + 2 and 4i + 3.
+TM_INLINE void tm_load_byte_pairs(const uint8_t *const rows[TM_LANES], size_t at, tm_ints v[4]) {
+    tm_load_rows(rows, at, v);
+    const tm_ints a = tm_zip16_low(v[0], v[1]), b = tm_zip16_high(v[0], v[1]);
+    const tm_ints c = tm_zip16_low(v[2], v[3]), d = tm_zip16_high(v[2], v[3]);
+    v[0] = tm_zip32_low(a, c);
+    v[1] = tm_zip32_high(a, c);
+    v[2] = tm_zip32_low(b, d);
+    v[3] = tm_zip32_high(b, d);
+}
+
+// Two steps of the panel, from vectors of runs A and B in the order of tm_load_byte_pairs.
+TM_INLINE void tm_store_paired(tm_ints a, tm_ints b, tm_ints (*steps)[2], size_t side) {
+    steps[0][side] = tm_zip16_low(a, b);
+    steps[1][side] = tm_zip16_high(a, b);
+}
+
+// Bytes 2i and 2i + 1 of each lane, as its two 16-bit halves.
+TM_INLINE tm_ints tm_spread_bytes(tm_ints lanes, size_t i) {
+    static const int8_t firsts[16] = {0, -128, 1, -128, 4,  -128, 5,  -128,
+                                      8, -128, 9, -128, 12, -128, 13, -128};
+    return tm_look_up(lanes, tm_add8(tm_load_table(firsts), tm_set8((int8_t)(2 * i))));
+}
+
+// Widens `sums` by their factors into `dots`.
+TM_INLINE void tm_paired_widen(tm_ints sums[][2], const tm_ints factors[2], bool first,
+                               tm_ints dots[][2], size_t rows) {
+    TM_UNROLL for (int side = 0; side < 2; side++) {
+        TM_UNROLL for (size_t row = 0; row < rows; row++) {
+            sums[row][side] = tm_weigh(sums[row][side], factors[side]);
+            TM_PIN(sums[row][side]);
+        }
+    }
+    if (TM_ROOMY || !first) {
+        TM_UNROLL for (size_t i = 0; i < 2 * rows; i++) {
+            sums[i / 2][i % 2] = tm_add32(sums[i / 2][i % 2], dots[i / 2][i % 2]);
+        }
+    }
+    TM_UNROLL for (size_t i = 0; i < 2 * rows; i++) dots[i / 2][i % 2] = sums[i / 2][i % 2];
+    tm_keep_in_memory(dots);
+}
+
+// Where `dots` stays in registers, starting it at zero costs less than a branch in the loop.
+TM_INLINE void tm_paired_start(tm_ints dots[][2], size_t rows) {
+    TM_UNROLL for (size_t i = 0; i < 2 * rows; i++) {
+        if (TM_ROOMY) dots[i / 2][i % 2] = tm_set32(0);
+    }
+}

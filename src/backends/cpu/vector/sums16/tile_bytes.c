@@ -1,0 +1,86 @@
+// Types whose codes use all eight bits, on activations in quads.
+#include "backends/cpu/vector/blocks.h"
+#include "backends/cpu/vector/sums16/quad.h"
+#include "backends/cpu/vector/tile.h"
+
+// Sixteen registers hold eight sums, four vectors of weights, two products and two more in flight.
+enum { ROWS = TM_ROOMY ? 6 : 4 };
+
+typedef struct panel {
+    struct {
+        tm_ints codes[4][2][2]; // in the order of tm_quad_block's
+        tm_floats scale[2];
+    } blocks[8];
+} panel;
+
+TM_INLINE void store_block(const tm_lane_weights *block, void *unpacked, int64_t b, size_t side) {
+    panel *out = unpacked;
+    TM_UNROLL for (int s = 0; s < 8; s++) {
+        out->blocks[b].codes[s % 4][s / 4][side] = block->codes[s];
+    }
+    out->blocks[b].scale[side] = block->scale;
+}
+
+TM_INLINE void block_dots(const tm_ints codes[4][2][2], const tm_quad_activations *x, int64_t b,
+                          tm_ints dots[ROWS][2], tm_upcoming *upcoming, size_t rows) {
+    TM_UNROLL for (int s = 0; s < 4; s++) {
+        if (s % 2 == 0) tm_prefetch_upcoming(upcoming, TM_UNIT / 16);
+        tm_ints w[2][2];
+        TM_UNROLL for (int i = 0; i < 4; i++) {
+            w[i / 2][i % 2] = codes[s][i / 2][i % 2];
+            TM_PIN(w[i / 2][i % 2]);
+        }
+        TM_UNROLL for (size_t row = 0; row < rows; row++) {
+            const tm_quad_block *block = &x[row].blocks[b];
+            tm_ints sums[2];
+            TM_UNROLL for (int half = 0; half < 2; half++) {
+                tm_ints four = tm_broadcast_bytes(block->codes[s][half]);
+                TM_PIN(four);
+                TM_UNROLL for (int side = 0; side < 2; side++) {
+                    sums[side] = half > 0 ? tm_add_products(sums[side], w[half][side], four)
+                                          : tm_products(w[half][side], four);
+                    TM_PIN(sums[side]);
+                }
+            }
+            const tm_ints steps = tm_broadcast_bytes(block->steps[s]);
+            TM_UNROLL for (int side = 0; side < 2; side++) {
+                const tm_ints wide = tm_weigh(sums[side], steps);
+                dots[row][side] = s > 0 ? tm_add32(dots[row][side], wide) : wide;
+                TM_PIN(dots[row][side]);
+            }
+        }
+    }
+}
+
+TM_INLINE void tile_rows(const panel *w, const tm_quad_activations *x, int64_t count, float *memory,
+                         tm_upcoming *upcoming, size_t rows) {
+    tm_tile_totals totals;
+    tm_open_totals(&totals, memory, rows);
+    TM_KEEP_LOOP for (int64_t b = 0; b < count / 32; b++) {
+        tm_ints dots[ROWS][2];
+        block_dots(w->blocks[b].codes, x, b, dots, upcoming, rows);
+        TM_UNROLL for (size_t i = 0; i < 2 * rows; i++) {
+            const size_t row = i / 2, side = i % 2;
+            const tm_floats value =
+                tm_fma(tm_to_floats(dots[row][side]), tm_set_float(x[row].blocks[b].scale),
+                       tm_set_float(x[row].blocks[b].offset));
+            tm_put_total(&totals, row, side,
+                         tm_fma(value, w->blocks[b].scale[side], tm_get_total(&totals, row, side)));
+        }
+        tm_keep_in_memory(memory);
+    }
+    tm_close_totals(&totals, rows);
+}
+
+TM_TILE_FUNCTION(tile, ROWS, tile_rows)
+TM_UNPACK_PANEL(q8_0, store_block)
+TM_UNPACK_PANEL(q8_0_v2, store_block)
+TM_UNPACK_PANEL(iq4_nl, store_block)
+TM_UNPACK_IQ4_XS_PANEL(store_block)
+
+#define KERNEL(type, type_id) TM_TILE_KERNEL(type, type_id, TM_OWN(quad_format), ROWS, tile)
+
+KERNEL(q8_0, TUNEMUL_Q8_0);
+KERNEL(q8_0_v2, TUNEMUL_Q8_0_V2);
+KERNEL(iq4_nl, TUNEMUL_IQ4_NL);
+KERNEL(iq4_xs, TUNEMUL_IQ4_XS);

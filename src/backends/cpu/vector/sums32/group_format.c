@@ -1,0 +1,42 @@
+#define TM_EIGHT_LANES
+#include "backends/cpu/vector/sums32/group_format.h"
+#include "backends/cpu/vector/rounding.h"
+
+enum { LIMIT = 1023 };
+
+TM_INLINE void store_sums(tm_ints sums, int first, tm_group_activations *out) {
+    tm_store(&out->centring[first], tm_mul32(sums, tm_set32(-TM_CODE_BIAS)));
+    tm_store_floats(&out->sums[first], tm_mulf(tm_to_floats(sums), tm_set_float(out->scale)));
+}
+
+// Returns the largest sum of 16 magnitudes.
+TM_INLINE int round_unit(const float *x, float step, tm_group_activations *out) {
+    out->scale = step;
+    for (size_t i = 0; i < TM_UNIT; i += 32)
+        tm_store(out->codes + i, tm_round_to_bytes(x + i, 1 / step));
+    tm_ints lanes[8];
+    tm_transpose_blocks(out->codes, lanes);
+    const tm_ints front = tm_sum_bytes(lanes, 4), back = tm_sum_bytes(lanes + 4, 4);
+    store_sums(tm_add32(front, back), 16, out);
+    store_sums(front, 0, out);
+    store_sums(back, 8, out);
+    TM_UNROLL for (int i = 0; i < 8; i++) lanes[i] = tm_abs8(lanes[i]);
+    return tm_largest_lane(tm_max32(tm_sum_bytes(lanes, 4), tm_sum_bytes(lanes + 4, 4)));
+}
+
+static void prepare(const float *x, int64_t count, void *unit) {
+    (void)count;
+    round_unit(x, tm_largest_magnitude(x, TM_UNIT) * (1.0F / 127), unit);
+}
+
+// Only x86 needs the limit: Arm weighs sums in 32 bits.
+static void prepare_limited(const float *x, int64_t count, void *unit) {
+    (void)count;
+    const float step = tm_largest_magnitude(x, TM_UNIT) * (1.0F / 127);
+    const int largest = round_unit(x, step, unit);
+    if (TM_WEIGHED_BITS == 16 && largest > LIMIT)
+        round_unit(x, tm_coarser_step(step, largest, LIMIT, 16), unit);
+}
+
+const tm_format TM_OWN(group_format) = {sizeof(tm_group_activations), prepare};
+const tm_format TM_OWN(limited_group_format) = {sizeof(tm_group_activations), prepare_limited};

@@ -1,0 +1,20 @@
+// Activations for the tile kernels of K types, with one scale for the unit.
+#pragma once
+
+#include "backends/cpu/vector/vector.h"
+
+// Sums 0 to 7 are of each run's first 16 values, 8 to 15 of its last, and 16 to 23 of all 32.
+typedef struct tm_group_activations {
+    _Alignas(64) int8_t codes[TM_UNIT];
+    int32_t centring[24]; // -TM_CODE_BIAS times the sum of the codes
+    float sums[24];       // of the rounded values
+    float scale;
+} tm_group_activations;
+
+TM_INLINE size_t tm_group_sum(bool is_run, size_t group) {
+    return is_run ? 16 + group : group / 2 + group % 2 * 8;
+}
+
+// In the second the magnitudes of each 16 codes add up to at most 1023, as in sums16/paired.h, so
+// that sums of five-bit and six-bit weights fit in 16 bits.
+extern const tm_format TM_OWN(group_format), TM_OWN(limited_group_format);

@@ -1,0 +1,77 @@
+// Every type that has a scale for each 32 values, and iq4_xs, whose factors join its scale.
+#include "backends/cpu/vector/block_format.h"
+#include "backends/cpu/vector/blocks.h"
+#include "backends/cpu/vector/sums32/products.h"
+
+typedef struct panel {
+    struct {
+        tm_ints codes[8][2];
+        tm_floats scale[2], minimum[2];
+    } blocks[8];
+} panel;
+
+// Defines store_NAME, for a reader whose codes are `centre` too large.
+#define STORE(name, centre)                                                                        \
+    TM_INLINE void store_##name(const tm_lane_weights *block, void *out, int64_t b, size_t side) { \
+        store_block(block, centre, out, b, side);                                                  \
+    }
+
+TM_INLINE void store_block(const tm_lane_weights *block, int centre, panel *out, int64_t b,
+                           size_t side) {
+    TM_UNROLL for (int s = 0; s < 8; s += 2) {
+        tm_store_steps(tm_centre_codes(block->codes[s], centre),
+                       tm_centre_codes(block->codes[s + 1], centre), &out->blocks[b].codes[s],
+                       side);
+    }
+    out->blocks[b].scale[side] = block->scale;
+    out->blocks[b].minimum[side] = block->minimum;
+}
+
+STORE(plain, 0)
+STORE(four_bits, 8)
+STORE(five_bits, 16)
+STORE(bytes, TM_CODE_BIAS)
+
+TM_INLINE void tile_rows(bool has_minimum, const panel *w, const tm_block_activations *x,
+                         int64_t count, float *memory, tm_upcoming *upcoming, size_t rows) {
+    tm_tile_totals totals;
+    tm_open_totals(&totals, memory, rows);
+    TM_KEEP_LOOP for (int64_t b = 0; b < count / 32; b++) {
+        tm_ints sums[TM_PRODUCT_ROWS][2];
+        tm_signed_products(w->blocks[b].codes, x->codes[b], &x->centring[b], sizeof *x, 8, sums,
+                           upcoming, rows);
+        TM_UNROLL for (size_t i = 0; i < 2 * rows; i++) {
+            const size_t row = i / 2, side = i % 2;
+            const tm_floats value =
+                tm_mulf(tm_widen(sums[row][side]), tm_set_float(x[row].scale[b]));
+            tm_floats total =
+                tm_fma(value, w->blocks[b].scale[side], tm_get_total(&totals, row, side));
+            if (has_minimum)
+                total = tm_fma(w->blocks[b].minimum[side], tm_set_float(x[row].sum[b]), total);
+            tm_put_total(&totals, row, side, total);
+        }
+        tm_keep_in_memory(memory);
+    }
+    tm_close_totals(&totals, rows);
+}
+
+TM_TILE_FUNCTION(tile, TM_PRODUCT_ROWS, tile_rows, false)
+TM_TILE_FUNCTION(tile_with_minimums, TM_PRODUCT_ROWS, tile_rows, true)
+
+#define KERNEL(type, type_id, store, tile)                                                         \
+    TM_UNPACK_PANEL(type, store)                                                                   \
+    TM_TILE_KERNEL(type, type_id, TM_OWN(block_format), TM_PRODUCT_ROWS, tile)
+
+KERNEL(q4_0, TUNEMUL_Q4_0, store_four_bits, tile);
+KERNEL(q4_0_v2, TUNEMUL_Q4_0_V2, store_four_bits, tile);
+KERNEL(q4_1, TUNEMUL_Q4_1, store_plain, tile_with_minimums);
+KERNEL(q4_1_v2, TUNEMUL_Q4_1_V2, store_plain, tile_with_minimums);
+KERNEL(q5_0, TUNEMUL_Q5_0, store_five_bits, tile);
+KERNEL(q5_1, TUNEMUL_Q5_1, store_five_bits, tile_with_minimums);
+KERNEL(mxfp4, TUNEMUL_MXFP4, store_five_bits, tile);
+KERNEL(q8_0, TUNEMUL_Q8_0, store_bytes, tile);
+KERNEL(q8_0_v2, TUNEMUL_Q8_0_V2, store_bytes, tile);
+KERNEL(iq4_nl, TUNEMUL_IQ4_NL, store_bytes, tile);
+
+TM_UNPACK_IQ4_XS_PANEL(store_bytes)
+TM_TILE_KERNEL(iq4_xs, TUNEMUL_IQ4_XS, TM_OWN(block_format), TM_PRODUCT_ROWS, tile);

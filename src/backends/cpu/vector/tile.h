@@ -1,0 +1,93 @@
+// What the tile kernels share. A vector lane is a column of Y, and two vectors, its sides, are a
+// panel. Activations are broadcast to every lane, so nothing is summed across lanes.
+#pragma once
+
+#include "backends/cpu/vector/vector.h"
+
+// Twelve sums, two vectors of weights, a broadcast and a product fill sixteen registers.
+enum { TM_TILE_ROWS = 6, TM_TILE_COLUMNS = 2 * TM_LANES };
+enum { TM_NARROW_UP_TO = 24 };
+
+// Multiplies `steps` times four values of each row into `sums`, which it continues if `started`.
+TM_INLINE void tm_tile_products(const tm_ints (*codes)[2], const int8_t *x, size_t x_row_bytes,
+                                size_t steps, bool started, tm_ints sums[][2],
+                                tm_upcoming *upcoming, size_t rows) {
+    TM_UNROLL for (size_t step = 0; step < steps; step++) {
+        if (step % 4 == 0) tm_prefetch_upcoming(upcoming, TM_UNIT / 16);
+        tm_ints w[2] = {codes[step][0], codes[step][1]};
+        TM_PIN(w[0]);
+        TM_PIN(w[1]);
+        TM_UNROLL for (size_t row = 0; row < rows; row++) {
+            tm_ints four = tm_broadcast_bytes(x + row * x_row_bytes + 4 * step);
+            TM_PIN(four);
+            TM_UNROLL for (int side = 0; side < 2; side++) {
+                sums[row][side] = started || step > 0
+                                      ? tm_add_products(sums[row][side], w[side], four)
+                                      : tm_products(w[side], four);
+                TM_PIN(sums[row][side]);
+            }
+        }
+    }
+}
+
+// With registers to spare, a tile's totals stay in them between tm_open_totals and tm_close_totals.
+enum { TM_ROOMY = TM_REGISTERS > 16 };
+
+typedef struct tm_tile_totals {
+    tm_floats held[TM_TILE_ROWS][2];
+    float *memory;
+} tm_tile_totals;
+
+TM_INLINE void tm_open_totals(tm_tile_totals *totals, float *memory, size_t rows) {
+    totals->memory = memory;
+    TM_UNROLL for (size_t i = 0; i < 2 * rows; i++) {
+        if (TM_ROOMY) totals->held[i / 2][i % 2] = tm_load_floats(memory + TM_LANES * i);
+    }
+}
+
+TM_INLINE tm_floats tm_get_total(const tm_tile_totals *totals, size_t row, size_t side) {
+    return TM_ROOMY ? totals->held[row][side]
+                    : tm_load_floats(totals->memory + TM_LANES * (2 * row + side));
+}
+
+TM_INLINE void tm_put_total(tm_tile_totals *totals, size_t row, size_t side, tm_floats total) {
+    if (TM_ROOMY) totals->held[row][side] = total;
+    else tm_store_floats(totals->memory + TM_LANES * (2 * row + side), total);
+}
+
+TM_INLINE void tm_close_totals(const tm_tile_totals *totals, size_t rows) {
+    TM_UNROLL for (size_t i = 0; i < 2 * rows; i++) {
+        if (TM_ROOMY) tm_store_floats(totals->memory + TM_LANES * i, totals->held[i / 2][i % 2]);
+    }
+}
+
+// Call it after each block. What has no register is otherwise copied to the stack and back.
+TM_INLINE void tm_keep_in_memory(const void *values) {
+    if (!TM_ROOMY) __asm__ volatile("" : : "r"(values) : "memory");
+}
+
+TM_INLINE void tm_tile_add(float *totals, size_t row, size_t side, tm_floats value, float scale) {
+    float *total = totals + TM_LANES * (2 * row + side);
+    tm_store_floats(total, tm_fma(value, tm_set_float(scale), tm_load_floats(total)));
+}
+
+// Defines a tile function from an inline one, which may be followed by its first arguments.
+#define TM_TILE_FUNCTION(name, most_rows, ...)                                                     \
+    static void name(const void *w, const void *x, int64_t count, int rows, float *totals,         \
+                     tm_upcoming upcoming) {                                                       \
+        tm_upcoming *ahead = &upcoming;                                                            \
+        TM_WITH_ROWS(rows, most_rows, __VA_ARGS__, w, x, count, totals, ahead);                    \
+    }
+
+// Takes the including file's `panel` and `unpack_SUFFIX`.
+#define TM_TILE_KERNEL(suffix, type_id, activations, most_rows, tile_function)                     \
+    const tm_kernel TM_OWN(tile_##suffix) = {.name = "tile",                                       \
+                                             .type = (type_id),                                    \
+                                             .isa = TM_TARGET_ISA,                                 \
+                                             .format = &(activations),                             \
+                                             .rows = (most_rows),                                  \
+                                             .columns = TM_TILE_COLUMNS,                           \
+                                             .small_batch = TM_NARROW_UP_TO,                       \
+                                             .unpacked_bytes = sizeof(panel),                      \
+                                             .unpack = unpack_##suffix,                            \
+                                             .tile = (tile_function)}

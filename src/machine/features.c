@@ -1,0 +1,34 @@
+#include "machine/features.h"
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+
+// The builtin also checks that the system saves the wide registers. clang's lacks F16C and
+// AVX-VNNI.
+bool tm_cpu_has_extension(tm_isa isa) {
+    unsigned eax, ebx, ecx, edx;
+    switch (isa) {
+    case TM_ISA_AVX2:
+        return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+               __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C);
+    case TM_ISA_AVXVNNI: return __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx) && (eax & 1U << 4);
+    case TM_ISA_AVX512:
+        return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+               __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+    case TM_ISA_AVX512VNNI: return __builtin_cpu_supports("avx512vnni");
+    default: return false;
+    }
+}
+#elif defined(__aarch64__)
+#include <sys/auxv.h>
+
+bool tm_cpu_has_extension(tm_isa isa) {
+    if (isa == TM_ISA_DOTPROD) return getauxval(AT_HWCAP) & HWCAP_ASIMDDP;
+    return isa == TM_ISA_I8MM && (getauxval(AT_HWCAP2) & HWCAP2_I8MM);
+}
+#else
+bool tm_cpu_has_extension(tm_isa isa) {
+    (void)isa;
+    return false;
+}
+#endif
