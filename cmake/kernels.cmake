@@ -40,7 +40,8 @@ endfunction()
 
 foreach(set ${instruction_sets})
   add_kernels(tunemul_${set} ${set})
-  target_compile_options(tunemul_${set} PRIVATE ${${set}_flags})
+  # They are unrolled by hand, so -O3 would only double the time that they take to compile.
+  target_compile_options(tunemul_${set} PRIVATE ${${set}_flags} $<$<CONFIG:Release>:-O2>)
   list(APPEND kernel_objects $<TARGET_OBJECTS:tunemul_${set}>)
   if(TUNEMUL_SANITIZE)
     # Unrolled, the checked kernels take minutes to compile.

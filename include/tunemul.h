@@ -109,7 +109,7 @@ typedef struct tunemul_options {
     int64_t threads;      // the most to use, up to 1024; 0 for what the machine allows
     const char *store;    // NULL for $TUNEMUL_STORE, else the user's cache; "" for no file
     const char *backends; // such as "cpu,blas"; NULL for $TUNEMUL_BACKENDS, else all
-    const char *isa;      // a ceiling, "generic" or "avx2"; NULL for $TUNEMUL_ISA, else none
+    const char *isa;      // a ceiling, such as "avx2"; NULL for $TUNEMUL_ISA, else none
     tunemul_parallel_for parallel_for; // NULL for OpenMP
     tunemul_log log;                   // gets warnings, and more if $TUNEMUL_LOG is info or debug
     void *user;                        // passed to both callbacks

@@ -10,11 +10,10 @@
 
 // Kernels compute a whole panel and round a whole block, which smaller products would waste.
 enum { FEWEST_COLUMNS = TM_PANEL, SHORTEST_ROW = 32 };
-// Below this, a BLAS spends more on copying the weights than it gains.
-enum { BLAS_FLOAT_BATCH = 128 };
 
 static const tm_tuner *tuner;
 static tm_comparisons comparisons;
+static const char *unmatched_isa;
 static bool takes_all;
 
 static struct {
@@ -34,11 +33,12 @@ tunemul_status policy_open(void) {
         return TM_FAIL(TUNEMUL_UNSUPPORTED, "our only kernels for this CPU are portable C");
     // The context has already warned of a store that cannot be read.
     (void)tm_comparisons_load(tuner->store, &tuner->machine, host.build.name, &comparisons);
-    if (!host.build.unmatched_isa || comparisons.count > 0) return TUNEMUL_OK;
+    unmatched_isa = tm_ggml_unmatched_isa(&host.ggml, tuner->machine.isa);
+    if (!unmatched_isa || comparisons.count > 0) return TUNEMUL_OK;
     return TM_FAIL(TUNEMUL_UNSUPPORTED,
                    "this ggml uses %s, and our kernels may be slower; to use them where they are "
                    "faster, run: tunemul tune MODEL --ggml '%s'",
-                   host.build.unmatched_isa, host.folder);
+                   unmatched_isa, host.folder);
 }
 
 static gg_buffer *buffer_of(const gg_tensor *tensor) {
@@ -79,15 +79,15 @@ static void advise_measuring(void) {
     tm_log(&host.logger, TUNEMUL_LOG_WARNING,
            "some weights stay with this ggml's %s kernels until ours are measured against them: "
            "tunemul tune MODEL --ggml '%s'",
-           host.build.unmatched_isa, host.folder);
+           unmatched_isa, host.folder);
 }
 
 static bool is_faster(const operation *operation, bool at_load) {
     // Its f16 product is only a stand-in for attention, to go by where nothing else is known.
-    if (operation->kind == OPERATION_ATTENTION && !host.build.unmatched_isa) return true;
+    if (operation->kind == OPERATION_ATTENTION && !unmatched_isa) return true;
     const tm_comparison *measured = tm_comparisons_find(&comparisons, operation_shape(operation));
-    if (!measured && at_load && host.build.unmatched_isa) advise_measuring();
-    if (!measured) return !host.build.unmatched_isa;
+    if (!measured && at_load && unmatched_isa) advise_measuring();
+    if (!measured) return !unmatched_isa;
     return at_load ? tm_comparison_favours_weights(measured)
                    : tm_comparison_favours_batch(measured, operation_batch(operation));
 }
@@ -99,14 +99,6 @@ static bool blas_accepts(const gg_tensor *node) {
             return host.backend_dev_supports_op(device, node);
     }
     return false;
-}
-
-// A BLAS picks its instruction set at run time, whatever the host was built for. It reads f32 in
-// place, so there we have nothing to make up for narrower vectors; other types it must convert.
-static bool blas_is_faster(const operation *operation) {
-    return operation->kind == OPERATION_PRODUCT && operation->product.type == TUNEMUL_F32 &&
-           tm_cpu_has_wider_floats() && operation_batch(operation) >= BLAS_FLOAT_BATCH &&
-           blas_accepts(operation->node);
 }
 
 // With `-fa auto`, a new context schedules a trial graph, and turns flash attention off if that
@@ -152,8 +144,7 @@ bool policy_takes(const gg_tensor *node) {
     if (takes_all) return can_compute(&operation);
     const bool at_load = is_load_question(node);
     const bool takes = can_compute(&operation) && is_in_memory(node) &&
-                       is_faster(&operation, at_load) && passes_attention_probe(&operation) &&
-                       (at_load || !blas_is_faster(&operation));
+                       is_faster(&operation, at_load) && passes_attention_probe(&operation);
     if (at_load) note_weight(node, takes);
     if (!takes || at_load || asked_again || !gpu_would_take(node)) return takes;
     // The scheduler offers a GPU only what falls to the CPU. If no GPU in use takes it, the very

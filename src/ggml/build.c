@@ -22,24 +22,37 @@ static int64_t parse_version(const char *text) {
     return TM_GGML_VERSION(parts[0], parts[1], parts[2]);
 }
 
-// Any x86 extension after AVX2, also one that has no name yet.
-static bool is_unmatched_isa(const char *name) {
-    return strncmp(name, "AMX", 3) == 0 ||
-           (strncmp(name, "AVX", 3) == 0 && strcmp(name, "AVX") != 0 && strcmp(name, "AVX2") != 0);
+static const feature *features_of(const tm_ggml *ggml) {
+    static const feature none = {0};
+    const feature *(*list)(gg_registry *);
+    *(void **)&list = tm_ggml_cpu_function(ggml, "ggml_backend_get_features");
+    const feature *features =
+        list ? list(ggml->backend_dev_backend_reg(ggml->backend_dev_by_type(GG_DEVICE_CPU))) : NULL;
+    return features ? features : &none;
 }
 
 tm_ggml_build tm_ggml_describe(const tm_ggml *ggml) {
     tm_ggml_build build = {.version = parse_version(ggml->version())};
     snprintf(build.name, sizeof build.name, "ggml %s", ggml->version());
-    const feature *(*list)(gg_registry *);
-    *(void **)&list = tm_ggml_cpu_function(ggml, "ggml_backend_get_features");
-    gg_registry *cpu = ggml->backend_dev_backend_reg(ggml->backend_dev_by_type(GG_DEVICE_CPU));
-    for (const feature *feature = list ? list(cpu) : NULL; feature && feature->name; feature++) {
+    for (const feature *feature = features_of(ggml); feature->name; feature++) {
         tm_append_item(build.name, sizeof build.name, feature->name);
         build.has_openmp |= strcmp(feature->name, "OPENMP") == 0;
-        if (!build.unmatched_isa && is_unmatched_isa(feature->name))
-            build.unmatched_isa = feature->name;
     }
     tm_keep_printable(build.name);
     return build;
+}
+
+// Arm's vectors, and any x86 extension after those of our measured kernels, also one yet to be
+// named.
+static bool is_unmatched(const char *name, tm_isa measured) {
+    if (strcmp(name, "AVX") == 0 || strcmp(name, "AVX2") == 0) return false;
+    if (strcmp(name, "AVX512") == 0) return !tm_isa_includes(measured, TM_ISA_AVX512);
+    return strncmp(name, "AVX", 3) == 0 || strncmp(name, "AMX", 3) == 0 ||
+           strcmp(name, "NEON") == 0;
+}
+
+const char *tm_ggml_unmatched_isa(const tm_ggml *ggml, tm_isa isa) {
+    const feature *feature = features_of(ggml);
+    while (feature->name && !is_unmatched(feature->name, tm_isa_measured(isa))) feature++;
+    return feature->name;
 }

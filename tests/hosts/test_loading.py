@@ -164,9 +164,10 @@ def test_newer_ggml_that_behaves_is_used(tunemul, recent_host, model):
         ({"base": [NEWER, (b"MUL_MAT", b"MUL_MAX")]}, "newer than this plug-in, and the scheduler"),
         ({"base": [(b"0.12.0", b"0.0.77")]}, "older than 0.9.4"),
         ({"cpu": [(b"OPENMP", b"OPENMX")]}, "without OpenMP"),
-        ({"cpu": [(b"REPACK", b"AVX512")]}, "uses AVX512.* tunemul tune MODEL --ggml"),
+        ({"cpu": [(b"REPACK", b"AVX_10")]}, "uses AVX_10.* tunemul tune MODEL --ggml"),
+        ({"cpu": [(b"REPACK", b"NEON\0\0")]}, "uses NEON.* tunemul tune MODEL --ggml"),
     ],
-    ids=["changed", "old", "no openmp", "other instruction set"],
+    ids=["changed", "old", "no openmp", "newer instruction set", "arm"],
 )
 def test_declines_in_one_line(tunemul, recent_host, model, edits, cause):
     host = altered_host(tunemul.folder, recent_host, **edits)
@@ -175,8 +176,16 @@ def test_declines_in_one_line(tunemul, recent_host, model, edits, cause):
     assert re.match(f"tunemul: not in use: .*{cause}", line)
 
 
-def test_unmeasured_shapes_on_another_instruction_set(tunemul, recent_host, model):
+def test_an_avx512_host_needs_our_avx512_kernels(tunemul, recent_host, model):
+    if not tunemul.json("devices")["isa"].startswith("avx512"):
+        pytest.skip("hardware: this CPU has no AVX-512")
     host = altered_host(tunemul.folder, recent_host, cpu=[(b"REPACK", b"AVX512")])
+    assert share_taken(bench(tunemul, host, model())) == 100
+    assert "uses AVX512" in bench(tunemul, host, model(), env={"TUNEMUL_ISA": "avx2"})
+
+
+def test_unmeasured_shapes_on_another_instruction_set(tunemul, recent_host, model):
+    host = altered_host(tunemul.folder, recent_host, cpu=[(b"REPACK", b"AVX_10")])
     quick = ["--effort", "quick", "--max-batch", "2", "--passes", "1"]
     tunemul("tune", "--type", "q4_0", "--shape", "64x64", *quick, "--ggml", host / "lib")
     log = bench(tunemul, host, model())

@@ -40,9 +40,11 @@ static void a_worker_starts_on_its_own_range_and_then_helps(void **state) {
     tm_tasks_split(ranges, 3, 9);
     tm_task_cursor cursor = {.ranges = ranges, .workers = 3, .worker = 2};
     int64_t task = -1;
-    for (int64_t i = 0; i < 9; i++) {
+    static const int64_t order[] = {6, 7, 8, 2, 1, 0, 5, 4, 3};
+    for (size_t i = 0; i < TM_COUNT(order); i++) {
         assert_true(tm_tasks_take(&cursor, &task));
-        assert_int_equal(task, (6 + i) % 9);
+        assert_int_equal(task, order[i]);
+        assert_int_equal(tm_tasks_continue(&cursor), i < 2);
     }
     assert_false(tm_tasks_take(&cursor, &task));
 }

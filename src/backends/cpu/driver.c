@@ -2,8 +2,6 @@
 
 #include "backends/cpu/job.h"
 
-enum { WORKER_UNITS = 64 }; // fewer activations to prepare do not pay for waking a worker
-
 // Walks through the next task's weights, so that memory works while the tiles compute.
 typedef struct prefetcher {
     const uint8_t *row;
@@ -11,22 +9,20 @@ typedef struct prefetcher {
     int64_t step; // bytes for each tile
 } prefetcher;
 
-static prefetcher start_prefetch(const tm_job *job, const tm_task *current, int64_t next_index) {
+static prefetcher start_prefetch(const tm_job *job, const tm_task *current, const tm_task *next) {
     const tunemul_product *product = job->product;
     prefetcher ahead = {0};
-    if (next_index >= tm_job_tasks(job)) return ahead;
-    const tm_task next = tm_job_task(job, next_index);
-    if (next.first_row > 0) return ahead; // the same weights again
+    if (!next) return ahead;
     if (product->packed) {
         ahead.row = (const uint8_t *)product->w +
-                    tm_job_packed_offset(job, next.group.matrix, next.first_column, 0);
+                    tm_job_packed_offset(job, next->group.matrix, next->first_column, 0);
         ahead.row_stride = ahead.row_bytes = job->units * job->kernel->unpacked_bytes;
-        ahead.rows = next.panels;
+        ahead.rows = next->panels;
     } else if (product->w_strides.element == job->type->block_bytes) {
-        ahead.row = tm_product_w(product, next.group.matrix, next.first_column);
+        ahead.row = tm_product_w(product, next->group.matrix, next->first_column);
         ahead.row_bytes = tm_row_bytes(job->type, product->k);
         ahead.row_stride = product->w_strides.row;
-        ahead.rows = next.columns;
+        ahead.rows = next->columns;
     }
     if (ahead.row_stride == ahead.row_bytes) {
         ahead.row_bytes *= ahead.rows;
@@ -84,11 +80,15 @@ static void run_tiles(const tm_job *job, const tm_task *task, prefetcher ahead, 
     }
 }
 
-static void run_dots(const tm_job *job, const tm_task *task, float *totals) {
+static void run_dots(const tm_job *job, const tm_task *task, const tm_task *next, float *totals) {
     const tm_kernel *kernel = job->kernel;
     for (int64_t panel = 0; panel < task->panels; panel++) {
         tm_panel_rows w;
         tm_job_panel(job, task->group.matrix, task->first_column + panel * kernel->columns, &w);
+        if (panel + 1 < task->panels) w.ahead = kernel->columns * job->product->w_strides.row;
+        else if (next)
+            w.ahead =
+                tm_product_w(job->product, next->group.matrix, next->first_column) - w.rows[0];
         for (int64_t row = 0; row < task->rows; row += kernel->rows)
             kernel->dot(&w, job->product->k,
                         tm_job_prepared(job, &task->group, 0, task->first_row + row),
@@ -123,14 +123,14 @@ static void compute(void *argument, int worker, int workers) {
     for (int64_t index; tm_tasks_take(&cursor, &index);) {
         const tm_task task = tm_job_task(job, index);
         if (task.rows <= 0) continue;
-        if (job->kernel->dot) run_dots(job, &task, (float *)scratch);
-        else run_tiles(job, &task, start_prefetch(job, &task, index + 1), scratch);
+        tm_task following;
+        const tm_task *next =
+            tm_tasks_continue(&cursor) && tm_job_next_weights(job, index, &following) ? &following
+                                                                                      : NULL;
+        if (job->kernel->dot) run_dots(job, &task, next, (float *)scratch);
+        else run_tiles(job, &task, start_prefetch(job, &task, next), scratch);
         store_totals(job, &task, (const float *)scratch);
     }
-}
-
-static int preparing_workers(const tm_job *job, int workers) {
-    return (int)tm_clamp(job->all_rows * job->units / WORKER_UNITS, 1, workers);
 }
 
 bool tm_cpu_accepts(void *user, const tunemul_product *product, int workers,
@@ -147,7 +147,7 @@ tunemul_status tm_cpu_run(void *user, const tunemul_product *product, int worker
                           tunemul_run *run) {
     tm_job job = tm_job_plan(user, product, NULL, workers);
     tm_job_place(&job, workspace);
-    tm_run_stage_on(run, TUNEMUL_PREPARE, preparing_workers(&job, workers), tm_job_prepare, &job);
+    tm_run_stage_on(run, TUNEMUL_PREPARE, job.preparers, tm_job_prepare, &job);
     tm_run_stage_on(run, TUNEMUL_COMPUTE, job.workers, compute, &job);
     return TUNEMUL_OK;
 }
@@ -164,9 +164,7 @@ int64_t tm_cpu_workspace(const tm_cpu_call *call) {
 void tm_cpu_multiply(const tm_cpu_call *call, const tm_threads *threads, void *workspace) {
     tm_job job = plan_call(call);
     tm_job_place(&job, workspace);
-    if (!call->x_is_prepared)
-        tm_parallel_for(threads, preparing_workers(&job, call->strategy->threads), tm_job_prepare,
-                        &job);
+    if (!call->x_is_prepared) tm_parallel_for(threads, job.preparers, tm_job_prepare, &job);
     tm_parallel_for(threads, job.workers, compute, &job);
 }
 

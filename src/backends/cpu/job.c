@@ -2,9 +2,10 @@
 
 enum {
     MOST_TASK_ROWS = 516,  // a whole number of every kernel's rows, and at least a usual prompt
-    FEWEST_TASK_ROWS = 48, // with fewer, unpacking again costs more than an idle worker
+    FEWEST_TASK_ROWS = 48, // with fewer, unpacking again costs more than uneven ends
     TASKS_PER_WORKER = 4,  // enough to even out the ends
     WORKER_MULTIPLIES = 1 << 16, // less work than this does not pay for waking a worker
+    WORKER_UNITS = 64,           // nor do fewer activations to prepare
 };
 
 static void cut(tm_job *job, int64_t columns, int64_t row_parts) {
@@ -35,7 +36,16 @@ tm_job tm_job_plan(const tm_blocking *blocking, const tunemul_product *product,
         cut(&job, job.task_columns / 2, row_parts);
     while (tm_job_tasks(&job) < wanted && job.task_rows / 2 >= FEWEST_TASK_ROWS)
         cut(&job, job.task_columns, row_parts *= 2);
+    // But it costs less than an idle worker.
+    while (tm_job_tasks(&job) < job.workers && job.task_rows > kernel->rows)
+        cut(&job, job.task_columns, ++row_parts);
     job.workers = (int)tm_min(job.workers, tm_job_tasks(&job));
+    job.slices = routing ? tm_min(job.workers, job.column_parts) : 1;
+    job.preparers = (int)tm_clamp(job.all_rows * job.units / WORKER_UNITS, 1, workers);
+    job.prepared_units = tm_ceil_div(job.all_rows * job.units, job.preparers * TASKS_PER_WORKER);
+    // Whole rows where there are enough, since only those can be copied.
+    if (job.prepared_units > job.units)
+        job.prepared_units = job.prepared_units / job.units * job.units;
 
     job.x_bytes = tm_mul(job.all_rows * job.units, kernel->format->unit_bytes);
     job.totals_bytes = job.task_columns * job.task_rows * (int64_t)sizeof(float);
@@ -45,21 +55,29 @@ tm_job tm_job_plan(const tm_blocking *blocking, const tunemul_product *product,
 }
 
 int64_t tm_job_workspace(const tm_job *job) {
-    return tm_add(job->x_bytes,
-                  job->workers * ((int64_t)sizeof(tm_task_range) + job->scratch_bytes));
+    return tm_add(job->x_bytes, (job->workers + job->preparers) * (int64_t)sizeof(tm_task_range) +
+                                    job->workers * job->scratch_bytes);
 }
 
 void tm_job_place(tm_job *job, void *workspace) {
     job->x = workspace;
     job->ranges = (tm_task_range *)(job->x + job->x_bytes);
-    job->scratch = (char *)(job->ranges + job->workers);
+    job->scratch = (char *)(job->ranges + job->workers + job->preparers);
     tm_tasks_split(job->ranges, job->workers, tm_job_tasks(job));
+    tm_tasks_split(job->ranges + job->workers, job->preparers,
+                   tm_ceil_div(job->all_rows * job->units, job->prepared_units));
 }
 
 tm_task tm_job_task(const tm_job *job, int64_t index) {
-    const int64_t part = index / job->row_parts;
-    tm_task task = {.group = tm_job_group(job, part / job->column_parts),
-                    .first_column = part % job->column_parts * job->task_columns,
+    int64_t part = index / job->row_parts, first = 0, width = job->column_parts;
+    if (job->slices > 1) {
+        const int64_t slice = ((part / job->groups + 1) * job->slices - 1) / job->column_parts;
+        first = job->column_parts * slice / job->slices;
+        width = job->column_parts * (slice + 1) / job->slices - first;
+        part -= first * job->groups;
+    }
+    tm_task task = {.group = tm_job_group(job, part / width),
+                    .first_column = (first + part % width) * job->task_columns,
                     .first_row = index % job->row_parts * job->task_rows};
     task.columns = tm_min(job->task_columns, job->product->n - task.first_column);
     task.panels = tm_ceil_div(task.columns, job->kernel->columns);
@@ -67,10 +85,16 @@ tm_task tm_job_task(const tm_job *job, int64_t index) {
     return task;
 }
 
+bool tm_job_next_weights(const tm_job *job, int64_t index, tm_task *next) {
+    *next = tm_job_task(job, index + 1);
+    return next->first_row == 0;
+}
+
 void tm_job_panel(const tm_job *job, int64_t matrix, int64_t column, tm_panel_rows *panel) {
     const tunemul_product *product = job->product;
     const uint8_t *first = tm_product_w(product, matrix, column);
     panel->type = job->type;
+    panel->ahead = 0;
     panel->block_stride = product->w_strides.element;
     for (int64_t i = 0; i < job->kernel->columns; i++)
         panel->rows[i] = first + tm_min(i, product->n - 1 - column) * product->w_strides.row;
@@ -93,22 +117,32 @@ static void prepare_unit(const tm_job *job, const char *x, int64_t unit, void *p
     job->kernel->format->prepare(values, count, prepared);
 }
 
-void tm_job_prepare(void *argument, int worker, int workers) {
-    const tm_job *job = argument;
-    const int64_t total = job->all_rows * job->units;
-    const int64_t share = tm_ceil_div(total, workers), end = tm_min(total, share * (worker + 1));
-    tm_route done = {0}; // the last row that this worker prepared whole
-    for (int64_t index = share * worker; index < end;) {
+// Prepares units `index` to `end`, counting row by row. `done` is the last row that this worker
+// prepared whole, which the next may copy.
+static void prepare_units(const tm_job *job, int64_t index, int64_t end, tm_route *done) {
+    while (index < end) {
         const tm_route route = route_at(job, index / job->units);
-        const tm_group group = tm_job_group(job, route.group), twin = tm_job_group(job, done.group);
+        const tm_group group = tm_job_group(job, route.group),
+                       twin = tm_job_group(job, done->group);
         const int64_t first_unit = index % job->units;
-        for (int64_t unit = first_unit; unit < job->units && index < end; unit++, index++) {
+        const int64_t end_unit = tm_min(job->units, first_unit + end - index);
+        for (int64_t unit = first_unit; unit < end_unit; unit++, index++) {
             char *prepared = tm_job_prepared(job, &group, unit, route.row);
-            if (route.x != done.x) prepare_unit(job, route.x, unit, prepared);
+            if (route.x != done->x) prepare_unit(job, route.x, unit, prepared);
             else
-                memcpy(prepared, tm_job_prepared(job, &twin, unit, done.row),
+                memcpy(prepared, tm_job_prepared(job, &twin, unit, done->row),
                        (size_t)job->kernel->format->unit_bytes);
         }
-        if (first_unit == 0) done = route;
+        if (first_unit == 0 && end_unit == job->units) *done = route;
     }
+}
+
+void tm_job_prepare(void *argument, int worker, int workers) {
+    const tm_job *job = argument;
+    tm_task_cursor cursor = {
+        .ranges = job->ranges + job->workers, .workers = workers, .worker = worker};
+    tm_route done = {0};
+    for (int64_t task; tm_tasks_take(&cursor, &task);)
+        prepare_units(job, task * job->prepared_units,
+                      tm_min(job->all_rows * job->units, (task + 1) * job->prepared_units), &done);
 }

@@ -14,9 +14,13 @@ typedef struct tm_job {
     int64_t groups, units;
     int64_t most_rows, all_rows; // in one group, and in all
     int64_t task_columns, task_rows, column_parts, row_parts;
-    int workers;
-    // The workspace holds X as [group][unit][row], then the ranges, then each worker's scratch:
-    // totals as [panel][row][column], then one unpacked unit of each panel.
+    // Tasks go by slice of the columns, group, column and row. Experts have a slice for each
+    // worker, which then reads the same rows of every expert, whichever of them a call uses.
+    int64_t slices;
+    int64_t prepared_units; // in one task of preparing X
+    int workers, preparers;
+    // The workspace holds X as [group][unit][row], then the workers' and preparers' ranges, then
+    // each worker's scratch: totals as [panel][row][column], then one unpacked unit of each panel.
     int64_t x_bytes, totals_bytes, scratch_bytes;
     char *x;
     tm_task_range *ranges;
@@ -35,6 +39,8 @@ int64_t tm_job_workspace(const tm_job *job);
 void tm_job_place(tm_job *job, void *workspace);
 
 tm_task tm_job_task(const tm_job *job, int64_t index);
+// The task after `index`, which must exist. False if it has the same weights.
+bool tm_job_next_weights(const tm_job *job, int64_t index, tm_task *next);
 void tm_job_panel(const tm_job *job, int64_t matrix, int64_t column, tm_panel_rows *panel);
 
 // A tunemul_task that brings X into the kernel's format.

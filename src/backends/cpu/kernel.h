@@ -22,11 +22,11 @@ enum { TM_PANEL = 16, TM_WIDEST_PANEL = 32, TM_UNIT = TM_MAX_BLOCK_VALUES };
 // its sums stay in registers.
 #define TM_WITH_ROWS(rows, most, function, ...)                                                    \
     do {                                                                                           \
-        _Static_assert((most) >= 4 && (most) <= 6, "add cases");                                   \
-        if ((rows) == (most)) function(__VA_ARGS__, most);                                         \
+        _Static_assert((most) <= 6, "add cases");                                                  \
+        if ((most) == 1 || (rows) == (most)) function(__VA_ARGS__, most);                          \
         else if ((most) > 5 && (rows) == 5) function(__VA_ARGS__, 5);                              \
         else if ((most) > 4 && (rows) == 4) function(__VA_ARGS__, 4);                              \
-        else if ((rows) == 3) function(__VA_ARGS__, 3);                                            \
+        else if ((most) > 3 && (rows) == 3) function(__VA_ARGS__, 3);                              \
         else if ((rows) == 2) function(__VA_ARGS__, 2);                                            \
         else function(__VA_ARGS__, 1);                                                             \
     } while (0)
@@ -43,6 +43,7 @@ typedef struct tm_format {
 typedef struct tm_panel_rows {
     const tm_type *type;
     int64_t block_stride; // the block's size, unless the kernel is `strided`
+    int64_t ahead; // for a dot kernel: bytes from here to the panel that follows, or 0 if none does
     const uint8_t *rows[TM_WIDEST_PANEL];
 } tm_panel_rows;
 

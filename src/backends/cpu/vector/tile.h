@@ -6,7 +6,7 @@
 
 // Twelve sums, two vectors of weights, a broadcast and a product fill sixteen registers.
 enum { TM_TILE_ROWS = 6, TM_TILE_COLUMNS = 2 * TM_LANES };
-enum { TM_NARROW_UP_TO = 24 };
+enum { TM_NARROW_UP_TO = 24 * TM_EIGHTS };
 
 // Multiplies `steps` times four values of each row into `sums`, which it continues if `started`.
 TM_INLINE void tm_tile_products(const tm_ints (*codes)[2], const int8_t *x, size_t x_row_bytes,
@@ -21,10 +21,11 @@ TM_INLINE void tm_tile_products(const tm_ints (*codes)[2], const int8_t *x, size
             tm_ints four = tm_broadcast_bytes(x + row * x_row_bytes + 4 * step);
             TM_PIN(four);
             TM_UNROLL for (int side = 0; side < 2; side++) {
-                sums[row][side] = started || step > 0
-                                      ? tm_add_products(sums[row][side], w[side], four)
-                                      : tm_products(w[side], four);
-                TM_PIN(sums[row][side]);
+                tm_ints *sum = &sums[row][side];
+                if (step > 0) *sum = tm_add_products(*sum, w[side], four);
+                else if (started) *sum = tm_first_products(*sum, w[side], four);
+                else *sum = tm_products(w[side], four);
+                TM_PIN(*sum);
             }
         }
     }
@@ -48,6 +49,10 @@ TM_INLINE void tm_open_totals(tm_tile_totals *totals, float *memory, size_t rows
 TM_INLINE tm_floats tm_get_total(const tm_tile_totals *totals, size_t row, size_t side) {
     return TM_ROOMY ? totals->held[row][side]
                     : tm_load_floats(totals->memory + TM_LANES * (2 * row + side));
+}
+
+TM_INLINE tm_floats tm_add_scaled(tm_floats total, tm_floats value, tm_floats scale) {
+    return TM_ROOMY ? tm_accumulate(total, value, scale) : tm_fma(value, scale, total);
 }
 
 TM_INLINE void tm_put_total(tm_tile_totals *totals, size_t row, size_t side, tm_floats total) {

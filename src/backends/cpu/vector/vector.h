@@ -2,27 +2,30 @@
 //
 // tm_ints and tm_floats have TM_LANES lanes of 32 bits. Eight lanes are an "eight", of which a
 // vector has TM_EIGHTS, and four are a "half". Shuffles stay within a half. A file that defines
-// TM_EIGHT_LANES first gets one eight on every instruction set, and with it the last row below.
+// TM_EIGHT_LANES first gets one eight on every instruction set, and with it the last two rows.
 //
-//   tm_look_up(table, i)         Bytes i of the same half; 0 where i is negative
-//   tm_spread(v, s)              Lane s of each half in all four; tm_spread_two: a's twice, then
-//   b's tm_cross_halves(a, b, out)   In each eight, {a's low half, b's high} and {a's high, b's
-//   low} tm_add8_where(v, t, bits, a) Adds a's bytes where t has any of `bits`, which are below 128
-//   tm_load_eight(at)            The same eight lanes in each eight
-//   tm_load_halves(from)         Each half from its own address
-//   tm_unit_*(units, at)         Each eight from its own unit: 32 bytes, 16 twice, or two f16 four
-//   times tm_gather_fours(rows, at)    Each lane from its own row tm_leading_f16(blocks)       The
-//   first f16 of each block, where each eight are consecutive tm_byte_products(a, b)       Unsigned
-//   by signed bytes, each two added in 16 bits tm_word_products(a, b)       Signed words, each two
-//   added in 32 bits tm_products(codes, x)        Bytes multiplied into sums of TM_SUM_BITS; see
-//   TM_CODE_BIAS tm_add_weighed(t, sums, f)   t + sums * f, from the low TM_WEIGHED_BITS of each; f
-//   has no others tm_maxf(a, b)                b where a is a NaN tm_zero_below(v, t, limit)   v,
-//   or 0 where t is below the limit tm_accumulate(sum, a, b)     sum + a * b, in the register of
-//   `sum` TM_PIN(v)                    Fixes a value in a register. Compilers otherwise regroup
-//   chains of
-//                                adds into trees that spill, and load shared operands for each use
-//   tm_largest_lane, tm_abs8, tm_load_signed_bytes, tm_round_to_bytes(x, factor), which takes 32
-//   values
+//   tm_look_up(table, i)          Bytes i of the same half; 0 where i is negative
+//   tm_spread(v, s)               Lane s of each half, in all four
+//   tm_spread_two(a, b, s)        That lane of a twice, then of b
+//   tm_cross_halves(a, b, out)    Of each eight: a's low half and b's high; a's high and b's low
+//   tm_add8_where(v, t, bits, a)  Adds a's bytes where t has any of `bits`, which are below 128
+//   tm_load_eight(at)             The same eight lanes in each eight
+//   tm_load_halves(from)          Each half from its own address
+//   tm_unit_*(units, at)          Each eight from its own unit: 32 bytes, 16 twice, or two f16
+//   tm_gather_fours(rows, at)     Each lane from its own row
+//   tm_leading_f16(blocks)        The first f16 of each block, where each eight are consecutive
+//   tm_byte_products(a, b)        Unsigned by signed bytes, each two added in 16 bits
+//   tm_word_products(a, b)        Signed words, each two added in 32 bits
+//   tm_products(codes, x)         Bytes multiplied into sums of TM_SUM_BITS; see TM_CODE_BIAS
+//   tm_add_products(s, codes, x)  Those added to s, or with tm_first_products to a copy of it
+//   tm_add_weighed(t, sums, f)    t + sums * f, of the low TM_WEIGHED_BITS; f has no others
+//   tm_maxf(a, b)                 b where a is a NaN
+//   tm_zero_below(v, t, limit)    v, or 0 where t is below the limit
+//   tm_accumulate(sum, a, b)      sum + a * b, in the register of `sum`
+//   TM_PIN(v)                     Fixes v in a register. Compilers otherwise regroup chains of adds
+//                                 into trees that spill, and load a shared operand for each use
+//   tm_round_to_bytes(x, factor)  32 values times the factor
+//   tm_largest_lane, tm_abs8, tm_load_signed_bytes
 #pragma once
 
 #if defined(__aarch64__) && !defined(TM_EMULATED)
@@ -45,6 +48,7 @@
 #define tm_lane_totals(sums) tm_word_products(sums, tm_set16(1))
 #define tm_sar_sums tm_sar16
 #else
+#define tm_first_products tm_add_products
 #define tm_set_sums tm_set32
 #define tm_add_sums tm_add32
 #define tm_mul_sums tm_mul32

@@ -17,6 +17,8 @@ enum { TM_CODE_BIAS = 128, TM_WEIGHED_BITS = 16 };
 #if defined(TM_EMULATED)
 #define TM_PIN(vector) (void)(vector)
 #define tm_accumulate(sum, a, b) tm_fma(a, b, sum)
+#define tm_accumulate16 tm_add16
+#define tm_accumulate32 tm_add32
 #else
 #define TM_PIN(vector) __asm__ volatile("" : "+v"(vector))
 
@@ -24,6 +26,16 @@ enum { TM_CODE_BIAS = 128, TM_WEIGHED_BITS = 16 };
 // register, and end up spilling some.
 TM_INLINE tm_floats tm_accumulate(tm_floats sum, tm_floats a, tm_floats b) {
     __asm__ volatile("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+}
+
+TM_INLINE tm_ints tm_accumulate16(tm_ints sum, tm_ints a) {
+    __asm__ volatile("vpaddw %1, %0, %0" : "+v"(sum) : "v"(a));
+    return sum;
+}
+
+TM_INLINE tm_ints tm_accumulate32(tm_ints sum, tm_ints a) {
+    __asm__ volatile("vpaddd %1, %0, %0" : "+v"(sum) : "v"(a));
     return sum;
 }
 #endif
@@ -103,7 +115,8 @@ TM_INLINE tm_floats tm_leading_f16(const uint8_t *const blocks[TM_LANES]) {
 
 #if TM_SUM_BITS == 16
 #define tm_products tm_byte_products
-#define tm_add_products(sums, codes, x) tm_add16(sums, tm_products(codes, x))
+#define tm_first_products(start, codes, x) tm_accumulate16(tm_products(codes, x), start)
+#define tm_add_products(sums, codes, x) tm_accumulate16(sums, tm_products(codes, x))
 #else
 #define tm_products(codes, x) tm_add_products(tm_set32(0), codes, x)
 #if TM_VECTOR_BITS == 512 || defined(TM_EMULATED)

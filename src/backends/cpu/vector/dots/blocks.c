@@ -45,7 +45,7 @@ TM_INLINE tm_floats multiply_q5_1(const tm_lane_weights *w, const tm_lane_activa
 }
 
 #define KERNEL(type, type_id, multiply)                                                            \
-    TM_LANE_DOT_KERNEL(type, type_id, 8, lane_format, 10, multiply)
+    TM_LANE_DOT_KERNEL(type, type_id, 8, lane_format, 11, multiply)
 
 KERNEL(q4_0, TUNEMUL_Q4_0, multiply_q4_0);
 KERNEL(q4_0_v2, TUNEMUL_Q4_0_V2, multiply_q4_0);

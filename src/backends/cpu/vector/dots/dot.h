@@ -9,9 +9,9 @@
 
 enum {
     TM_DOT_ROWS = 16,
-    TM_DOT_REGISTER_ROWS = 4, // up to here, the sums stay in registers
-    TM_DOT_PREFETCH_BYTES = 6144,
-    TM_DOT_CACHED_UNITS = 48,             // of activations, with room to spare in a 32 KiB cache
+    TM_DOT_NEAR_BYTES = 512,
+    TM_DOT_TOGETHER = TM_REGISTERS / 16, // passes that share the loads of X
+    TM_DOT_HELD_ROWS = TM_DOT_TOGETHER > 1 ? 1 : 4,
     TM_DOT_PASSES = TM_PANEL / TM_EIGHTS, // pass p reads row p and, if it is wide, row p + 8
 };
 
@@ -38,15 +38,14 @@ extern const tm_format TM_OWN(lane_format), TM_OWN(run_lane_format);
 
 typedef const uint8_t *const tm_units[TM_EIGHTS];
 
-// `blocks` is how many of the eight exist. The other lanes meet zeros, and need only be finite.
-typedef void tm_lane_unpack(tm_units units, int64_t blocks, tm_lane_weights *w);
+typedef void tm_lane_unpack(tm_units units, tm_lane_weights *w);
 typedef tm_floats tm_lane_multiply(const tm_lane_weights *w, const tm_lane_activations *x,
                                    tm_floats total);
 
 // Of `count` vectors of codes, added to `start` unless that is NULL.
 TM_INLINE tm_ints tm_lane_products(const tm_lane_weights *w, const tm_lane_activations *x,
                                    int first, int count, const tm_ints *start) {
-    tm_ints sum = start ? tm_add_products(*start, w->codes[first], tm_load_eight(x->codes[first]))
+    tm_ints sum = start ? tm_first_products(*start, w->codes[first], tm_load_eight(x->codes[first]))
                         : tm_products(w->codes[first], tm_load_eight(x->codes[first]));
     TM_UNROLL for (int s = first + 1; s < first + count; s++) {
         sum = tm_add_products(sum, w->codes[s], tm_load_eight(x->codes[s]));
@@ -62,22 +61,18 @@ TM_INLINE tm_ints tm_unit_halves(tm_units units, size_t low, size_t high) {
     return tm_load_halves(from);
 }
 
-// The blocks of a type with 32 values in each; missing ones repeat their row's last.
-TM_INLINE void tm_find_blocks(tm_units units, int64_t blocks, int64_t block_bytes,
-                              const uint8_t *addresses[TM_LANES]) {
-    TM_UNROLL for (int b = 0; b < TM_LANES; b++) {
-        addresses[b] = units[b / 8] + tm_min(b % 8, blocks - 1) * block_bytes;
-    }
+TM_INLINE void tm_find_blocks(tm_units units, size_t block_bytes, const uint8_t *blocks[TM_LANES]) {
+    TM_UNROLL for (size_t b = 0; b < TM_LANES; b++) blocks[b] = units[b / 8] + b % 8 * block_bytes;
 }
 
-// Defines unpack_TYPE from tm_read_TYPE. With `only_f16` a block's header is one, and whole units
-// have a cheaper way to those than the reader's.
+// Defines unpack_TYPE from tm_read_TYPE. With `only_f16` a block's header is one, and consecutive
+// blocks have a cheaper way to those than the reader's.
 #define TM_UNPACK_BLOCKS(type, only_f16)                                                           \
-    TM_INLINE void unpack_##type(tm_units units, int64_t blocks, tm_lane_weights *w) {             \
-        const uint8_t *addresses[TM_LANES];                                                        \
-        tm_find_blocks(units, blocks, sizeof(tm_##type), addresses);                               \
-        tm_read_##type(addresses, 0, w);                                                           \
-        if ((only_f16) && blocks == 8) w->scale = tm_leading_f16(addresses);                       \
+    TM_INLINE void unpack_##type(tm_units units, tm_lane_weights *w) {                             \
+        const uint8_t *blocks[TM_LANES];                                                           \
+        tm_find_blocks(units, sizeof(tm_##type), blocks);                                          \
+        tm_read_##type(blocks, 0, w);                                                              \
+        if (only_f16) w->scale = tm_leading_f16(blocks);                                           \
     }
 
 typedef struct tm_lane_kernel {
@@ -86,104 +81,86 @@ typedef struct tm_lane_kernel {
     tm_lane_multiply *multiply;
 } tm_lane_kernel;
 
-typedef tm_floats tm_lane_sums[TM_DOT_PASSES][TM_DOT_ROWS];
+// Some consecutive whole units of a panel, whose products are added to `sums`.
+typedef struct tm_stretch {
+    const uint8_t *w[TM_PANEL];
+    int64_t ahead; // from each of those to the same place in the next panel
+    int64_t units;
+    const char *x;
+    int64_t x_unit_stride;
+    int rows;
+    tm_floats sums[TM_DOT_ROWS][TM_DOT_PASSES];
+} tm_stretch;
 
-// Unpacks a unit of a pass, and asks for the one that lies `ahead` bytes further on.
-TM_INLINE void tm_lane_read(tm_lane_kernel kernel, tm_units rows, int64_t at, int64_t ahead,
-                            int64_t blocks, tm_lane_weights *w) {
-    const uint8_t *units[TM_EIGHTS];
+// A dot kernel, given its way through a stretch.
+void TM_OWN(dot_in_stretches)(void (*add)(tm_stretch *), const tm_panel_rows *w, int64_t k,
+                              const void *x, int64_t x_unit_stride, int rows, float *totals);
+
+// Unpacks the units at `at`, and moves on. The next panel is called from memory into the
+// second-level cache, and what follows in these rows from there into the first.
+TM_INLINE void tm_lane_read(tm_lane_kernel kernel, const uint8_t *at[TM_EIGHTS], int64_t ahead,
+                            tm_lane_weights *w) {
     TM_UNROLL for (int e = 0; e < TM_EIGHTS; e++) {
-        units[e] = rows[e] + at;
         TM_UNROLL for (int64_t line = 0; line < kernel.unit_bytes; line += TM_CACHE_LINE) {
-            __builtin_prefetch(units[e] + ahead + line, 0, 2);
+            if (line % (TM_EIGHTS * TM_CACHE_LINE) == 0)
+                __builtin_prefetch(at[e] + ahead + line, 0, 2);
+            __builtin_prefetch(at[e] + TM_DOT_NEAR_BYTES + line);
         }
     }
-    kernel.unpack(units, blocks, w);
+    kernel.unpack(at, w);
+    TM_UNROLL for (int e = 0; e < TM_EIGHTS; e++) at[e] += kernel.unit_bytes;
 }
 
-TM_INLINE void tm_pass_rows(const tm_panel_rows *w, int pass, const uint8_t *rows[TM_EIGHTS]) {
-    TM_UNROLL for (int e = 0; e < TM_EIGHTS; e++) rows[e] = w->rows[pass + 8 * e];
-}
-
-TM_INLINE void tm_lane_dot_few(tm_lane_kernel kernel, const tm_panel_rows *w, int64_t units,
-                               const char *x, int64_t x_unit_stride, tm_lane_sums kept, int rows) {
-    const int64_t ahead =
-        TM_EIGHTS > 1 ? TM_PANEL * (w->rows[1] - w->rows[0]) : TM_DOT_PREFETCH_BYTES;
-    for (int pass = 0; pass < TM_DOT_PASSES; pass++) {
-        tm_floats sums[TM_DOT_REGISTER_ROWS];
-        TM_UNROLL for (int row = 0; row < rows; row++) sums[row] = tm_set_float(0);
-        const uint8_t *at[TM_EIGHTS];
-        tm_pass_rows(w, pass, at);
-        const char *x_unit = x;
-        for (int64_t left = units; left > 0; left--, x_unit += x_unit_stride) {
-            tm_lane_weights weights;
-            tm_lane_read(kernel, at, 0, ahead, 8, &weights);
-            TM_UNROLL for (int row = 0; row < rows; row++) {
-                sums[row] =
-                    kernel.multiply(&weights, (const tm_lane_activations *)x_unit + row, sums[row]);
+// The sums of `held` rows of X stay in registers. With 0, those of any number stay in the stretch.
+TM_INLINE void tm_add_stretch(tm_lane_kernel kernel, tm_stretch *stretch, int held) {
+    enum { APART = TM_DOT_PASSES / TM_DOT_TOGETHER };
+    const int64_t ahead = stretch->ahead, x_unit_stride = stretch->x_unit_stride;
+    const char *x_end = stretch->x + stretch->units * x_unit_stride;
+    const int rows = stretch->rows;
+    TM_KEEP_LOOP for (int pass = 0; pass < APART; pass++) {
+        const uint8_t *at[TM_DOT_TOGETHER][TM_EIGHTS];
+        tm_floats totals[TM_DOT_TOGETHER][TM_DOT_HELD_ROWS];
+        TM_UNROLL for (int t = 0; t < TM_DOT_TOGETHER; t++) {
+            TM_UNROLL for (int e = 0; e < TM_EIGHTS; e++) {
+                at[t][e] = stretch->w[pass + t * APART + 8 * e];
             }
-            TM_UNROLL for (int e = 0; e < TM_EIGHTS; e++) at[e] += kernel.unit_bytes;
+            TM_UNROLL for (int r = 0; r < held; r++) totals[t][r] =
+                stretch->sums[r][pass + t * APART];
         }
-        TM_UNROLL for (int row = 0; row < rows; row++) kept[pass][row] = sums[row];
-    }
-}
-
-// Adds units `first` to `end`, each of `blocks`, to the sums. Meanwhile the next panel comes in.
-TM_INLINE void tm_lane_dot_stretch(tm_lane_kernel kernel, const tm_panel_rows *w, int64_t first,
-                                   int64_t end, int64_t blocks, const char *x,
-                                   int64_t x_unit_stride, tm_lane_sums sums, int rows) {
-    const int64_t next_panel = TM_PANEL * (w->rows[1] - w->rows[0]);
-    for (int pass = 0; pass < TM_DOT_PASSES; pass++) {
-        const uint8_t *at[TM_EIGHTS];
-        tm_pass_rows(w, pass, at);
-        for (int64_t index = first; index < end; index++) {
-            const tm_lane_activations *x_unit = (const void *)(x + index * x_unit_stride);
-            tm_lane_weights weights;
-            tm_lane_read(kernel, at, index * kernel.unit_bytes, next_panel, blocks, &weights);
-            tm_floats *sum = sums[pass];
-            for (; blocks == 8 && sum + 2 <= sums[pass] + rows; sum += 2, x_unit += 2) {
-                sum[0] = kernel.multiply(&weights, x_unit, sum[0]);
-                sum[1] = kernel.multiply(&weights, x_unit + 1, sum[1]);
+        for (const char *x = stretch->x; x != x_end; x += x_unit_stride) {
+            const tm_lane_activations *row = (const void *)x, *end = row + (held ? 0 : rows);
+            tm_lane_weights weights[TM_DOT_TOGETHER];
+            TM_UNROLL for (int t = 0; t < TM_DOT_TOGETHER; t++) {
+                tm_lane_read(kernel, at[t], ahead, &weights[t]);
+                TM_UNROLL for (int r = 0; r < held; r++) {
+                    totals[t][r] = kernel.multiply(&weights[t], row + r, totals[t][r]);
+                }
             }
-            TM_KEEP_LOOP for (; sum < sums[pass] + rows; sum++, x_unit++) {
-                *sum = kernel.multiply(&weights, x_unit, *sum);
+            tm_floats *sums = &stretch->sums[0][pass];
+            TM_KEEP_LOOP for (; row < end; row++, sums += TM_DOT_PASSES) {
+                TM_UNROLL for (int t = 0; t < TM_DOT_TOGETHER; t++) {
+                    totals[t][0] = kernel.multiply(&weights[t], row, sums[t * APART]);
+                }
+                TM_UNROLL for (int t = 0; t < TM_DOT_TOGETHER; t++) sums[t * APART] = totals[t][0];
             }
         }
-    }
-}
-
-TM_INLINE void tm_lane_dot(tm_lane_kernel kernel, bool has_short_units, const tm_panel_rows *w,
-                           int64_t k, const char *x, int64_t x_unit_stride, int rows,
-                           float *totals) {
-    tm_lane_sums sums;
-    const int64_t units = k / TM_UNIT;
-    if (rows <= TM_DOT_REGISTER_ROWS) {
-        TM_WITH_ROWS(rows, TM_DOT_REGISTER_ROWS, tm_lane_dot_few, kernel, w, units, x,
-                     x_unit_stride, sums);
-    } else {
-        // More rows of X outgrow the first-level cache, so a stretch of them meets the whole panel
-        // before the next is read.
-        for (int pass = 0; pass < TM_DOT_PASSES; pass++)
-            for (int row = 0; row < rows; row++) sums[pass][row] = tm_set_float(0);
-        for (int64_t first = 0, end; first < units; first = end) {
-            end = tm_min(first + TM_DOT_CACHED_UNITS / rows, units);
-            tm_lane_dot_stretch(kernel, w, first, end, 8, x, x_unit_stride, sums, rows);
+        TM_UNROLL for (int t = 0; t < TM_DOT_TOGETHER; t++) {
+            TM_UNROLL for (int r = 0; r < held; r++) stretch->sums[r][pass + t * APART] =
+                totals[t][r];
         }
     }
-    if (has_short_units && k % TM_UNIT != 0)
-        tm_lane_dot_stretch(kernel, w, units, units + 1, k / 32 & 7, x, x_unit_stride, sums, rows);
-    for (int row = 0; row < rows; row++)
-        for (int pass = 0; pass < TM_DOT_PASSES; pass += 8)
-            tm_store_floats(totals + row * TM_PANEL + pass,
-                            tm_sum_eights(&sums[0][0] + pass * TM_DOT_ROWS + row, TM_DOT_ROWS));
 }
 
 // Takes the including file's `unpack_TYPE`. `blocks` is how many of them make a unit.
 #define TM_LANE_DOT_KERNEL(suffix, type_id, blocks, activations, usual_up_to, multiply)            \
+    static void add_##suffix(tm_stretch *stretch) {                                                \
+        const tm_lane_kernel kernel = {(blocks) * sizeof(tm_##suffix), unpack_##suffix, multiply}; \
+        if (stretch->rows > TM_DOT_HELD_ROWS) tm_add_stretch(kernel, stretch, 0);                  \
+        else TM_WITH_ROWS(stretch->rows, TM_DOT_HELD_ROWS, tm_add_stretch, kernel, stretch);       \
+    }                                                                                              \
     static void dot_##suffix(const tm_panel_rows *w, int64_t k, const void *x,                     \
                              int64_t x_unit_stride, int rows, float *totals) {                     \
-        const tm_lane_kernel kernel = {(blocks) * sizeof(tm_##suffix), unpack_##suffix, multiply}; \
-        tm_lane_dot(kernel, (blocks) > 1, w, k, x, x_unit_stride, rows, totals);                   \
+        TM_OWN(dot_in_stretches)(add_##suffix, w, k, x, x_unit_stride, rows, totals);              \
     }                                                                                              \
     const tm_kernel TM_OWN(dot_##suffix) = {.name = "dot",                                         \
                                             .type = (type_id),                                     \

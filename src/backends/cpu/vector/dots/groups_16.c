@@ -15,8 +15,7 @@ TM_INLINE void spread_factors(tm_ints bytes, tm_ints factors[2]) {
 
 // Odd lanes keep their pairs of bits two places up, which spares a shift of every vector. Their
 // codes are then 4 times too large, and their scale makes up for it.
-TM_INLINE void unpack_q2_k(tm_units units, int64_t blocks, tm_lane_weights *w) {
-    (void)blocks;
+TM_INLINE void unpack_q2_k(tm_units units, tm_lane_weights *w) {
     const int low = 0x03030303, high = 0x0c0c0c0c;
     const tm_ints own_bits = tm_set_eight(low, high, low, high, low, high, low, high);
     TM_UNROLL for (size_t s = 0; s < 8; s += 4) {
@@ -48,8 +47,7 @@ TM_INLINE tm_ints q3_k_factors(tm_units units) {
 }
 
 // The third bits join their pairs first, as the nibbles of runs 0 and 2 and those of 1 and 3.
-TM_INLINE void unpack_q3_k(tm_units units, int64_t blocks, tm_lane_weights *w) {
-    (void)blocks;
+TM_INLINE void unpack_q3_k(tm_units units, tm_lane_weights *w) {
     static const int8_t even_tops[16] = {0, 4, 0, 4, 64, 68, 64, 68, 0, 4, 0, 4, 64, 68, 64, 68};
     static const int8_t odd_tops[16] = {0, 0, 4, 4, 0, 0, 4, 4, 64, 64, 68, 68, 64, 64, 68, 68};
     TM_UNROLL for (size_t s = 0; s < 8; s += 4) {
@@ -71,8 +69,7 @@ TM_INLINE void unpack_q3_k(tm_units units, int64_t blocks, tm_lane_weights *w) {
     w->scale = tm_spread_floats(tm_unit_f16_pairs(units, offsetof(tm_q3_k, scale) - 2), 1);
 }
 
-TM_INLINE void unpack_q6_k(tm_units units, int64_t blocks, tm_lane_weights *w) {
-    (void)blocks;
+TM_INLINE void unpack_q6_k(tm_units units, tm_lane_weights *w) {
     TM_UNROLL for (size_t s = 0; s < 8; s += 4) {
         const size_t at = 4 * s, pairs = offsetof(tm_q6_k, pairs) + at;
         tm_join_six_bits(tm_unit_halves(units, at, at + 64),
@@ -115,6 +112,6 @@ TM_INLINE tm_floats multiply_q6_k(const tm_lane_weights *w, const tm_lane_activa
     return tm_fma(group_dots(w, x, 32), tm_load_eight_floats(x->scale), total);
 }
 
-TM_LANE_DOT_KERNEL(q2_k, TUNEMUL_Q2_K, 1, lane_format, 6, multiply_q2_k);
-TM_LANE_DOT_KERNEL(q3_k, TUNEMUL_Q3_K, 1, lane_format, 8, multiply_q3_k);
-TM_LANE_DOT_KERNEL(q6_k, TUNEMUL_Q6_K, 1, lane_format, 10, multiply_q6_k);
+TM_LANE_DOT_KERNEL(q2_k, TUNEMUL_Q2_K, 1, lane_format, 5, multiply_q2_k);
+TM_LANE_DOT_KERNEL(q3_k, TUNEMUL_Q3_K, 1, lane_format, 5, multiply_q3_k);
+TM_LANE_DOT_KERNEL(q6_k, TUNEMUL_Q6_K, 1, lane_format, TM_EIGHTS > 1 ? 12 : 5, multiply_q6_k);

@@ -36,8 +36,7 @@ TM_INLINE void unpack_nibbles(tm_units units, size_t at, tm_lane_weights *w) {
 }
 
 // With 16-bit sums, the multiply that widens them applies the factors.
-TM_INLINE void unpack_q4_k(tm_units units, int64_t blocks, tm_lane_weights *w) {
-    (void)blocks;
+TM_INLINE void unpack_q4_k(tm_units units, tm_lane_weights *w) {
     static const int8_t firsts[16] = {0, 1, 0, 1, 4, 5, 4, 5, 8, 9, 8, 9, 12, 13, 12, 13};
     unpack_nibbles(units, offsetof(tm_q4_k, nibbles), w);
     const tm_ints fields = unpack_scales(units, w);
@@ -46,15 +45,14 @@ TM_INLINE void unpack_q4_k(tm_units units, int64_t blocks, tm_lane_weights *w) {
 }
 
 // Lane r of a half has runs 2r and 2r + 1, whose fifth bits are those bits of each byte.
-TM_INLINE void unpack_q5_k(tm_units units, int64_t blocks, tm_lane_weights *w) {
-    (void)blocks;
+TM_INLINE void unpack_q5_k(tm_units units, tm_lane_weights *w) {
     unpack_nibbles(units, offsetof(tm_q5_k, nibbles), w);
     const tm_ints bits = tm_unit_eights(units, offsetof(tm_q5_k, fifth_bits));
-    const tm_ints own = tm_set_eight(0x01010101, 0x04040404, 0x10101010, 0x40404040, //
-                                     0x01010101, 0x04040404, 0x10101010, 0x40404040);
+    const tm_ints shifts = tm_set_eight(0, 2, 0, 2, 0, 2, 0, 2);
     TM_UNROLL for (int s = 0; s < 8; s++) {
-        const tm_ints copies = tm_spread(s < 4 ? bits : tm_shr16(bits, 1), s % 4);
-        w->codes[s] = tm_add8_where(w->codes[s], copies, own, tm_set8(16));
+        const tm_ints own = tm_shr32_each(tm_spread_two(tm_shl16(bits, 4), bits, s % 4),
+                                          tm_add32(shifts, tm_set32(s / 4)));
+        w->codes[s] = tm_or(w->codes[s], tm_and(own, tm_set8(16)));
     }
     join_factors(unpack_scales(units, w), w);
 }
@@ -85,5 +83,5 @@ TM_INLINE tm_floats multiply_q5_k(const tm_lane_weights *w, const tm_lane_activa
     return multiply(true, w, x, total);
 }
 
-TM_LANE_DOT_KERNEL(q4_k, TUNEMUL_Q4_K, 1, run_lane_format, 10, multiply_q4_k);
-TM_LANE_DOT_KERNEL(q5_k, TUNEMUL_Q5_K, 1, run_lane_format, 10, multiply_q5_k);
+TM_LANE_DOT_KERNEL(q4_k, TUNEMUL_Q4_K, 1, run_lane_format, 5, multiply_q4_k);
+TM_LANE_DOT_KERNEL(q5_k, TUNEMUL_Q5_K, 1, run_lane_format, 9, multiply_q5_k);

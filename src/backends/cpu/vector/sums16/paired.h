@@ -55,12 +55,11 @@ TM_INLINE void tm_paired_widen(tm_ints sums[][2], const tm_ints factors[2], bool
             TM_PIN(sums[row][side]);
         }
     }
-    if (TM_ROOMY || !first) {
-        TM_UNROLL for (size_t i = 0; i < 2 * rows; i++) {
-            sums[i / 2][i % 2] = tm_add32(sums[i / 2][i % 2], dots[i / 2][i % 2]);
-        }
+    TM_UNROLL for (size_t i = 0; i < 2 * rows; i++) {
+        tm_ints *dot = &dots[i / 2][i % 2], *sum = &sums[i / 2][i % 2];
+        if (TM_ROOMY) *dot = tm_accumulate32(*dot, *sum);
+        else *dot = first ? *sum : tm_add32(*sum, *dot);
     }
-    TM_UNROLL for (size_t i = 0; i < 2 * rows; i++) dots[i / 2][i % 2] = sums[i / 2][i % 2];
     tm_keep_in_memory(dots);
 }
 
@@ -68,5 +67,12 @@ TM_INLINE void tm_paired_widen(tm_ints sums[][2], const tm_ints factors[2], bool
 TM_INLINE void tm_paired_start(tm_ints dots[][2], size_t rows) {
     TM_UNROLL for (size_t i = 0; i < 2 * rows; i++) {
         if (TM_ROOMY) dots[i / 2][i % 2] = tm_set32(0);
+    }
+}
+
+// Before `dots` is converted. Otherwise the loop carries it twice, once under each type.
+TM_INLINE void tm_paired_finish(tm_ints dots[][2], size_t rows) {
+    TM_UNROLL for (size_t i = 0; i < 2 * rows; i++) {
+        if (TM_ROOMY) TM_PIN(dots[i / 2][i % 2]);
     }
 }

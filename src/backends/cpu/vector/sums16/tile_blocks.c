@@ -31,24 +31,26 @@ TM_INLINE void tile_rows(bool five_bits, bool has_minimum, const panel *w,
         }
         tm_tile_products(w->blocks[b].codes, x->codes[b], sizeof *x, 8, five_bits, sums, upcoming,
                          rows);
+        tm_floats widened[TM_TILE_ROWS][2];
         TM_UNROLL for (size_t i = 0; i < 2 * rows; i++) {
-            sums[i / 2][i % 2] = tm_as_ints(tm_widen(sums[i / 2][i % 2]));
-            TM_PIN(sums[i / 2][i % 2]);
+            widened[i / 2][i % 2] = tm_widen(sums[i / 2][i % 2]);
+            TM_PIN(widened[i / 2][i % 2]);
         }
         tm_floats w_scales[2] = {w->blocks[b].scale[0], w->blocks[b].scale[1]};
         TM_PIN(w_scales[0]);
         TM_PIN(w_scales[1]);
-        TM_UNROLL for (size_t i = 0; i < 2 * rows; i++) {
-            const size_t row = i / 2, side = i % 2;
-            const tm_floats dots = tm_as_floats(sums[row][side]);
+        TM_UNROLL for (size_t row = 0; row < rows; row++) {
             const tm_floats scale = tm_set_float(x[row].scale[b]);
-            const tm_floats value = five_bits || has_minimum
-                                        ? tm_mulf(dots, scale)
-                                        : tm_fma(dots, scale, tm_set_float(x[row].offset[b]));
-            tm_floats total = tm_fma(value, w_scales[side], tm_get_total(&totals, row, side));
-            if (has_minimum)
-                total = tm_fma(tm_set_float(x[row].sum[b]), w->blocks[b].minimum[side], total);
-            tm_put_total(&totals, row, side, total);
+            const tm_floats sum = tm_set_float(has_minimum ? x[row].sum[b] : x[row].offset[b]);
+            TM_UNROLL for (size_t side = 0; side < 2; side++) {
+                const tm_floats dots = widened[row][side];
+                const tm_floats value =
+                    five_bits || has_minimum ? tm_mulf(dots, scale) : tm_fma(dots, scale, sum);
+                tm_floats total =
+                    tm_add_scaled(tm_get_total(&totals, row, side), value, w_scales[side]);
+                if (has_minimum) total = tm_add_scaled(total, sum, w->blocks[b].minimum[side]);
+                tm_put_total(&totals, row, side, total);
+            }
         }
         tm_keep_in_memory(memory);
     }

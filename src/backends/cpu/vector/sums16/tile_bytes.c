@@ -59,13 +59,15 @@ TM_INLINE void tile_rows(const panel *w, const tm_quad_activations *x, int64_t c
     TM_KEEP_LOOP for (int64_t b = 0; b < count / 32; b++) {
         tm_ints dots[ROWS][2];
         block_dots(w->blocks[b].codes, x, b, dots, upcoming, rows);
-        TM_UNROLL for (size_t i = 0; i < 2 * rows; i++) {
-            const size_t row = i / 2, side = i % 2;
-            const tm_floats value =
-                tm_fma(tm_to_floats(dots[row][side]), tm_set_float(x[row].blocks[b].scale),
-                       tm_set_float(x[row].blocks[b].offset));
-            tm_put_total(&totals, row, side,
-                         tm_fma(value, w->blocks[b].scale[side], tm_get_total(&totals, row, side)));
+        TM_UNROLL for (size_t row = 0; row < rows; row++) {
+            const tm_floats scale = tm_set_float(x[row].blocks[b].scale);
+            const tm_floats offset = tm_set_float(x[row].blocks[b].offset);
+            TM_UNROLL for (size_t side = 0; side < 2; side++) {
+                const tm_floats value = tm_fma(tm_to_floats(dots[row][side]), scale, offset);
+                tm_put_total(
+                    &totals, row, side,
+                    tm_fma(value, w->blocks[b].scale[side], tm_get_total(&totals, row, side)));
+            }
         }
         tm_keep_in_memory(memory);
     }

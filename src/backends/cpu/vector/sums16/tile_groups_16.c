@@ -72,6 +72,7 @@ TM_INLINE void tile_rows(bool centred, const panel *w, const tm_paired_activatio
                          rows);
         tm_paired_widen(sums, w->factors[pair], pair == 0, dots, rows);
     }
+    tm_paired_finish(dots, rows);
     TM_UNROLL for (size_t row = 0; row < rows; row++) {
         tm_floats values[2];
         TM_UNROLL for (size_t side = 0; side < 2; side++) {

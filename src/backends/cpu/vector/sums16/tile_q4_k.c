@@ -45,6 +45,7 @@ TM_INLINE void tile_rows(const panel *w, const tm_paired_activations *x, int64_t
                          upcoming, rows);
         tm_paired_widen(sums, w->factors[pair], pair == 0, dots, rows);
     }
+    tm_paired_finish(dots, rows);
     TM_UNROLL for (size_t row = 0; row < rows; row++) {
         tm_ints minimums[2] = {0};
         TM_UNROLL for (size_t i = 0; i < 8; i++) {
