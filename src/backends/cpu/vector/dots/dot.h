@@ -97,11 +97,13 @@ void TM_OWN(dot_in_stretches)(void (*add)(tm_stretch *), const tm_panel_rows *w,
                               const void *x, int64_t x_unit_stride, int rows, float *totals);
 
 // Unpacks the units at `at`, and moves on. The next panel is called from memory into the
-// second-level cache, and what follows in these rows from there into the first.
+// second-level cache, and what follows in these rows from there into the first. Requests cost
+// instructions, so the hardware is left the odd line at a unit's end and, on wide vectors, the
+// second of each pair.
 TM_INLINE void tm_lane_read(tm_lane_kernel kernel, const uint8_t *at[TM_EIGHTS], int64_t ahead,
                             tm_lane_weights *w) {
     TM_UNROLL for (int e = 0; e < TM_EIGHTS; e++) {
-        TM_UNROLL for (int64_t line = 0; line < kernel.unit_bytes; line += TM_CACHE_LINE) {
+        TM_UNROLL for (int64_t line = 0; line + 32 < kernel.unit_bytes; line += TM_CACHE_LINE) {
             if (line % (TM_EIGHTS * TM_CACHE_LINE) == 0)
                 __builtin_prefetch(at[e] + ahead + line, 0, 2);
             __builtin_prefetch(at[e] + TM_DOT_NEAR_BYTES + line);
