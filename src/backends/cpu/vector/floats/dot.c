@@ -3,7 +3,12 @@
 #include "backends/cpu/vector/floats/floats.h"
 #include "base/size.h"
 
-enum { ROWS = 24, COLUMNS = 4, PASS_ROWS = TM_REGISTERS > 16 ? 6 : 3, TURN = COLUMNS * TM_LANES };
+enum {
+    ROWS = TM_REGISTERS > 16 ? 30 : 24,
+    COLUMNS = 4,
+    PASS_ROWS = TM_REGISTERS > 16 ? 6 : 3,
+    TURN = COLUMNS * TM_LANES
+};
 enum { STRETCH = (TM_REGISTERS > 16 ? 4 : 1) * TM_UNIT, NEAR_BYTES = 256 };
 
 // A stretch of four weight rows, and how far the prefetching of later ones has come.
@@ -29,12 +34,14 @@ TM_INLINE void multiply(const pass *pass, int64_t at, int64_t count, const float
     }
 }
 
-// A pass that is `alone` on its weights waits for memory, and asks for every line. Passes that
-// share them are short of instructions, and each asks for one.
+// A pass that is `alone` on its weights waits for memory, and asks for every line: of f32 from
+// afar, and of the others from near by. Passes that share them are short of instructions, and ask
+// for one.
 TM_INLINE void prefetch(const pass *pass, int column, int64_t at, tunemul_type type, bool alone) {
     const int64_t bytes = alone ? TURN * tm_float_bytes(type) : TM_CACHE_LINE;
     TM_UNROLL for (int64_t line = 0; line < bytes; line += TM_CACHE_LINE) {
-        __builtin_prefetch(pass->w[column] + pass->ahead + line, 0, 2);
+        if (line == 0 || type == TUNEMUL_F32)
+            __builtin_prefetch(pass->w[column] + pass->ahead + line, 0, 2);
         if (alone && type != TUNEMUL_F32)
             __builtin_prefetch(pass->w[column] + at * tm_float_bytes(type) + NEAR_BYTES + line);
     }
@@ -156,6 +163,6 @@ static void dot(const passes *own, const tm_panel_rows *w, int64_t k, const char
                                             .small_batch = (usual_up_to),                          \
                                             .dot = dot_##suffix}
 
-KERNEL(f16, TUNEMUL_F16, TM_EIGHTS > 1 ? 24 : 12);
-KERNEL(bf16, TUNEMUL_BF16, TM_EIGHTS > 1 ? 18 : 12);
-KERNEL(f32, TUNEMUL_F32, TM_EIGHTS > 1 ? 24 : 18);
+KERNEL(f16, TUNEMUL_F16, TM_EIGHTS > 1 ? 30 : 12);
+KERNEL(bf16, TUNEMUL_BF16, TM_EIGHTS > 1 ? 22 : 12);
+KERNEL(f32, TUNEMUL_F32, TM_EIGHTS > 1 ? 30 : 18);
