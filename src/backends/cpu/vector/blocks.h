@@ -2,7 +2,7 @@
 // the same block of several rows for a tile kernel, so each type needs one reader.
 #pragma once
 
-#include "backends/cpu/vector/vector.h"
+#include "backends/cpu/vector/block_lanes.h"
 #include "types/iq4_nl.h"
 #include "types/iq4_xs.h"
 #include "types/mxfp4.h"
@@ -24,7 +24,7 @@ typedef struct tm_lane_weights {
 } tm_lane_weights;
 
 // Each block starts `at` bytes after its address. Sets `codes`, `scale` and perhaps `minimum`.
-typedef void tm_block_reader(const uint8_t *const blocks[TM_LANES], size_t at, tm_lane_weights *w);
+typedef void tm_block_reader(tm_blocks blocks, size_t at, tm_lane_weights *w);
 
 TM_INLINE void tm_split_nibble_vectors(const tm_ints nibbles[4], tm_ints codes[8]) {
     TM_UNROLL for (int s = 0; s < 4; s++) {
@@ -33,9 +33,9 @@ TM_INLINE void tm_split_nibble_vectors(const tm_ints nibbles[4], tm_ints codes[8
     }
 }
 
-TM_INLINE void tm_read_nibbles(const uint8_t *const blocks[TM_LANES], size_t at, tm_ints codes[8]) {
+TM_INLINE void tm_read_nibbles(tm_blocks blocks, size_t at, tm_ints codes[8]) {
     tm_ints nibbles[4];
-    tm_load_transposed(blocks, at, nibbles);
+    tm_block_lanes(blocks, at, nibbles);
     tm_split_nibble_vectors(nibbles, codes);
 }
 
@@ -45,26 +45,24 @@ TM_INLINE void tm_look_up_codes(tm_ints table, tm_ints codes[8]) {
 
 // ---- Four bits: a weight is (code - 8) * scale, or for q4_1 code * scale + minimum. ----
 
-TM_INLINE void tm_read_q4_0(const uint8_t *const blocks[TM_LANES], size_t at, tm_lane_weights *w) {
+TM_INLINE void tm_read_q4_0(tm_blocks blocks, size_t at, tm_lane_weights *w) {
     tm_read_nibbles(blocks, at + offsetof(tm_q4_0, nibbles), w->codes);
-    w->scale = tm_gather_f16(blocks, at, false);
+    w->scale = tm_block_f16(blocks, at);
 }
 
-TM_INLINE void tm_read_q4_1(const uint8_t *const blocks[TM_LANES], size_t at, tm_lane_weights *w) {
+TM_INLINE void tm_read_q4_1(tm_blocks blocks, size_t at, tm_lane_weights *w) {
     tm_read_nibbles(blocks, at + offsetof(tm_q4_1, nibbles), w->codes);
-    tm_split_f16(tm_gather_fours(blocks, at), &w->scale, &w->minimum);
+    tm_split_f16(tm_block_fours(blocks, at), &w->scale, &w->minimum);
 }
 
-TM_INLINE void tm_read_q4_0_v2(const uint8_t *const blocks[TM_LANES], size_t at,
-                               tm_lane_weights *w) {
+TM_INLINE void tm_read_q4_0_v2(tm_blocks blocks, size_t at, tm_lane_weights *w) {
     tm_read_nibbles(blocks, at + offsetof(tm_q4_0_v2, nibbles), w->codes);
-    w->scale = tm_as_floats(tm_gather_fours(blocks, at));
+    w->scale = tm_as_floats(tm_block_fours(blocks, at));
 }
 
-TM_INLINE void tm_read_q4_1_v2(const uint8_t *const blocks[TM_LANES], size_t at,
-                               tm_lane_weights *w) {
+TM_INLINE void tm_read_q4_1_v2(tm_blocks blocks, size_t at, tm_lane_weights *w) {
     tm_ints header[4];
-    tm_load_transposed(blocks, at, header);
+    tm_block_lanes(blocks, at, header);
     w->scale = tm_as_floats(header[0]);
     w->minimum = tm_as_floats(header[1]);
     tm_read_nibbles(blocks, at + offsetof(tm_q4_1_v2, nibbles), w->codes);
@@ -83,17 +81,17 @@ TM_INLINE void tm_add_fifth_bit_lanes(tm_ints bits, tm_ints codes[8]) {
     }
 }
 
-TM_INLINE void tm_read_q5_0(const uint8_t *const blocks[TM_LANES], size_t at, tm_lane_weights *w) {
+TM_INLINE void tm_read_q5_0(tm_blocks blocks, size_t at, tm_lane_weights *w) {
     tm_ints header[4]; // the scale, and the fifth bits across two lanes
-    tm_load_transposed(blocks, at, header);
+    tm_block_lanes(blocks, at, header);
     tm_split_f16(header[0], &w->scale, &w->minimum);
     tm_read_nibbles(blocks, at + offsetof(tm_q5_0, nibbles), w->codes);
     tm_add_fifth_bit_lanes(tm_or(tm_shr32(header[0], 16), tm_shl32(header[1], 16)), w->codes);
 }
 
-TM_INLINE void tm_read_q5_1(const uint8_t *const blocks[TM_LANES], size_t at, tm_lane_weights *w) {
+TM_INLINE void tm_read_q5_1(tm_blocks blocks, size_t at, tm_lane_weights *w) {
     tm_ints header[4]; // the scale and the minimum, then the fifth bits
-    tm_load_transposed(blocks, at, header);
+    tm_block_lanes(blocks, at, header);
     tm_split_f16(header[0], &w->scale, &w->minimum);
     w->minimum = tm_fma(w->scale, tm_set_float(16), w->minimum);
     tm_read_nibbles(blocks, at + offsetof(tm_q5_1, nibbles), w->codes);
@@ -101,11 +99,11 @@ TM_INLINE void tm_read_q5_1(const uint8_t *const blocks[TM_LANES], size_t at, tm
 }
 
 // Levels are doubled and the scale halved, which makes the two smallest scales subnormal.
-TM_INLINE void tm_read_mxfp4(const uint8_t *const blocks[TM_LANES], size_t at, tm_lane_weights *w) {
+TM_INLINE void tm_read_mxfp4(tm_blocks blocks, size_t at, tm_lane_weights *w) {
     static const int8_t levels[16] = {16, 17, 18, 19, 20, 22, 24, 28, 16, 15, 14, 13, 12, 10, 8, 4};
     tm_read_nibbles(blocks, at + offsetof(tm_mxfp4, nibbles), w->codes);
     tm_look_up_codes(tm_load_table(levels), w->codes);
-    const tm_ints exponents = tm_and(tm_gather_fours(blocks, at), tm_set32(255));
+    const tm_ints exponents = tm_and(tm_block_fours(blocks, at), tm_set32(255));
     const tm_ints normal = tm_shl32(tm_add32(exponents, tm_set32(-1)), 23);
     const tm_ints subnormal = tm_shl32(tm_add32(exponents, tm_set32(1)), 21);
     w->scale = tm_as_floats(tm_max32(normal, subnormal));
@@ -123,28 +121,25 @@ TM_INLINE tm_ints tm_invert_odd_bytes(tm_ints codes) {
     return TM_SUM_BITS == 16 ? tm_xor(codes, tm_set16(-256)) : codes;
 }
 
-TM_INLINE void tm_read_q8_codes(const uint8_t *const blocks[TM_LANES], size_t at,
-                                tm_ints codes[8]) {
-    tm_load_transposed(blocks, at, codes);
-    tm_load_transposed(blocks, at + 16, codes + 4);
+TM_INLINE void tm_read_q8_codes(tm_blocks blocks, size_t at, tm_ints codes[8]) {
+    tm_block_lanes(blocks, at, codes);
+    tm_block_lanes(blocks, at + 16, codes + 4);
     TM_UNROLL for (int s = 0; s < 8; s++) {
         codes[s] = tm_xor(codes[s], tm_invert_odd_bytes(tm_bias_bytes(tm_set32(0))));
     }
 }
 
-TM_INLINE void tm_read_q8_0(const uint8_t *const blocks[TM_LANES], size_t at, tm_lane_weights *w) {
+TM_INLINE void tm_read_q8_0(tm_blocks blocks, size_t at, tm_lane_weights *w) {
     tm_read_q8_codes(blocks, at + offsetof(tm_q8_0, codes), w->codes);
-    w->scale = tm_gather_f16(blocks, at, false);
+    w->scale = tm_block_f16(blocks, at);
 }
 
-TM_INLINE void tm_read_q8_0_v2(const uint8_t *const blocks[TM_LANES], size_t at,
-                               tm_lane_weights *w) {
+TM_INLINE void tm_read_q8_0_v2(tm_blocks blocks, size_t at, tm_lane_weights *w) {
     tm_read_q8_codes(blocks, at + offsetof(tm_q8_0_v2, codes), w->codes);
-    w->scale = tm_as_floats(tm_gather_fours(blocks, at));
+    w->scale = tm_as_floats(tm_block_fours(blocks, at));
 }
 
-TM_INLINE void tm_read_iq4_codes(const uint8_t *const blocks[TM_LANES], size_t at,
-                                 tm_ints codes[8]) {
+TM_INLINE void tm_read_iq4_codes(tm_blocks blocks, size_t at, tm_ints codes[8]) {
     static const int8_t levels[16] = {-127, -104, -83, -65, -49, -35, -22, -10,
                                       1,    13,   25,  38,  53,  69,  89,  113};
     tm_read_nibbles(blocks, at, codes);
@@ -152,10 +147,9 @@ TM_INLINE void tm_read_iq4_codes(const uint8_t *const blocks[TM_LANES], size_t a
     TM_UNROLL for (int s = 0; s < 8; s++) codes[s] = tm_invert_odd_bytes(codes[s]);
 }
 
-TM_INLINE void tm_read_iq4_nl(const uint8_t *const blocks[TM_LANES], size_t at,
-                              tm_lane_weights *w) {
+TM_INLINE void tm_read_iq4_nl(tm_blocks blocks, size_t at, tm_lane_weights *w) {
     tm_read_iq4_codes(blocks, at + offsetof(tm_iq4_nl, nibbles), w->codes);
-    w->scale = tm_gather_f16(blocks, at, false);
+    w->scale = tm_block_f16(blocks, at);
 }
 
 // Each lane's factor for its one of `groups`, from an iq4_xs block's first and second four bytes.
@@ -179,7 +173,7 @@ TM_INLINE void tm_unpack_blocks(const tm_panel_rows *w, int64_t first, int64_t c
         for (int64_t b = 0; b < count / 32; b++) {
             tm_lane_weights block;
             block.minimum = tm_set_float(0);
-            read(rows, (size_t)(first / 32 + b) * block_bytes, &block);
+            read((tm_blocks){rows, 0}, (size_t)(first / 32 + b) * block_bytes, &block);
             store(&block, panel, b, side);
         }
     }
@@ -198,8 +192,8 @@ TM_INLINE void tm_unpack_iq4_xs(const tm_panel_rows *w, int64_t first, tm_block_
         tm_split_f16(header[0], &scale, &unused);
         TM_KEEP_LOOP for (int b = 0; b < 8; b++) {
             tm_lane_weights block;
-            tm_read_iq4_codes(rows, at + offsetof(tm_iq4_xs, nibbles) + 16 * (size_t)b,
-                              block.codes);
+            tm_read_iq4_codes((tm_blocks){rows, 0},
+                              at + offsetof(tm_iq4_xs, nibbles) + 16 * (size_t)b, block.codes);
             block.scale = tm_mulf(scale, tm_iq4_xs_factors(header[0], header[1], tm_set32(b)));
             block.minimum = tm_set_float(0);
             store(&block, panel, b, side);

@@ -77,7 +77,7 @@ TM_INLINE void tm_scales_q3_k(const uint8_t *const rows[TM_LANES], size_t at,
                                       tm_move_bits(fours[3], 2 * j, 4, 0x30));
         out->factors[j] = tm_add8(factors, tm_set8(-32));
     }
-    out->scale = tm_gather_f16(rows, at + offsetof(tm_q3_k, scale), true);
+    out->scale = tm_gather_f16(rows, at + offsetof(tm_q3_k, scale));
 }
 
 TM_INLINE void tm_read_runs(const uint8_t *const rows[TM_LANES], size_t at, tm_sixteen_loader load,
@@ -140,5 +140,5 @@ TM_INLINE void tm_codes_q6_k(const uint8_t *const rows[TM_LANES], size_t at, siz
 TM_INLINE void tm_scales_q6_k(const uint8_t *const rows[TM_LANES], size_t at,
                               tm_group_scales *out) {
     tm_load_transposed(rows, at + offsetof(tm_q6_k, factors), out->factors);
-    out->scale = tm_gather_f16(rows, at + offsetof(tm_q6_k, scale), true);
+    out->scale = tm_gather_f16(rows, at + offsetof(tm_q6_k, scale));
 }

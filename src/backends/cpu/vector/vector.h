@@ -110,11 +110,11 @@ TM_INLINE void tm_load_transposed(const uint8_t *const rows[TM_LANES], size_t at
     tm_transpose_halves(v);
 }
 
-// The f16 at `at` of each row, which has two more bytes after it unless it `is_last`.
-TM_INLINE tm_floats tm_gather_f16(const uint8_t *const rows[TM_LANES], size_t at, bool is_last) {
+// The f16 at `at` of each row, which may be the row's last bytes but not its first.
+TM_INLINE tm_floats tm_gather_f16(const uint8_t *const rows[TM_LANES], size_t at) {
     tm_floats firsts, seconds;
-    tm_split_f16(tm_gather_fours(rows, is_last ? at - 2 : at), &firsts, &seconds);
-    return is_last ? seconds : firsts;
+    tm_split_f16(tm_gather_fours(rows, at - 2), &firsts, &seconds);
+    return seconds;
 }
 
 // In each eight, the sum of a's halves and then that of b's.

@@ -1,13 +1,13 @@
 // Types of 32-value blocks with codes of four or five bits.
 #include "backends/cpu/vector/dots/dot.h"
 
-TM_UNPACK_BLOCKS(q4_0, true)
-TM_UNPACK_BLOCKS(q4_0_v2, false)
-TM_UNPACK_BLOCKS(q4_1, false)
-TM_UNPACK_BLOCKS(q4_1_v2, false)
-TM_UNPACK_BLOCKS(q5_0, false)
-TM_UNPACK_BLOCKS(q5_1, false)
-TM_UNPACK_BLOCKS(mxfp4, false)
+TM_UNPACK_BLOCKS(q4_0)
+TM_UNPACK_BLOCKS(q4_0_v2)
+TM_UNPACK_BLOCKS(q4_1)
+TM_UNPACK_BLOCKS(q4_1_v2)
+TM_UNPACK_BLOCKS(q5_0)
+TM_UNPACK_BLOCKS(q5_1)
+TM_UNPACK_BLOCKS(mxfp4)
 
 // A 16-bit sum gathers 16 products: at most 16 * 15 * 127 = 30480.
 TM_INLINE tm_floats scaled_dots(const tm_lane_weights *w, const tm_lane_activations *x,

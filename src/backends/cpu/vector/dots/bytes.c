@@ -1,14 +1,13 @@
 // Types whose codes use all eight bits.
 #include "backends/cpu/vector/dots/dot.h"
 
-TM_UNPACK_BLOCKS(q8_0, true)
-TM_UNPACK_BLOCKS(q8_0_v2, false)
-TM_UNPACK_BLOCKS(iq4_nl, true)
+TM_UNPACK_BLOCKS(q8_0)
+TM_UNPACK_BLOCKS(q8_0_v2)
+TM_UNPACK_BLOCKS(iq4_nl)
 
 TM_INLINE void unpack_iq4_xs(tm_units units, tm_lane_weights *w) {
     const uint8_t *addresses[TM_LANES];
-    tm_find_blocks(units, 16, addresses);
-    tm_read_iq4_codes(addresses, offsetof(tm_iq4_xs, nibbles), w->codes);
+    tm_read_iq4_codes(tm_find_blocks(units, 16, addresses), offsetof(tm_iq4_xs, nibbles), w->codes);
     const tm_ints header = tm_unit_sixteens(units, 0);
     w->scale = tm_mulf(tm_spread_floats(tm_unit_f16_pairs(units, 0), 0),
                        tm_iq4_xs_factors(tm_spread(header, 0), tm_spread(header, 1),

@@ -61,18 +61,17 @@ TM_INLINE tm_ints tm_unit_halves(tm_units units, size_t low, size_t high) {
     return tm_load_halves(from);
 }
 
-TM_INLINE void tm_find_blocks(tm_units units, size_t block_bytes, const uint8_t *blocks[TM_LANES]) {
+TM_INLINE tm_blocks tm_find_blocks(tm_units units, size_t block_bytes,
+                                   const uint8_t *blocks[TM_LANES]) {
     TM_UNROLL for (size_t b = 0; b < TM_LANES; b++) blocks[b] = units[b / 8] + b % 8 * block_bytes;
+    return (tm_blocks){blocks, (int)block_bytes};
 }
 
-// Defines unpack_TYPE from tm_read_TYPE. With `only_f16` a block's header is one, and consecutive
-// blocks have a cheaper way to those than the reader's.
-#define TM_UNPACK_BLOCKS(type, only_f16)                                                           \
+// Defines unpack_TYPE from tm_read_TYPE.
+#define TM_UNPACK_BLOCKS(type)                                                                     \
     TM_INLINE void unpack_##type(tm_units units, tm_lane_weights *w) {                             \
         const uint8_t *blocks[TM_LANES];                                                           \
-        tm_find_blocks(units, sizeof(tm_##type), blocks);                                          \
-        tm_read_##type(blocks, 0, w);                                                              \
-        if (only_f16) w->scale = tm_leading_f16(blocks);                                           \
+        tm_read_##type(tm_find_blocks(units, sizeof(tm_##type), blocks), 0, w);                    \
     }
 
 typedef struct tm_lane_kernel {
