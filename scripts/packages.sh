@@ -1,8 +1,9 @@
 #!/bin/sh
 # Usage: packages.sh check|install GROUP...
 #
-# Finds which system packages of these groups (build, blas, test, vulkan, lint) are missing. `install` gets
-# them with apt where there is one. Otherwise they are listed, and only BLAS may stay missing.
+# Finds which system packages of these groups (build, blas, test, vulkan, cross, emulation, lint) are
+# missing. `install` gets them with apt where there is one. Otherwise they are listed, and only BLAS
+# may stay missing.
 set -eu
 
 action=$1
@@ -49,6 +50,15 @@ find_missing() {
         vulkan)
             need mesa-vulkan-drivers "Mesa's lavapipe, which stands in for a GPU" \
                 sh -c 'ls /usr/share/vulkan/icd.d/lvp_icd*.json'
+            ;;
+        cross)
+            need 'gcc-aarch64-linux-gnu libc6-dev-arm64-cross' 'a C compiler for AArch64' \
+                aarch64-linux-gnu-gcc -fsyntax-only -include gnu/stubs-lp64.h -x c /dev/null
+            ;;
+        emulation)
+            need libsimde-dev 'SIMDe 0.7.4 or later' \
+                "${CC:-cc}" -E -include simde/x86/avx512/dpwssd.h -x c /dev/null
+            need qemu-user 'QEMU 7.2 or later for single programs' has qemu-aarch64
             ;;
         lint)
             need clang-format clang-format has clang-format

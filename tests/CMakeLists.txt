@@ -2,7 +2,7 @@ pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka>=1.1.5)
 
 file(GLOB support_sources CONFIGURE_DEPENDS unit/support*.c)
 add_library(tunemul_test_support OBJECT ${support_sources})
-target_link_libraries(tunemul_test_support PUBLIC tunemul_internal PkgConfig::cmocka)
+target_link_libraries(tunemul_test_support PUBLIC tunemul_core OpenMP::OpenMP_C PkgConfig::cmocka)
 target_compile_definitions(tunemul_test_support
                            PUBLIC TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 # Tests stand in for the clock and the allocator, so that neither speed nor free memory matters.
@@ -15,11 +15,16 @@ file(GLOB test_sources CONFIGURE_DEPENDS unit/test_*.c)
 foreach(source ${test_sources})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
-  target_link_libraries(${name} PRIVATE tunemul_test_support)
+  target_link_libraries(${name} PRIVATE tunemul_test_support tunemul_internal)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   add_test(NAME ${name} COMMAND ${name})
   # Some tests have more threads than the machine has cores, where spinning would take minutes.
   set_tests_properties(${name} PROPERTIES TIMEOUT 600 ENVIRONMENT OMP_WAIT_POLICY=passive)
 endforeach()
+
+find_path(simde_folder simde/x86/avx512.h)
+if(simde_folder AND avx2 IN_LIST instruction_sets)
+  add_subdirectory(emulated EXCLUDE_FROM_ALL)
+endif()
 
 add_subdirectory(${PROJECT_SOURCE_DIR}/examples ${PROJECT_BINARY_DIR}/examples)

@@ -3,6 +3,23 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "backends/cpu/driver.h"
+#include "support_variant.h"
+
+enum { MOST_EMULATED_PACKED_ROWS = 4 };
+
+bool is_under_test(const tm_strategy *strategy, tunemul_type type) {
+    const tm_kernel *kernel = tm_cpu_kernel(strategy);
+    tm_isa variant;
+    if (!find_variant(&variant)) return true;
+    if (!kernel || kernel->isa != variant) return false;
+    if (kernel->tile && ((const tm_blocking *)strategy->user)->columns == kernel->columns)
+        return false;
+    // The decoders are the same on every instruction set, so a kernel that uses them needs one
+    // type.
+    return type == ((int)kernel->type == TM_ANY_TYPE ? TUNEMUL_Q8_0 : kernel->type);
+}
+
 void run_strategy(const tm_strategy *strategy, const tunemul_product *product, placement where) {
     // The first worker to run takes every task, so it is the one whose memory meets the guard.
     const tm_threads threads = {where == AT_END ? run_backwards : run_forwards, NULL, 1};
@@ -37,12 +54,15 @@ void check_strategies(const tunemul_context *context, const problem *problem) {
     size_t accepted = 0;
     for (size_t i = 0; i < list->count; i++) {
         const tm_strategy *strategy = list->items[i];
-        if (!tm_strategy_accepts(strategy, product, NULL)) continue;
+        if (!is_under_test(strategy, product->type) ||
+            !tm_strategy_accepts(strategy, product, NULL))
+            continue;
         accepted++;
         set_case("%s on %s, M %" PRId64 ", N %" PRId64 ", K %" PRId64 ", %s", strategy->name,
                  problem->type->name, product->m, product->n, product->k, places[problem->where]);
         run_strategy(strategy, product, problem->where);
-        if (strategy->pack) check_packed(strategy, problem);
+        if (strategy->pack && (!is_variant_run() || product->m <= MOST_EMULATED_PACKED_ROWS))
+            check_packed(strategy, problem);
         problem_check(problem);
     }
     REQUIRE(accepted > 0);

@@ -5,9 +5,10 @@
 #include "attention/attention.h"
 #include "support.h"
 #include "support_guard.h"
+#include "support_variant.h"
 #include "types/synthetic.h"
 
-enum { CASES = 160, MOST_KEYS = 400, MOST_LENGTH = 160, HIDDEN = 0xfc00 };
+enum { CASES = 160, EMULATED_CASES = 24, MOST_KEYS = 400, MOST_LENGTH = 160, HIDDEN = 0xfc00 };
 typedef enum masking { NO_MASK, CAUSAL, WINDOW, SCATTERED, MASKINGS } masking;
 
 typedef struct problem {
@@ -116,11 +117,12 @@ static void check_row(const tm_attention *a, int64_t sequence, int64_t head, int
 }
 
 static tm_isa require_kernels(void) {
-    tm_isa isa;
-    ASSERT_OK(tm_isa_detect(NULL, &isa));
+    const tm_isa isa = detect_isa();
     if (isa == TM_ISA_GENERIC) skip();
     return isa;
 }
+
+static int cases(void) { return is_variant_run() ? EMULATED_CASES : CASES; }
 
 static void attend(problem *problem, tm_isa isa, int workers) {
     REQUIRE(tm_attention_supported(&problem->attention, isa));
@@ -134,7 +136,7 @@ static void matches_the_definition(void **state) {
     (void)state;
     static const int worker_counts[] = {1, 2, 7, 64};
     const tm_isa isa = require_kernels();
-    for (int seed = 0; seed < CASES; seed++) {
+    for (int seed = 0; seed < cases(); seed++) {
         tm_random random = {(uint64_t)seed};
         problem problem;
         const tm_attention *a = &problem.attention;
@@ -153,7 +155,7 @@ static void matches_the_definition(void **state) {
 static void a_nan_in_a_query_shows_in_its_row_alone(void **state) {
     (void)state;
     const tm_isa isa = require_kernels();
-    for (int seed = 0; seed < CASES / 4; seed++) {
+    for (int seed = 0; seed < cases() / 4; seed++) {
         tm_random random = {(uint64_t)seed};
         problem problem;
         tm_attention *a = &problem.attention;
@@ -174,7 +176,7 @@ static void an_infinite_value_reaches_only_the_rows_that_see_it(void **state) {
     (void)state;
     const tm_isa isa = require_kernels();
     int hidden_rows = 0;
-    for (int seed = 0; seed < CASES; seed++) {
+    for (int seed = 0; seed < cases(); seed++) {
         tm_random random = {(uint64_t)seed};
         problem problem;
         const tm_attention *a = &problem.attention;

@@ -6,8 +6,20 @@
 #include "backends/cpu/driver.h"
 #include "backends/reference.h"
 #include "support_strategies.h"
+#include "support_variant.h"
 
 static tunemul_context *context;
+
+static bool has_own_strategy(const tm_type *type) {
+    const tm_strategies *list = &context->tuner.strategies;
+    for (size_t i = 0; i < list->count; i++)
+        if (is_under_test(list->items[i], type->id)) return true;
+    return false;
+}
+
+#define FOR_EACH_TESTED_TYPE(name)                                                                 \
+    FOR_EACH_TYPE (name)                                                                           \
+        if (has_own_strategy(name))
 
 // At least `values`, in whole blocks.
 static int64_t length_for(const tm_type *type, int64_t values) {
@@ -44,16 +56,38 @@ static void every_kernel_up_to_the_ceiling_is_offered(void **state) {
                          tm_isa_includes(context->tuner.machine.isa, (*kernel)->isa));
         assert_int_equal(runs_kernel(generic, *kernel), (*kernel)->isa == TM_ISA_GENERIC);
     }
-    FOR_EACH_TYPE (type) {
-        for (int64_t m = 1; m <= 100; m *= 10)
+    FOR_EACH_TESTED_TYPE (type) {
+        for (int64_t m = 1; m <= 100 && !is_variant_run(); m *= 10)
             check_multiply(generic, dense_layout(type->id, m, 19, 256), AT_END);
     }
     tunemul_destroy(generic);
 }
 
+// The other tests pass over what is not under test, and would pass if that were everything.
+static void every_kernel_of_the_best_set_is_under_test(void **state) {
+    (void)state;
+    const tm_strategies *list = &context->tuner.strategies;
+    const tm_isa best = context->tuner.machine.isa;
+    int kernels = 0;
+    for (const tm_kernel *const *kernel = tm_kernels; *kernel; kernel++) {
+        if ((*kernel)->isa != best) continue;
+        bool tested = false;
+        FOR_EACH_TESTED_TYPE (type) {
+            const tunemul_product product = dense_layout(type->id, 1, 16, 256);
+            for (size_t i = 0; i < list->count; i++)
+                tested |= tm_cpu_kernel(list->items[i]) == *kernel &&
+                          is_under_test(list->items[i], type->id) &&
+                          tm_strategy_accepts(list->items[i], &product, NULL);
+        }
+        if (!tested) FAIL("the %s kernel of type %d is left out", (*kernel)->name, (*kernel)->type);
+        kernels++;
+    }
+    REQUIRE(kernels > 0);
+}
+
 static void ragged_batches(void **state) {
     (void)state;
-    FOR_EACH_TYPE (type) {
+    FOR_EACH_TESTED_TYPE (type) {
         for (int64_t m = 1; m <= 13; m++) check_size(type, m, 17, 288, AT_END);
     }
 }
@@ -61,7 +95,7 @@ static void ragged_batches(void **state) {
 static void ragged_columns(void **state) {
     (void)state;
     static const int64_t columns[] = {1, 2, 7, 8, 9, 15, 16, 31, 33, 64, 65, 131};
-    FOR_EACH_TYPE (type) {
+    FOR_EACH_TESTED_TYPE (type) {
         for (size_t i = 0; i < TM_COUNT(columns); i++)
             check_size(type, 1 + (int64_t)i % 7, columns[i], 64, i % 3 ? AT_END : AT_START);
     }
@@ -71,7 +105,7 @@ static void ragged_lengths_at_every_placement(void **state) {
     (void)state;
     static const int64_t lengths[] = {1,   3,   7,   8,   9,   15,  17,  32,  33, 95,
                                       128, 129, 191, 224, 255, 257, 511, 520, 800};
-    FOR_EACH_TYPE (type) {
+    FOR_EACH_TESTED_TYPE (type) {
         for (size_t i = 0; i < TM_COUNT(lengths); i++) {
             if (i > 0 && length_for(type, lengths[i]) == length_for(type, lengths[i - 1])) continue;
             for (placement where = AT_START; where < PLACEMENTS; where++)
@@ -83,10 +117,11 @@ static void ragged_lengths_at_every_placement(void **state) {
 // Each passes a size at which some backend cuts the work into more pieces.
 static void large_sides(void **state) {
     (void)state;
-    FOR_EACH_TYPE (type) {
+    FOR_EACH_TESTED_TYPE (type) {
+        check_size(type, 3, 5, 8500, AT_END);
+        if (is_variant_run()) continue; // the rest never reach a kernel whole
         check_size(type, 1031, 3, 1, AT_END);
         check_size(type, 2, 801, 1, AT_END);
-        check_size(type, 3, 5, 8500, AT_END);
         check_size(type, 101, 35, 256, AT_START);
     }
 }
@@ -94,7 +129,7 @@ static void large_sides(void **state) {
 // With one activation in each row, each output is one weight: none can hide in a sum.
 static void each_weight_meets_its_own_activation(void **state) {
     (void)state;
-    FOR_EACH_TYPE (type) {
+    FOR_EACH_TESTED_TYPE (type) {
         problem problem = open_dense(type, 256, 16, 256, AT_END);
         for (int64_t row = 0; row < 256; row++)
             for (int64_t i = 0; i < 256; i++)
@@ -107,10 +142,12 @@ static void each_weight_meets_its_own_activation(void **state) {
 static void the_overall_error_is_that_of_8_bit_rounding(void **state) {
     (void)state;
     const tm_strategies *list = &context->tuner.strategies;
-    FOR_EACH_TYPE (type) {
+    FOR_EACH_TESTED_TYPE (type) {
         problem problem = open_dense(type, 32, 32, 1024, AT_END);
         for (size_t i = 0; i < list->count; i++) {
-            if (!tm_strategy_accepts(list->items[i], &problem.product, NULL)) continue;
+            if (!is_under_test(list->items[i], type->id) ||
+                !tm_strategy_accepts(list->items[i], &problem.product, NULL))
+                continue;
             set_case("%s on %s", list->items[i]->name, type->name);
             run_strategy(list->items[i], &problem.product, AT_END);
             ASSERT_NEAR(tm_relative_error(&problem.product, 32, 32), 0,
@@ -123,7 +160,7 @@ static void the_overall_error_is_that_of_8_bit_rounding(void **state) {
 
 static void outlier_channels(void **state) {
     (void)state;
-    FOR_EACH_TYPE (type) {
+    FOR_EACH_TESTED_TYPE (type) {
         problem problem = open_dense(type, 7, 17, 768, AT_END);
         tm_random random = {7};
         tm_random_activations(problem_x(&problem, 0, 0), 7, 768, true, &random);
@@ -134,7 +171,7 @@ static void outlier_channels(void **state) {
 static void a_nan_or_infinity_shows_in_its_row_and_no_other(void **state) {
     (void)state;
     const float poisons[] = {NAN, INFINITY, -INFINITY, -NAN};
-    FOR_EACH_TYPE (type) {
+    FOR_EACH_TESTED_TYPE (type) {
         // Every third row is hit, which reaches each place of a tile and each value of a vector.
         for (int64_t first = 0; first < 3; first++) {
             problem problem = open_dense(type, 49, 17, 291, AT_END);
@@ -150,7 +187,7 @@ static void a_nan_or_infinity_shows_in_its_row_and_no_other(void **state) {
 static void all_zero_blocks(void **state) {
     (void)state;
     enum { M = 9, N = 18, K = 768, ZERO_ROW = 4, ZERO_COLUMN = 5 };
-    FOR_EACH_TYPE (type) {
+    FOR_EACH_TESTED_TYPE (type) {
         problem problem = open_dense(type, M, N, K, AT_END);
         for (int64_t row = 0; row < N; row++)
             for (int64_t block = 0; block < problem.row_blocks; block++)
@@ -184,7 +221,7 @@ static void set_extreme_scales(const problem *problem, bool largest) {
 static void extreme_scales(void **state) {
     (void)state;
     static const float sizes[] = {1, 0x1p80F, 0x1p-80F, 0x1p-110F, 0x1p-122F, 0x1p-140F, 65504};
-    FOR_EACH_TYPE (type) {
+    FOR_EACH_TESTED_TYPE (type) {
         for (int largest = 0; largest < 2; largest++) {
             problem problem = open_dense(type, TM_COUNT(sizes), 17, 288, AT_END);
             set_extreme_scales(&problem, largest);
@@ -236,7 +273,7 @@ static float pattern(int64_t row, int64_t i) {
 
 static void the_worst_case_of_every_16_bit_sum(void **state) {
     (void)state;
-    FOR_EACH_TYPE (type) {
+    FOR_EACH_TESTED_TYPE (type) {
         if (!tm_is_quantized(type)) continue;
         problem problem = open_dense(type, PATTERNS, 2 * EXTREMES * EXTREMES, 256, AT_END);
         for (int64_t row = 0; row < problem.w_rows; row++) set_extreme_codes(&problem, row);
@@ -249,6 +286,7 @@ static void the_worst_case_of_every_16_bit_sum(void **state) {
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         TEST(every_kernel_up_to_the_ceiling_is_offered),
+        TEST(every_kernel_of_the_best_set_is_under_test),
         TEST(ragged_batches),
         TEST(ragged_columns),
         TEST(ragged_lengths_at_every_placement),
@@ -263,7 +301,9 @@ int main(int argc, char **argv) {
     };
     clear_settings();
     // Three threads share work unevenly, and bring strategies for one and two with them.
-    context = open_context((tunemul_options){.threads = 3});
+    context = open_context(is_variant_run() ? (tunemul_options){.threads = 1, .backends = "cpu"}
+                                            : (tunemul_options){.threads = 3});
+    REQUIRE(context->tuner.machine.isa == detect_isa());
     const int status = RUN_TESTS(tests, argc, argv);
     tunemul_destroy(context);
     return status;

@@ -1,0 +1,71 @@
+#!/bin/sh
+# Usage: variants.sh [x86] [arm] [arm-optimized]
+#
+# Tests the kernels of every instruction set on any x86-64 machine: the x86 ones through SIMDe, and
+# the Arm ones under QEMU, which also shows that older CPUs get what they can run. With no argument
+# it does x86 and arm. That leaves the kernels rolled up, where arm-optimized builds them as released.
+set -eu
+cd "$(dirname "$0")/.."
+
+[ $# -gt 0 ] || set -- x86 arm
+build=${TUNEMUL_BUILD:-build}
+jobs=$(getconf _NPROCESSORS_ONLN)
+runs=''
+
+# add_run VARIANT COMMAND...: tests/unit/support_variant.h says what the variant does to a test.
+add_run() {
+    runs="${runs}TUNEMUL_TEST_VARIANT=$*
+"
+}
+
+add_x86() {
+    scripts/packages.sh install build test emulation
+    cmake -S . -B "$build" -DTUNEMUL_TESTS=ON >/dev/null
+    cmake --build "$build" --parallel "$jobs" --target test_kernels
+    cmake --build "$build" --parallel "$jobs" --target emulated_tests
+    for variant in avx512 avx512vnni avx2 avxvnni; do
+        add_run "$variant" "$build/tests/emulated/test_kernels"
+    done
+    # The VNNI sets have no attention kernels of their own.
+    for variant in avx512 avx2; do add_run "$variant" "$build/tests/emulated/test_attention"; done
+    add_run generic qemu-x86_64 -cpu qemu64 "$build/tests/test_kernels" ragged_columns
+    add_run generic qemu-x86_64 -cpu SandyBridge "$build/tests/test_kernels" ragged_columns
+    add_run avx2 qemu-x86_64 -cpu Haswell "$build/tests/test_kernels" ragged_columns
+}
+
+add_arm() {
+    folder=$1
+    scripts/packages.sh install emulation
+    scripts/cross.sh "$@"
+    cmake --build "$folder" --parallel "$jobs"
+    libraries=$folder/arm64/usr/lib/aarch64-linux-gnu
+    qemu="qemu-aarch64 -L /usr/aarch64-linux-gnu -E LD_LIBRARY_PATH=$libraries -cpu"
+    add_run dotprod "$qemu" cortex-a76 "$folder/tests/test_kernels"
+    add_run i8mm "$qemu" max "$folder/tests/test_kernels"
+    # Nor has i8mm.
+    add_run dotprod "$qemu" cortex-a76 "$folder/tests/test_attention"
+    add_run generic "$qemu" cortex-a53 "$folder/tests/test_kernels" ragged_columns
+}
+
+for family in "$@"; do
+    case $family in
+    x86) add_x86 ;;
+    arm) add_arm "$build-aarch64" '-DCMAKE_C_FLAGS_RELEASE=-O1 -DTM_ROLLED' ;;
+    arm-optimized) add_arm "$build-aarch64-optimized" ;;
+    *)
+        echo "variants.sh: unknown family '$family'" >&2
+        exit 2
+        ;;
+    esac
+done
+
+# cmocka also succeeds when it skips a test, or when a pattern matches none.
+# shellcheck disable=SC2016 # for the inner shell
+printf %s "$runs" | xargs -L 1 -P "$jobs" sh -c '
+    if output=$(timeout 600 env "$@" 2>&1) && ! echo "$output" | grep -q SKIPPED &&
+        echo "$output" | grep -q "PASSED  ] [1-9]"; then
+        echo "Passed: $*"
+    else
+        printf "%s\nFAILED: %s\n" "$output" "$*" >&2
+        exit 1
+    fi' run
