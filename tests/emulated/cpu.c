@@ -2,7 +2,7 @@
 #include "../unit/support_variant.h"
 
 // The linker chooses this name.
-// NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
 bool __wrap_tm_cpu_has_extension(tm_isa isa) {
     tm_isa variant;
     return find_variant(&variant) && tm_isa_includes(variant, isa);

@@ -8,7 +8,7 @@
 #include <simde/x86/fma.h>
 
 // What SIMDe 0.7.4 lacks, under the names that Intel chose.
-// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+// NOLINTBEGIN(bugprone-reserved-identifier)
 #define __mmask16 simde__mmask16
 #ifndef _MM_FROUND_NO_EXC
 #define _MM_FROUND_NO_EXC SIMDE_MM_FROUND_NO_EXC
@@ -51,6 +51,6 @@ static inline __m256i _mm256_sign_epi8(__m256i a, __m256i signs) {
     return _mm256_andnot_si256(_mm256_cmpeq_epi8(signs, _mm256_setzero_si256()),
                                simde_mm256_sign_epi8(a, signs));
 }
-// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+// NOLINTEND(bugprone-reserved-identifier)
 
 #endif

@@ -40,7 +40,7 @@ static bool may_allocate(void) {
 }
 
 // The linker chooses these names.
-// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+// NOLINTBEGIN(bugprone-reserved-identifier)
 int __real_clock_gettime(clockid_t clock, struct timespec *now);
 double __real_tm_seconds_waited(int team);
 void *__real_malloc(size_t bytes);
@@ -74,4 +74,4 @@ void *__wrap_aligned_alloc(size_t alignment, size_t bytes) {
 void *__wrap_reallocarray(void *items, size_t count, size_t bytes) {
     return may_allocate() ? __real_reallocarray(items, count, bytes) : NULL;
 }
-// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+// NOLINTEND(bugprone-reserved-identifier)

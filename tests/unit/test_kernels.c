@@ -52,9 +52,10 @@ static void every_kernel_up_to_the_ceiling_is_offered(void **state) {
     (void)state;
     tunemul_context *generic = open_context((tunemul_options){.isa = "generic"});
     for (const tm_kernel *const *kernel = tm_kernels; *kernel; kernel++) {
+        const tm_isa isa = (*kernel)->isa;
         assert_int_equal(runs_kernel(context, *kernel),
-                         tm_isa_includes(context->tuner.machine.isa, (*kernel)->isa));
-        assert_int_equal(runs_kernel(generic, *kernel), (*kernel)->isa == TM_ISA_GENERIC);
+                         tm_isa_includes(context->tuner.machine.isa, isa));
+        assert_int_equal(runs_kernel(generic, *kernel), isa == TM_ISA_GENERIC);
     }
     FOR_EACH_TESTED_TYPE (type) {
         for (int64_t m = 1; m <= 100 && !is_variant_run(); m *= 10)
@@ -70,16 +71,17 @@ static void every_kernel_of_the_best_set_is_under_test(void **state) {
     const tm_isa best = context->tuner.machine.isa;
     int kernels = 0;
     for (const tm_kernel *const *kernel = tm_kernels; *kernel; kernel++) {
-        if ((*kernel)->isa != best) continue;
+        const tm_kernel *own = *kernel;
+        if (own->isa != best) continue;
         bool tested = false;
         FOR_EACH_TESTED_TYPE (type) {
             const tunemul_product product = dense_layout(type->id, 1, 16, 256);
             for (size_t i = 0; i < list->count; i++)
-                tested |= tm_cpu_kernel(list->items[i]) == *kernel &&
+                tested |= tm_cpu_kernel(list->items[i]) == own &&
                           is_under_test(list->items[i], type->id) &&
                           tm_strategy_accepts(list->items[i], &product, NULL);
         }
-        if (!tested) FAIL("the %s kernel of type %d is left out", (*kernel)->name, (*kernel)->type);
+        if (!tested) FAIL("the %s kernel of type %d is left out", own->name, own->type);
         kernels++;
     }
     REQUIRE(kernels > 0);

@@ -105,12 +105,12 @@ TM_TILE_FUNCTION(tile_few, TM_TILE_ROWS, tile_rows)
 
 static void tile(const void *w, const void *x, int64_t count, int rows, float *totals,
                  tm_upcoming upcoming) {
-    const int half = rows / 2;
     if (rows <= TM_TILE_ROWS) {
         tile_few(w, x, count, rows, totals, upcoming);
     } else if (TM_ROOMY && rows == ROWS) {
         tile_rows(w, x, count, totals, &upcoming, ROWS);
     } else if (TM_ROOMY) {
+        const int half = rows / 2;
         upcoming.bytes /= 2;
         tile_few(w, x, count, half, totals, upcoming);
         upcoming.at += upcoming.bytes;
