@@ -35,9 +35,9 @@ def choose(file: str, commands: list[Command]) -> list[Command]:
 
 
 def for_clang(command: Command) -> Command:
-    """Without what only GCC understands: its precompiled header, and its scheduler's flags."""
+    """Without what only GCC understands: its precompiled header, and flags for its own passes."""
     text = re.sub(r"-include \S+/cmake_pch\.h", "-include immintrin.h", command["command"])
-    return {**command, "command": re.sub(r" -f(no-)?sched\S+", "", text)}
+    return {**command, "command": re.sub(r" -fno-(schedule|tree)-\S+", "", text)}
 
 
 def main() -> None:

@@ -1,6 +1,8 @@
 # Kernels are written once over a vector layer, and compiled once for each instruction set. Only they
 # get instruction-set flags, so one binary runs on any CPU of its family.
 
+option(TUNEMUL_ROLLED "Leave the kernels rolled up: slow, but soon compiled" OFF)
+
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   set(instruction_sets avx2 avxvnni avx512 avx512vnni)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
@@ -21,6 +23,16 @@ set(avx512_flags ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
 set(avx512vnni_flags ${avx512_flags} -mavx512vnni)
 set(dotprod_flags -march=armv8.2-a+dotprod)
 set(i8mm_flags -march=armv8.2-a+dotprod+i8mm)
+
+# GCC otherwise hoists the Arm kernels' loads until they spill, and copies sums between registers. The
+# last flag helps the tiles of K types alone; bench/estimate_cycles.py shows what each is worth.
+if(dotprod IN_LIST instruction_sets AND CMAKE_C_COMPILER_ID STREQUAL GNU)
+  foreach(set ${instruction_sets})
+    list(APPEND ${set}_flags -fno-schedule-insns -fno-tree-coalesce-vars)
+  endforeach()
+  set_source_files_properties(${PROJECT_SOURCE_DIR}/src/backends/cpu/vector/sums32/tile_groups.c
+                              PROPERTIES COMPILE_OPTIONS -fno-tree-ter)
+endif()
 
 # Defines the object library `name` of one set's kernels. Attention's go with the float ones.
 function(add_kernels name set)
@@ -43,7 +55,7 @@ foreach(set ${instruction_sets})
   # They are unrolled by hand, so -O3 would only double the time that they take to compile.
   target_compile_options(tunemul_${set} PRIVATE ${${set}_flags} $<$<CONFIG:Release>:-O2>)
   list(APPEND kernel_objects $<TARGET_OBJECTS:tunemul_${set}>)
-  if(TUNEMUL_SANITIZE)
+  if(TUNEMUL_SANITIZE OR TUNEMUL_ROLLED)
     # Unrolled, the checked kernels take minutes to compile.
     target_compile_definitions(tunemul_${set} PRIVATE TM_ROLLED)
     target_compile_options(tunemul_${set} PRIVATE -O1)

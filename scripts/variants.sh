@@ -50,7 +50,7 @@ add_arm() {
 for family in "$@"; do
     case $family in
     x86) add_x86 ;;
-    arm) add_arm "$build-aarch64" '-DCMAKE_C_FLAGS_RELEASE=-O1 -DTM_ROLLED' ;;
+    arm) add_arm "$build-aarch64" -DTUNEMUL_ROLLED=ON -DCMAKE_C_FLAGS_RELEASE=-O1 ;;
     arm-optimized) add_arm "$build-aarch64-optimized" ;;
     *)
         echo "variants.sh: unknown family '$family'" >&2

@@ -17,6 +17,7 @@ typedef struct tm_floats {
 enum { TM_EIGHTS = 1, TM_LANES = 8, TM_REGISTERS = 16 };
 enum { TM_CODE_BIAS = 0, TM_WEIGHED_BITS = 32 }; // the multiplies take signed weights
 
+#define TM_SHIFTS_BYTES // so a byte's top bits come down without a mask
 #define TM_PIN(vector) __asm__ volatile("" : "+w"((vector).low), "+w"((vector).high))
 
 #define INTS(low, high) ((tm_ints){(int32x4_t)(low), (int32x4_t)(high)})
@@ -55,6 +56,7 @@ BINARY(tm_add32, uint32x4_t, vaddq_u32)
 BINARY(tm_mul16, uint16x8_t, vmulq_u16)
 BINARY(tm_mul32, uint32x4_t, vmulq_u32)
 BINARY(tm_max32, int32x4_t, vmaxq_s32)
+SHIFT(tm_shr8, uint8x16_t, >>)
 SHIFT(tm_shl16, uint16x8_t, <<)
 SHIFT(tm_shr16, uint16x8_t, >>)
 SHIFT(tm_shl32, uint32x4_t, <<)
@@ -125,7 +127,9 @@ TM_INLINE tm_floats tm_fnma(tm_floats a, tm_floats b, tm_floats c) {
     return (tm_floats){vfmsq_f32(c.low, a.low, b.low), vfmsq_f32(c.high, a.high, b.high)};
 }
 
-#define tm_accumulate(sum, a, b) tm_fma(a, b, sum)
+TM_INLINE tm_floats tm_accumulate(tm_floats sum, tm_floats a, tm_floats b) {
+    return tm_fma(a, b, sum);
+}
 
 TM_INLINE tm_ints tm_spread(tm_ints v, int s) {
     return INTS(vdupq_n_s32(v.low[s]), vdupq_n_s32(v.high[s]));

@@ -48,7 +48,10 @@
 #define tm_lane_totals(sums) tm_word_products(sums, tm_set16(1))
 #define tm_sar_sums tm_sar16
 #else
-#define tm_first_products tm_add_products
+TM_INLINE tm_ints tm_first_products(tm_ints start, tm_ints codes, tm_ints x) {
+    return tm_add_products(start, codes, x);
+}
+
 #define tm_set_sums tm_set32
 #define tm_add_sums tm_add32
 #define tm_mul_sums tm_mul32
@@ -77,13 +80,17 @@ TM_INLINE tm_floats tm_spread_floats(tm_floats v, int s) {
 }
 
 TM_INLINE tm_ints tm_low_nibbles(tm_ints bytes) { return tm_and(bytes, tm_set8(15)); }
-TM_INLINE tm_ints tm_high_nibbles(tm_ints bytes) { return tm_low_nibbles(tm_shr16(bytes, 4)); }
 
 // Bits `from` onwards of each byte, moved to the bits of `mask`, whose lowest is `to`.
 TM_INLINE tm_ints tm_move_bits(tm_ints bytes, int from, int to, int8_t mask) {
+#if defined(TM_SHIFTS_BYTES)
+    if (to == 0 && mask == 0xff >> from) return tm_shr8(bytes, from);
+#endif
     if (from != to) bytes = from > to ? tm_shr16(bytes, from - to) : tm_shl16(bytes, to - from);
     return tm_and(bytes, tm_set8(mask));
 }
+
+TM_INLINE tm_ints tm_high_nibbles(tm_ints bytes) { return tm_move_bits(bytes, 4, 0, 15); }
 
 // Transposes the 4 x 4 lanes of each half.
 TM_INLINE void tm_transpose_halves(tm_ints v[4]) {

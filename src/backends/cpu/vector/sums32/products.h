@@ -1,20 +1,24 @@
 // The inner loop of the tile kernels whose multiplies add into 32 bits. Their panels hold signed
 // codes plus TM_CODE_BIAS, so one loop serves every type.
+//
+// A vector of sums may mix TM_JOINT_ROWS rows, and is scaled as it is, since sorting it costs more:
+//
+//   tm_store_steps(a, b, steps, side)        Stores two consecutive steps of one side of a panel
+//   tm_column_lanes(v, row)                  Each column's lane of v, where sums[row] has the
+//   column tm_row_lanes(first, stride, row, rows)   Each row's float, where sums[row] has that row
+//   tm_separate_row(joint, row, side)        One row, with a column in each lane
 #pragma once
 
 #include "backends/cpu/vector/tile.h"
 
+#define TM_SUM_VECTORS(rows) (2 * (((rows) + TM_JOINT_ROWS - 1) / TM_JOINT_ROWS * TM_JOINT_ROWS))
+
 #if defined(__ARM_FEATURE_DOTPROD) && !defined(TM_EMULATED)
 #include "backends/cpu/arm/products.h"
 #else
+#include "backends/cpu/vector/sums32/separate_rows.h"
 
 enum { TM_PRODUCT_ROWS = TM_TILE_ROWS };
-
-// Stores two consecutive steps of one side of a panel.
-TM_INLINE void tm_store_steps(tm_ints first, tm_ints second, tm_ints (*steps)[2], size_t side) {
-    steps[0][side] = first;
-    steps[1][side] = second;
-}
 
 // Sets `sums` to the products of `steps` times four signed codes, a multiple of 16. A row's `x` and
 // `centring` lie `x_row_bytes` after the last's.
@@ -28,6 +32,20 @@ TM_INLINE void tm_signed_products(const tm_ints (*codes)[2], const int8_t *x, co
     tm_tile_products(codes, x, x_row_bytes, steps, true, sums, upcoming, rows);
 }
 #endif
+
+// A value for each column of a panel, as the sums want it.
+typedef tm_ints tm_column_values[TM_JOINT_ROWS][2];
+
+TM_INLINE void tm_store_columns(tm_ints columns, tm_column_values values, size_t side) {
+    TM_UNROLL for (size_t row = 0; row < TM_JOINT_ROWS; row++) {
+        values[row][side] = tm_column_lanes(columns, row);
+    }
+}
+
+// For sums[i / 2][i % 2].
+TM_INLINE tm_ints tm_columns_for(const tm_column_values values, size_t i) {
+    return values[i / 2 % TM_JOINT_ROWS][i % 2];
+}
 
 // From codes that are `centre` too large.
 TM_INLINE tm_ints tm_centre_codes(tm_ints codes, int centre) {

@@ -6,7 +6,7 @@
 typedef struct panel {
     struct {
         tm_ints codes[8][2];
-        tm_floats scale[2], minimum[2];
+        tm_column_values scale, minimum;
     } blocks[8];
 } panel;
 
@@ -23,8 +23,8 @@ TM_INLINE void store_block(const tm_lane_weights *block, int centre, panel *out,
                        tm_centre_codes(block->codes[s + 1], centre), &out->blocks[b].codes[s],
                        side);
     }
-    out->blocks[b].scale[side] = block->scale;
-    out->blocks[b].minimum[side] = block->minimum;
+    tm_store_columns(tm_as_ints(block->scale), out->blocks[b].scale, side);
+    tm_store_columns(tm_as_ints(block->minimum), out->blocks[b].minimum, side);
 }
 
 STORE(plain, 0)
@@ -34,25 +34,41 @@ STORE(bytes, TM_CODE_BIAS)
 
 TM_INLINE void tile_rows(bool has_minimum, const panel *w, const tm_block_activations *x,
                          int64_t count, float *memory, tm_upcoming *upcoming, size_t rows) {
+    _Static_assert(TM_JOINT_ROWS == 1 || !TM_ROOMY, "held totals are of single rows");
+    // Joint rows are sorted once, after the last block.
+    tm_floats joint[TM_PRODUCT_ROWS][2];
+    float *kept = TM_JOINT_ROWS > 1 ? memset(joint, 0, sizeof joint) : memory;
     tm_tile_totals totals;
-    tm_open_totals(&totals, memory, rows);
+    tm_open_totals(&totals, kept, rows);
     TM_KEEP_LOOP for (int64_t b = 0; b < count / 32; b++) {
         tm_ints sums[TM_PRODUCT_ROWS][2];
         tm_signed_products(w->blocks[b].codes, x->codes[b], &x->centring[b], sizeof *x, 8, sums,
                            upcoming, rows);
-        TM_UNROLL for (size_t i = 0; i < 2 * rows; i++) {
-            const size_t row = i / 2, side = i % 2;
-            const tm_floats value =
-                tm_mulf(tm_widen(sums[row][side]), tm_set_float(x[row].scale[b]));
-            tm_floats total =
-                tm_fma(value, w->blocks[b].scale[side], tm_get_total(&totals, row, side));
+        // Read once: for all that the compiler knows, each store of a total changes them.
+        tm_floats scales[TM_JOINT_ROWS][2], x_scales[TM_PRODUCT_ROWS];
+        TM_UNROLL for (size_t i = 0; i < TM_SUM_VECTORS(1); i++) {
+            scales[i / 2][i % 2] = tm_as_floats(tm_columns_for(w->blocks[b].scale, i));
+        }
+        TM_UNROLL for (size_t i = 0; i < TM_SUM_VECTORS(rows); i++) {
+            const size_t row = i / 2, side = i % 2, first = row - row % TM_JOINT_ROWS;
+            if (i == 2 * first) x_scales[first] = tm_row_lanes(&x->scale[b], sizeof *x, row, rows);
+            tm_floats total = tm_add_scaled(tm_get_total(&totals, row, side),
+                                            tm_mulf(tm_widen(sums[row][side]), x_scales[first]),
+                                            scales[row % TM_JOINT_ROWS][side]);
             if (has_minimum)
-                total = tm_fma(w->blocks[b].minimum[side], tm_set_float(x[row].sum[b]), total);
+                total = tm_fma(tm_as_floats(tm_columns_for(w->blocks[b].minimum, i)),
+                               tm_row_lanes(&x->sum[b], sizeof *x, row, rows), total);
             tm_put_total(&totals, row, side, total);
         }
-        tm_keep_in_memory(memory);
+        tm_keep_in_memory(kept);
     }
     tm_close_totals(&totals, rows);
+    if (TM_JOINT_ROWS == 1) return;
+    TM_UNROLL for (size_t i = 0; i < 2 * rows; i++) {
+        float *total = memory + TM_LANES * i;
+        tm_store_floats(total,
+                        tm_addf(tm_load_floats(total), tm_separate_row(joint, i / 2, i % 2)));
+    }
 }
 
 TM_TILE_FUNCTION(tile, TM_PRODUCT_ROWS, tile_rows, false)

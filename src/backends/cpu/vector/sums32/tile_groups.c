@@ -7,7 +7,7 @@
 // A weight is scale * factor * code + minimum, by groups of 16 or runs of 32.
 typedef struct panel {
     tm_ints codes[TM_UNIT / 4][2];
-    tm_ints factors[16][2];
+    tm_column_values factors[16];
     tm_floats minimums[16][2];
     tm_floats scale[2];
 } panel;
@@ -32,8 +32,8 @@ TM_INLINE void unpack_scales(const uint8_t *const rows[TM_LANES], size_t block, 
     const int groups = type.has_runs ? 8 : 16;
     TM_UNROLL for (int group = 0; group < groups; group++) {
         const tm_ints factor = signed_byte(scales.factors, group);
-        out->factors[group][side] =
-            TM_WEIGHED_BITS == 16 ? tm_and(factor, tm_set32(0xffff)) : factor;
+        tm_store_columns(TM_WEIGHED_BITS == 16 ? tm_and(factor, tm_set32(0xffff)) : factor,
+                         out->factors[group], side);
         if (!type.has_minimums) continue;
         const tm_floats middle =
             tm_mulf(tm_to_floats(factor), tm_mulf(scales.scale, tm_set_float((float)type.centre)));
@@ -68,23 +68,28 @@ TM_INLINE void tile_rows(bool has_runs, bool has_minimums, const panel *w,
     (void)count;
     const size_t groups = has_runs ? 8 : 16, steps = TM_UNIT / 4 / groups;
     tm_ints dots[TM_PRODUCT_ROWS][2];
-    TM_UNROLL for (size_t i = 0; i < 2 * rows; i++) dots[i / 2][i % 2] = tm_set32(0);
+    TM_UNROLL for (size_t i = 0; i < TM_SUM_VECTORS(rows); i++) dots[i / 2][i % 2] = tm_set32(0);
     tm_keep_in_memory(dots);
     TM_KEEP_LOOP for (size_t group = 0; group < groups; group++) {
         tm_ints sums[TM_PRODUCT_ROWS][2];
         tm_signed_products(w->codes + steps * group, x->codes + 4 * steps * group,
                            &x->centring[tm_group_sum(has_runs, group)], sizeof *x, steps, sums,
                            upcoming, rows);
-        TM_UNROLL for (size_t i = 0; i < 2 * rows; i++) {
-            dots[i / 2][i % 2] =
-                tm_add_weighed(dots[i / 2][i % 2], sums[i / 2][i % 2], w->factors[group][i % 2]);
+        TM_UNROLL for (size_t i = 0; i < TM_SUM_VECTORS(rows); i++) {
+            tm_ints dot = tm_add_weighed(dots[i / 2][i % 2], sums[i / 2][i % 2],
+                                         tm_columns_for(w->factors[group], i));
+            TM_PIN(dot);
+            dots[i / 2][i % 2] = dot;
         }
         tm_keep_in_memory(dots);
     }
-    tm_floats values[TM_PRODUCT_ROWS][2];
+    tm_floats joint[TM_PRODUCT_ROWS][2], values[TM_PRODUCT_ROWS][2];
+    TM_UNROLL for (size_t i = 0; i < TM_SUM_VECTORS(rows); i++) {
+        joint[i / 2][i % 2] = tm_to_floats(dots[i / 2][i % 2]);
+    }
     TM_UNROLL for (size_t i = 0; i < 2 * rows; i++) {
         values[i / 2][i % 2] =
-            tm_fma(tm_mulf(tm_to_floats(dots[i / 2][i % 2]), w->scale[i % 2]),
+            tm_fma(tm_mulf(tm_separate_row(joint, i / 2, i % 2), w->scale[i % 2]),
                    tm_set_float(x[i / 2].scale), tm_load_floats(totals + TM_LANES * i));
     }
     const size_t minimums = has_minimums ? groups : 0;
