@@ -108,7 +108,7 @@ static void check_row(const tm_attention *a, int64_t sequence, int64_t head, int
         read_row(&a->v, sequence, kv_head, key, a->value_length, row);
         for (int64_t i = 0; i < a->value_length; i++) {
             exact[i] += weight * row[i];
-            largest = fmax(largest, fabsf(row[i]));
+            if (fabsf(row[i]) > largest) largest = fabsf(row[i]); // fmax crashes GCC 12 for Arm
         }
     }
     read_row(&a->out, sequence, head, query, a->value_length, row);
