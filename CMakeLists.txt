@@ -46,6 +46,7 @@ target_compile_definitions(tunemul_core PRIVATE TUNEMUL_VERSION="${PROJECT_VERSI
 target_compile_options(tunemul_core PRIVATE -fopenmp-simd)
 target_link_libraries(tunemul_core PUBLIC PkgConfig::dependencies Threads::Threads ${CMAKE_DL_LIBS} m)
 include(cmake/kernels.cmake)
+include(cmake/opencl.cmake)
 
 add_library(tunemul SHARED src/base/openmp.c ${kernel_objects})
 target_link_libraries(tunemul PRIVATE tunemul_core OpenMP::OpenMP_C)

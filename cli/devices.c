@@ -1,5 +1,9 @@
-// tunemul devices: the processor and the backends.
+// tunemul devices: the processor, the backends and their devices.
+#include <stdio.h>
+#include <stdlib.h>
+
 #include "backends/backend.h"
+#include "backends/opencl/devices.h"
 #include "command.h"
 #include "message.h"
 
@@ -11,6 +15,48 @@ static json_t *describe_machine(const tm_machine *machine) {
                      topology->cache_bytes > 0 ? json_integer(topology->cache_bytes) : json_null(),
                      "cpu_quota", topology->quota > 0 ? cli_number(topology->quota) : json_null(),
                      "threads", tm_machine_threads(machine));
+}
+
+static json_t *describe_opencl(const tm_opencl_info *info, bool chosen) {
+    const bool real = info->index >= 0;
+    return json_pack("{ss si ss so ss* ss* ss* so sb ss*}", "backend", "opencl", "platform_index",
+                     info->platform_index, "platform", info->platform, "index",
+                     real ? json_integer(info->index) : json_null(), "name",
+                     real ? info->name : NULL, "kind", info->kind, "driver",
+                     real ? info->driver : NULL, "memory_bytes",
+                     real ? json_integer(info->memory_bytes) : json_null(), "chosen", chosen,
+                     "reason", info->obstacle);
+}
+
+// A list that cannot be had is empty: the backend's row says why.
+static json_t *list_opencl(void) {
+    json_t *rows = json_array();
+    if (!tm_backend_listed(tm_setting(NULL, "TUNEMUL_BACKENDS"), "opencl")) return rows;
+    tm_opencl_list list;
+    const tm_opencl_info *chosen = NULL;
+    if (tm_opencl_list_devices(&list) != TUNEMUL_OK ||
+        tm_opencl_choose(&list, &chosen) != TUNEMUL_OK)
+        chosen = NULL;
+    for (size_t i = 0; i < list.count; i++)
+        json_array_append_new(
+            rows, describe_opencl(&list.items[i], chosen && list.items[i].id == chosen->id));
+    free(list.items);
+    return rows;
+}
+
+static void print_opencl(const json_t *rows, cli_format format) {
+    static const cli_column columns[] = {{"platform_index", "Platform", CLI_COUNT},
+                                         {"platform", "Name", CLI_TEXT},
+                                         {"index", "Device", CLI_COUNT},
+                                         {"name", "Name", CLI_TEXT},
+                                         {"kind", "Kind", CLI_TEXT},
+                                         {"memory_bytes", "Memory", CLI_BYTES},
+                                         {"chosen", "Chosen", CLI_TEXT},
+                                         {"reason", "Note", CLI_TEXT},
+                                         {0}};
+    if (json_array_size(rows) == 0 || format == CLI_JSON || format == CLI_CSV) return;
+    putchar('\n');
+    cli_print(format, &(cli_report){NULL, NULL, columns, rows});
 }
 
 static void print_devices(const tm_machine *machine, const tm_backend_state *states,
@@ -33,7 +79,9 @@ static void print_devices(const tm_machine *machine, const tm_backend_state *sta
                               json_pack("{ss sb so}", "name", state->name, "available",
                                         state->available, "reason", cli_string(state->detail)));
     json_object_set_new(document, "backends", backends);
+    json_object_set_new(document, "devices", list_opencl());
     cli_print(format, &(cli_report){document, facts, columns, backends});
+    print_opencl(json_object_get(document, "devices"), format);
     json_decref(document);
 }
 
@@ -45,7 +93,12 @@ static int run_devices(const cli_options *options) {
     if (status != TUNEMUL_OK) return cli_finish(status);
     tm_backend_state states[TM_BACKEND_COUNT] = {0};
     tm_strategies strategies = {0};
-    status = tm_backends_open(&machine, tm_setting(NULL, "TUNEMUL_BACKENDS"), states, &strategies);
+    const tm_logger silence = {0};
+    status = tm_backends_open(&machine, tm_setting(NULL, "TUNEMUL_BACKENDS"), &silence, states,
+                              &strategies);
+    for (int i = TM_FIRST_DEVICE; i < TM_BACKEND_COUNT; i++)
+        if (states[i].asleep && (status == TUNEMUL_OK || status == TUNEMUL_UNSUPPORTED))
+            status = tm_backend_wake(&machine, states, i, &strategies);
     if (status == TUNEMUL_UNSUPPORTED) status = TUNEMUL_OK;
     if (status == TUNEMUL_OK) print_devices(&machine, states, options->format);
     tm_strategies_free(&strategies);
@@ -55,10 +108,12 @@ static int run_devices(const cli_options *options) {
 
 const cli_command cli_devices_command = {
     .name = "devices",
-    .summary = "List the processor and the backends",
+    .summary = "List the processor, the backends and their devices",
     .usage = "tunemul devices [OPTIONS]\n",
     .description = "Each backend comes with what it runs on, or why it is not available.\n"
-                   "TUNEMUL_BACKENDS limits the backends, and TUNEMUL_ISA the instruction set.\n",
+                   "TUNEMUL_BACKENDS limits the backends, and TUNEMUL_ISA the instruction set.\n"
+                   "GGML_OPENCL_PLATFORM and GGML_OPENCL_DEVICE choose the OpenCL device, by its\n"
+                   "number or by part of its name.\n",
     .examples = "tunemul devices\n"
                 "TUNEMUL_ISA=generic tunemul devices -o json\n",
     .accepts = CLI_TAKES_THREADS | CLI_TAKES_FORMAT,

@@ -29,7 +29,7 @@ static bool on_progress(void *user, size_t index, int64_t batch, double fraction
 static void summarize(const watch *watch, double seconds, double budget_seconds) {
     if (watch->started == 0)
         cli_say("the store already holds every shape; --force measures them again");
-    else if (budget_seconds > 0 && seconds >= budget_seconds)
+    else if (seconds >= budget_seconds)
         cli_say("the budget ran out at shape %zu of %zu; run again to go on", watch->latest + 1,
                 watch->shapes->count);
     else
@@ -65,12 +65,13 @@ static tunemul_status tune(tunemul_context *context, const cli_shapes *shapes,
     const double start = tm_now(), waited = tm_seconds_waited(team);
     tunemul_status status = tunemul_tune(context, shapes->items, shapes->count, &settings);
     if (status != TUNEMUL_OK && status != TUNEMUL_INTERRUPTED) return status;
-    if (!cli_interrupted()) summarize(&watch, tm_now() - start, options->budget_seconds);
+    const double budget_seconds = options->budget_seconds > 0
+                                      ? options->budget_seconds + context->tuner.compile_seconds
+                                      : INFINITY;
+    if (!cli_interrupted()) summarize(&watch, tm_now() - start, budget_seconds);
     warn_if_busy(tm_now() - start, tm_seconds_waited(team) - waited);
     if (!cli_interrupted() && host) {
-        const double budget = options->budget_seconds;
-        status = cli_compare(&context->tuner, host, shapes, options,
-                             budget > 0 ? start + budget : INFINITY);
+        status = cli_compare(&context->tuner, host, shapes, options, start + budget_seconds);
         if (status != TUNEMUL_OK) return status;
     }
     // The store rounds times, and later runs will choose by those.

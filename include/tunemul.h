@@ -4,9 +4,9 @@
 // Errors. No call aborts, exits or prints. A failing call returns a status, and
 // tunemul_last_error() then names the cause.
 //
-// Threads. Contexts share no state. On one context, any number of calls may run at once, except
-// tunemul_tune, tunemul_register_strategy and tunemul_destroy: each of these must run alone.
-// Calls that take no context may run at any time.
+// Threads. Contexts share only devices, whose products take turns. On one context, any number of
+// calls may run at once, except tunemul_tune, tunemul_register_strategy and tunemul_destroy: each
+// of these must run alone. Calls that take no context may run at any time.
 //
 // Structs that start with `struct_size` may grow. Set that field to the struct's sizeof and zero
 // the fields that you do not use.
@@ -175,7 +175,9 @@ TUNEMUL_API tunemul_status tunemul_multiply(tunemul_context *context,
                                             size_t workspace_bytes);
 
 // Copies the product's weights into the layout that suits its M. The copy serves any M and any
-// strides of X and Y, on this context only, and `w` may then be freed.
+// strides of X and Y, on this context only, and `w` may then be freed. If a device is the fastest
+// at that M, or is the context's only backend, the weights are also kept in its memory, room
+// permitting, until they are freed.
 TUNEMUL_API tunemul_status tunemul_pack(const tunemul_context *context,
                                         const tunemul_product *product, tunemul_packed **packed);
 TUNEMUL_API void tunemul_packed_free(tunemul_packed *packed);
@@ -268,7 +270,7 @@ typedef struct tunemul_tune_options {
     int64_t max_batch;     // up to 16384; 0 for 512
     int64_t passes;        // timed runs of each close candidate, up to 1000; 0 for the effort's
     double budget_seconds; // stop after this long, successfully; 0 for no limit
-    const char *backends;  // measure only these beside the default strategy; NULL for all
+    const char *backends;  // measure only these beside the default; NULL for all but a CPU's OpenCL
     // Called often, with the index of the shape at hand. Return false to stop.
     bool (*progress)(void *user, size_t shape, int64_t batch, double fraction_done);
     void *user;

@@ -13,13 +13,16 @@ static tunemul_status open_context(const tunemul_options *options, tunemul_conte
     tuner->threads =
         (tm_threads){options->parallel_for, options->user, tm_machine_threads(&tuner->machine)};
     TM_TRY(tm_backends_open(&tuner->machine, tm_setting(options->backends, "TUNEMUL_BACKENDS"),
-                            context->backends, &tuner->strategies));
+                            &tuner->logger, context->backends, &tuner->strategies));
+    tm_context_warn_of_missing_devices(context);
     tuner->fingerprint = tm_fingerprint(&tuner->machine, context->backends);
     if (!tuner->fingerprint) return TM_OUT_OF_MEMORY();
 
     if (tm_tuner_load(tuner) != TUNEMUL_OK)
         tm_log(&tuner->logger, TUNEMUL_LOG_WARNING, "%s; using untuned choices",
                tunemul_last_error());
+    const tunemul_status woken = tm_context_wake_measured(context, false);
+    if (woken != TUNEMUL_UNSUPPORTED) TM_TRY(woken);
     tm_log(&tuner->logger, TUNEMUL_LOG_INFO, "%s, %s, %d threads; %zu shapes tuned in '%s'",
            tuner->machine.topology.cpu, tm_isa_name(tuner->machine.isa), tuner->threads.team,
            tuner->timings.count, tuner->store);

@@ -1,7 +1,7 @@
 // What the public handles stand for.
 #pragma once
 
-#include "api/workspaces.h"
+#include "base/workspaces.h"
 #include "tuner/tuner.h"
 
 struct tunemul_context {
@@ -9,15 +9,6 @@ struct tunemul_context {
     tm_backend_state backends[TM_BACKEND_COUNT];
     // A GEMM holds one of each at once; apart, neither grows to the other's size.
     tm_workspaces workspaces, gemm_buffers;
-};
-
-struct tunemul_packed {
-    const tunemul_context *context;
-    tunemul_shape shape;
-    int64_t w_batches[2];
-    const tm_strategy *strategy; // whose layout the data has; NULL for dense rows
-    tunemul_strides strides;     // of those rows
-    void *data;
 };
 
 static inline tunemul_status tm_require_context(const tunemul_context *context) {
@@ -33,3 +24,13 @@ typedef struct tm_call {
 
 tunemul_status tm_call_resolve(const tunemul_context *context, const tunemul_product *product,
                                tm_call *call);
+
+// Wakes the sleeping devices among `backends`, or all if that is NULL. One that is not available is
+// no failure. Without a list it gets a warning, if its own variables asked for it.
+tunemul_status tm_context_wake(tunemul_context *context, const char *backends);
+
+// Wakes those that the store has times for or, with `winners_only`, that are the fastest somewhere.
+// TUNEMUL_UNSUPPORTED, after a warning, if one is not available: the context works without it.
+tunemul_status tm_context_wake_measured(tunemul_context *context, bool winners_only);
+
+void tm_context_warn_of_missing_devices(const tunemul_context *context);

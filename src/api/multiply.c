@@ -17,7 +17,7 @@ static tunemul_status use_packed(const tunemul_context *context, tm_call *call) 
         return TM_FAIL(TUNEMUL_INVALID, "the packed weights have another type, N, K or batches");
     product->w = packed->data;
     product->w_strides = packed->strides;
-    if (!packed->strategy) product->packed = NULL;
+    if (!packed->strategy && !packed->resident) product->packed = NULL;
     return TUNEMUL_OK;
 }
 
@@ -32,6 +32,12 @@ tunemul_status tm_call_resolve(const tunemul_context *context, const tunemul_pro
     TM_TRY(tm_product_check(product));
     if (has_no_output(product) || product->k == 0) return TUNEMUL_OK;
 
+    if (product->packed && product->packed->resident) {
+        call->strategy =
+            tm_tuner_resident_strategy(&context->tuner, product, &call->workspace_bytes);
+        if (call->strategy) return TUNEMUL_OK;
+        product->packed = NULL;
+    }
     if (!product->packed)
         call->strategy = tm_tuner_strategy(&context->tuner, product, &call->workspace_bytes);
     else if (tm_strategy_accepts(product->packed->strategy, product, &call->workspace_bytes))

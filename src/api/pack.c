@@ -11,6 +11,19 @@ static void copy_rows(const tunemul_product *product, const tm_type *type, tunem
                       type->block_bytes, product->k / type->block_values, row);
 }
 
+// The rows stay on the host too, for the batches that the CPU wins and in case the device fails.
+static tunemul_status keep_on_device(const tunemul_context *context, const tunemul_product *dense,
+                                     tunemul_packed *packed) {
+    const tm_strategy *strategy = tm_tuner_resident_strategy(&context->tuner, dense, NULL);
+    if (!strategy) return TUNEMUL_OK;
+    const tunemul_status status =
+        strategy->device->keep(strategy->device, dense, &packed->resident);
+    if (status != TUNEMUL_UNSUPPORTED) return status;
+    tm_log(&context->tuner.logger, TUNEMUL_LOG_INFO, "packed weights stay on the host: %s",
+           tunemul_last_error());
+    return TUNEMUL_OK;
+}
+
 static tunemul_status fill(const tunemul_context *context, const tunemul_product *product,
                            tunemul_packed *packed) {
     const tm_type *type = tm_type_find(product->type);
@@ -28,6 +41,8 @@ static tunemul_status fill(const tunemul_context *context, const tunemul_product
     tm_call call;
     TM_TRY(tm_call_resolve(context, &dense, &call));
     const tm_strategy *strategy = call.strategy;
+    if (strategy) TM_TRY(keep_on_device(context, &dense, packed));
+    if (packed->resident) return TUNEMUL_OK;
     if (!strategy || !strategy->pack) return TUNEMUL_OK;
     void *own_layout = tm_allocate(strategy->packed_bytes(strategy->user, &dense));
     if (!own_layout) return TUNEMUL_NO_MEMORY;
@@ -58,6 +73,8 @@ tunemul_status tunemul_pack(const tunemul_context *context, const tunemul_produc
 }
 
 void tunemul_packed_free(tunemul_packed *packed) {
-    if (packed) free(packed->data);
+    if (!packed) return;
+    tm_resident_free(packed->resident);
+    free(packed->data);
     free(packed);
 }

@@ -5,8 +5,7 @@
 
 enum { MOST_PASSES = 1000 };
 
-static tunemul_status check_options(const tunemul_context *context,
-                                    const tunemul_tune_options *options) {
+static tunemul_status check_options(const tunemul_tune_options *options) {
     if (options->effort < TUNEMUL_QUICK || options->effort > TUNEMUL_EXHAUSTIVE)
         return TM_FAIL(TUNEMUL_INVALID, "%d is not a tunemul_effort", options->effort);
     if (options->max_batch < 0 || options->max_batch > TM_MAX_BATCH)
@@ -17,8 +16,7 @@ static tunemul_status check_options(const tunemul_context *context,
                        options->passes, MOST_PASSES);
     if (!(options->budget_seconds >= 0))
         return TM_FAIL(TUNEMUL_INVALID, "the budget is negative or not a number");
-    if (!options->backends) return TUNEMUL_OK;
-    return tm_backends_check(options->backends, context->backends, &context->tuner.strategies);
+    return TUNEMUL_OK;
 }
 
 tunemul_status tunemul_tune(tunemul_context *context, const tunemul_shape *shapes, size_t count,
@@ -26,9 +24,12 @@ tunemul_status tunemul_tune(tunemul_context *context, const tunemul_shape *shape
     TM_TRY(tm_require_context(context));
     tunemul_tune_options own = {0};
     if (options) TM_TRY(tm_read_struct(&own, sizeof own, options, "tunemul_tune_options"));
-    TM_TRY(check_options(context, &own));
+    TM_TRY(check_options(&own));
     if (count > 0 && !shapes) return TM_FAIL(TUNEMUL_INVALID, "the shapes are NULL");
     for (size_t i = 0; i < count; i++) TM_TRY(tm_shape_check(shapes[i]));
+    TM_TRY(tm_context_wake(context, own.backends));
+    if (own.backends)
+        TM_TRY(tm_backends_check(own.backends, context->backends, &context->tuner.strategies));
     return tm_tune(&context->tuner, shapes, count, &own);
 }
 

@@ -2,13 +2,14 @@
 #pragma once
 
 #include "backends/product.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "machine/machine.h"
 
 // Raise it with any change that alters a built-in strategy's speed: older times are then not used.
 enum { TM_KERNEL_REVISION = 2 };
 
-enum { TM_ANY_TYPE = -1 };
+enum { TM_ANY_TYPE = -1, TM_DETAIL_BYTES = 512 };
 
 typedef struct tm_stage {
     char backend[TM_NAME_BYTES]; // empty for an absent stage
@@ -16,6 +17,19 @@ typedef struct tm_stage {
     tunemul_idle idle;
     bool independent_of_n;
 } tm_stage;
+
+// Weights in a device's memory. They may outlive their context.
+typedef struct tm_resident tm_resident;
+void tm_resident_free(tm_resident *resident);
+
+// Hardware with memory of its own.
+typedef struct tm_device {
+    const char *identity; // its name and its driver's version: times hold for these only
+    bool is_cpu;
+    bool on_request; // tuned only when its backend is named
+    // TUNEMUL_UNSUPPORTED if it has no room or has failed.
+    tunemul_status (*keep)(const struct tm_device *, const tunemul_product *, tm_resident **);
+} tm_device;
 
 typedef struct tm_strategy {
     char name[TM_NAME_BYTES]; // unique among the strategies of a type
@@ -34,7 +48,30 @@ typedef struct tm_strategy {
     int64_t (*packed_bytes)(void *user, const tunemul_product *);
     void (*pack)(void *user, const tunemul_product *, void *packed);
     void *user;
+    // NULL on the host. In a timed run, TUNEMUL_UNSUPPORTED says that the device has failed.
+    const tm_device *device;
+    // On a device each strategy sends the weights at every call, and has a twin that finds them in
+    // the product's `packed`. The twin has none.
+    const struct tm_strategy *resident_twin;
 } tm_strategy;
+
+struct tunemul_packed {
+    const tunemul_context *context;
+    tunemul_shape shape;
+    int64_t w_batches[2];
+    const tm_strategy *strategy; // whose layout the data has; NULL for dense rows
+    tunemul_strides strides;     // of those rows
+    void *data;
+    tm_resident *resident; // those rows again, on a device; or NULL
+};
+
+// What a strategy needs. A choice without that cannot use it, so it rules out none that need less.
+typedef enum tm_need { TM_NEEDS_NOTHING, TM_NEEDS_DEVICE, TM_NEEDS_RESIDENCE } tm_need;
+
+static inline tm_need tm_strategy_need(const tm_strategy *strategy) {
+    if (!strategy->device) return TM_NEEDS_NOTHING;
+    return strategy->resident_twin ? TM_NEEDS_DEVICE : TM_NEEDS_RESIDENCE;
+}
 
 // Items never move, so pointers to them last as long as the list.
 typedef struct tm_strategies {
@@ -52,6 +89,10 @@ static inline const char *tm_strategy_backend(const tm_strategy *strategy) {
     return strategy->stages[TUNEMUL_COMPUTE].backend;
 }
 
+static inline const char *tm_strategy_device(const tm_strategy *strategy) {
+    return strategy->device ? strategy->device->identity : "";
+}
+
 // `workspace_bytes` may be NULL.
 bool tm_strategy_accepts(const tm_strategy *strategy, const tunemul_product *product,
                          size_t *workspace_bytes);
@@ -61,13 +102,18 @@ const tm_strategy *tm_default_strategy(const tm_strategies *list, const tunemul_
                                        const char *backends);
 bool tm_backend_listed(const char *backends, const char *name);
 
-enum { TM_BACKEND_COUNT = 2 };
+// Those from TM_FIRST_DEVICE on drive devices.
+enum { TM_FIRST_DEVICE = 2, TM_BACKEND_COUNT = 3 };
 
 typedef struct tm_backend_state {
     const char *name;
     bool available;
-    char detail[256]; // what it runs on, or why it is not available
-    void *state;      // released with free(), after the strategies
+    bool asleep;                  // a device's driver is loaded only once something wants it
+    bool asked;                   // for by name, or through its own variables
+    char detail[TM_DETAIL_BYTES]; // what it runs on, or why it is not available
+    const tm_logger *logger;
+    void *state;                // released with free(), after the strategies
+    void (*close)(void *state); // called before that, unless it is NULL
 } tm_backend_state;
 
 typedef struct tm_backend {
@@ -77,9 +123,19 @@ typedef struct tm_backend {
                            tm_strategies *list);
 } tm_backend;
 
-// Opens the backends named in `wanted`, or all if it is NULL. Fails if none is available.
+extern const tm_backend tm_cpu_backend, tm_blas_backend, tm_opencl_backend;
+
+// Opens the backends named in `wanted`. If that is NULL it opens the host's, and leaves the devices
+// asleep. Fails if none is available. The logger must outlast them.
 tunemul_status tm_backends_open(const tm_machine *machine, const char *wanted,
-                                tm_backend_state states[TM_BACKEND_COUNT], tm_strategies *list);
+                                const tm_logger *logger, tm_backend_state states[TM_BACKEND_COUNT],
+                                tm_strategies *list);
+
+// Opens one that is asleep. TUNEMUL_UNSUPPORTED if it turns out not to be available.
+tunemul_status tm_backend_wake(const tm_machine *machine, tm_backend_state states[TM_BACKEND_COUNT],
+                               int index, tm_strategies *list);
+
+void tm_backend_close(tm_backend_state *state);
 void tm_backends_close(tm_backend_state states[TM_BACKEND_COUNT]);
 
 // Fails unless the list names something, and each name is an available backend or is declared by

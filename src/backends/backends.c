@@ -4,10 +4,9 @@
 
 #include "backends/backend.h"
 
-extern const tm_backend tm_cpu_backend, tm_blas_backend;
-
 // Untuned, an earlier backend is preferred.
-static const tm_backend *const backends[TM_BACKEND_COUNT] = {&tm_cpu_backend, &tm_blas_backend};
+static const tm_backend *const backends[TM_BACKEND_COUNT] = {&tm_cpu_backend, &tm_blas_backend,
+                                                             &tm_opencl_backend};
 
 static tunemul_status find_backend(const char *name, int *index) {
     char known[128] = "";
@@ -23,8 +22,21 @@ static tunemul_status unavailable(const tm_backend_state *state) {
                    state->detail);
 }
 
+tunemul_status tm_backend_wake(const tm_machine *machine, tm_backend_state states[TM_BACKEND_COUNT],
+                               int index, tm_strategies *list) {
+    tm_backend_state *state = &states[index];
+    const tunemul_status status = backends[index]->open(machine, state, list);
+    state->asleep = false;
+    state->available = status == TUNEMUL_OK;
+    if (!state->available)
+        snprintf(state->detail, sizeof state->detail, "%s", tunemul_last_error());
+    tm_keep_printable(state->detail);
+    return status == TUNEMUL_UNSUPPORTED ? unavailable(state) : status;
+}
+
 tunemul_status tm_backends_open(const tm_machine *machine, const char *wanted,
-                                tm_backend_state states[TM_BACKEND_COUNT], tm_strategies *list) {
+                                const tm_logger *logger, tm_backend_state states[TM_BACKEND_COUNT],
+                                tm_strategies *list) {
     char name[TM_NAME_BYTES];
     int named = -1;
     for (const char *rest = wanted; rest && tm_next_item(&rest, name);)
@@ -32,23 +44,26 @@ tunemul_status tm_backends_open(const tm_machine *machine, const char *wanted,
     if (wanted && named < 0) return TM_FAIL(TUNEMUL_INVALID, "the list of backends is empty");
 
     for (int i = 0; i < TM_BACKEND_COUNT; i++) {
-        tm_backend_state *state = &states[i];
-        state->name = backends[i]->name;
-        tunemul_status status = TUNEMUL_UNSUPPORTED;
-        if (tm_backend_listed(wanted, state->name))
-            status = backends[i]->open(machine, state, list);
-        else tm_set_error("TUNEMUL_BACKENDS or the options leave it out");
-        state->available = status == TUNEMUL_OK;
-        if (status == TUNEMUL_UNSUPPORTED)
-            snprintf(state->detail, sizeof state->detail, "%s", tunemul_last_error());
-        else if (status != TUNEMUL_OK) return status;
-        tm_keep_printable(state->detail);
+        const bool listed = tm_backend_listed(wanted, backends[i]->name);
+        states[i] = (tm_backend_state){.name = backends[i]->name,
+                                       .asleep = !wanted && i >= TM_FIRST_DEVICE,
+                                       .asked = wanted && listed,
+                                       .detail = "TUNEMUL_BACKENDS or the options leave it out",
+                                       .logger = logger};
+        if (!listed || states[i].asleep) continue;
+        const tunemul_status status = tm_backend_wake(machine, states, i, list);
+        if (status != TUNEMUL_OK && status != TUNEMUL_UNSUPPORTED) return status;
     }
     return list->count > 0 ? TUNEMUL_OK : unavailable(&states[named < 0 ? 0 : named]);
 }
 
+void tm_backend_close(tm_backend_state *state) {
+    if (state->close) state->close(state->state);
+    free(state->state);
+}
+
 void tm_backends_close(tm_backend_state states[TM_BACKEND_COUNT]) {
-    for (int i = 0; i < TM_BACKEND_COUNT; i++) free(states[i].state);
+    for (int i = 0; i < TM_BACKEND_COUNT; i++) tm_backend_close(&states[i]);
 }
 
 tunemul_status tm_backends_check(const char *names, const tm_backend_state states[TM_BACKEND_COUNT],

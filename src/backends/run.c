@@ -21,6 +21,9 @@ void tm_parallel_for(const tm_threads *threads, int workers, tunemul_task task, 
     }
 }
 
+const tm_threads *tm_run_threads(const tunemul_run *run) { return run->threads; }
+bool tm_run_is_timed(const tunemul_run *run) { return run->stage_seconds != NULL; }
+
 void tm_run_stage_on(tunemul_run *run, tunemul_stage stage, int workers, tunemul_task task,
                      void *argument) {
     if ((unsigned)stage >= TUNEMUL_STAGES || run->strategy->stages[stage].mode == TUNEMUL_ABSENT) {
@@ -50,6 +53,7 @@ tunemul_status tm_run(const tm_strategy *strategy, const tunemul_product *produc
             tm_now() - start - seconds[TUNEMUL_PREPARE] - seconds[TUNEMUL_FINISH];
         for (int stage = 0; stage < TUNEMUL_STAGES; stage++) stage_seconds[stage] += seconds[stage];
     }
+    if (strategy->device) return status; // it has named the cause
     if (status != TUNEMUL_OK)
         return TM_FAIL(TUNEMUL_FAILED, "strategy %s failed with status %d", strategy->name, status);
     if (run.ran_absent_stage)

@@ -15,6 +15,9 @@ void tm_parallel_for(const tm_threads *threads, int workers, tunemul_task task, 
 tunemul_status tm_run(const tm_strategy *strategy, const tunemul_product *product,
                       const tm_threads *threads, void *workspace, double *stage_seconds);
 
+const tm_threads *tm_run_threads(const tunemul_run *run);
+bool tm_run_is_timed(const tunemul_run *run);
+
 // tunemul_run_stage on fewer workers, for work too small to share among all.
 void tm_run_stage_on(tunemul_run *run, tunemul_stage stage, int workers, tunemul_task task,
                      void *argument);

@@ -18,6 +18,8 @@ enum {
     // batches enough weights for the start and the end not to show.
     SLICE_COLUMNS = 256,
     SLICE_WEIGHTS = 4 << 20,
+    // A GPU needs far more to fill it, and to dwarf the time of starting it.
+    GPU_SLICE_WEIGHTS = 32 << 20,
     CHECKED_ROWS = 6,
     CHECKED_COLUMNS = 16,
     MOST_REPEATS = 32,
@@ -40,7 +42,7 @@ typedef struct runner {
 
 typedef struct track {
     const tm_race *race;
-    tunemul_product whole, slice;
+    tunemul_product whole, slice, gpu_slice;
     tm_entrant *entrants;
     runner *runners;
     size_t count;
@@ -72,6 +74,20 @@ static tunemul_product choose_slice(const track *track) {
     return slice;
 }
 
+static bool is_on_gpu(const tm_strategy *strategy) {
+    return strategy->device && !strategy->device->is_cpu;
+}
+
+static tunemul_product choose_gpu_slice(const track *track) {
+    tunemul_shape shape = track->race->shape;
+    bool needed = false;
+    for (size_t i = 0; i < track->count; i++) needed |= is_on_gpu(track->entrants[i].strategy);
+    if (!needed || track->slice.n == track->whole.n) return track->slice;
+    shape.n =
+        tm_clamp(tm_round_up(GPU_SLICE_WEIGHTS / shape.k, SLICE_COLUMNS), track->slice.n, shape.n);
+    return tm_shape_product(shape, track->race->batch);
+}
+
 static void reject(track *track, size_t index) {
     const tm_race *race = track->race;
     tm_log(race->logger, TUNEMUL_LOG_WARNING,
@@ -91,22 +107,41 @@ static tunemul_status check_result(const tunemul_product *product) {
     return TM_FAIL(TUNEMUL_FAILED, "its result was wrong, with a relative error of %.2g", error);
 }
 
+// A driver may compile at any new size, so a device's checked run comes after one that is not
+// timed. What that took beyond the second was compiling.
+static tunemul_status run_checked(const track *track, const tm_strategy *strategy,
+                                  tunemul_product *slice, double stages[TUNEMUL_STAGES]) {
+    const tm_race *race = track->race;
+    double first[TUNEMUL_STAGES] = {0};
+    if (strategy->device)
+        TM_TRY(tm_workload_time(race->workload, slice, strategy, race->threads, 1, first));
+    // All ones are a NaN, which shows an output that was never written.
+    memset(slice->y, 0xff, (size_t)(slice->batches[0] * slice->m * slice->y_strides.row));
+    TM_TRY(tm_workload_time(race->workload, slice, strategy, race->threads, 1, stages));
+    if (race->compile_seconds)
+        *race->compile_seconds += fmax(0, tm_stages_total(first) - tm_stages_total(stages));
+    return check_result(slice);
+}
+
 static tunemul_status take_turn(track *track, size_t index) {
     const tm_race *race = track->race;
     runner *runner = &track->runners[index];
     const tm_strategy *strategy = track->entrants[index].strategy;
-    tunemul_product *slice = &track->slice;
+    tunemul_product *slice = is_on_gpu(strategy) ? &track->gpu_slice : &track->slice;
     TM_TRY(race->go_on(race->user));
 
     const bool checked = runner->count == 0;
-    if (checked) // all ones are a NaN, which shows an output that was never written
-        memset(slice->y, 0xff, (size_t)(slice->batches[0] * slice->m * slice->y_strides.row));
     const int64_t repeats =
         checked ? 1 : (int64_t)fmin(MOST_REPEATS, ceil(shortest_turn / runner->fastest));
     pass *pass = &runner->passes[runner->count];
-    tunemul_status status =
-        tm_workload_time(race->workload, slice, strategy, race->threads, repeats, pass->stages);
-    if (status == TUNEMUL_OK && checked) status = check_result(slice);
+    const tunemul_status status = checked ? run_checked(track, strategy, slice, pass->stages)
+                                          : tm_workload_time(race->workload, slice, strategy,
+                                                             race->threads, repeats, pass->stages);
+    if (status == TUNEMUL_UNSUPPORTED) { // its device has said why
+        track->entrants[index].rejected = track->entrants[index].withdrew = true;
+        runner->running = false;
+        return TUNEMUL_OK;
+    }
     if (status == TUNEMUL_FAILED) reject(track, index);
     if (status != TUNEMUL_OK) return status == TUNEMUL_FAILED ? TUNEMUL_OK : status;
 
@@ -139,14 +174,18 @@ static double best_total(const runner *runner) {
 // Noise only ever adds time, so a best run that is far behind marks a loser after few passes.
 static void drop_losers(track *track, int64_t passes_run) {
     const double behind = passes_run >= 4 ? 1.2 : passes_run >= 2 ? 1.5 : 4;
-    double best = INFINITY;
+    double best[TM_NEEDS_RESIDENCE + 1] = {INFINITY, INFINITY, INFINITY};
     for (size_t i = 0; i < track->count; i++)
-        if (track->runners[i].running) best = fmin(best, best_total(&track->runners[i]));
+        for (tm_need need = tm_strategy_need(track->entrants[i].strategy);
+             need <= TM_NEEDS_RESIDENCE && track->runners[i].running; need++)
+            best[need] = fmin(best[need], best_total(&track->runners[i]));
     for (size_t i = pacemaker(track) + 1; i < track->count; i++) {
         runner *runner = &track->runners[i];
         // A first run can be slow only for being the first; where that is cheap, it gets another.
         const bool judged = passes_run > 0 || runner->fastest > 20 * shortest_turn;
-        if (judged && best_total(runner) > behind * best) runner->running = false;
+        if (judged &&
+            best_total(runner) > behind * best[tm_strategy_need(track->entrants[i].strategy)])
+            runner->running = false;
     }
 }
 
@@ -193,10 +232,13 @@ static void allow_for_waiting(const track *track, size_t pace, double share) {
 
 static tunemul_status run_passes(track *track) {
     const tm_race *race = track->race;
+    // The larger one first, so that the buffers do not move afterwards.
+    TM_TRY(tm_workload_attach(race->workload, &track->gpu_slice));
     TM_TRY(tm_workload_attach(race->workload, &track->slice));
     const double start = tm_now(), waited = tm_seconds_waited(race->threads->team);
     for (int64_t pass = 0; pass <= race->passes; pass++) {
-        if (pass > 3 && tm_now() > race->hurry_after) break;
+        const double compiling = race->compile_seconds ? *race->compile_seconds : 0;
+        if (pass > 3 && tm_now() - compiling > race->hurry_after) break;
         for (size_t turn = 0; turn < track->count; turn++) {
             // Back and forth, so that no one always follows the same other.
             const size_t index = pass % 2 ? track->count - 1 - turn : turn;
@@ -227,6 +269,7 @@ tunemul_status tm_run_race(const tm_race *race, tm_entrant *entrants, size_t cou
         for (size_t i = 0; i < count; i++)
             track.runners[i] = (runner){.passes = all_passes + i * passes, .running = true};
         track.slice = choose_slice(&track);
+        track.gpu_slice = choose_gpu_slice(&track);
         status = run_passes(&track);
     } else {
         status = TM_OUT_OF_MEMORY();

@@ -14,6 +14,8 @@ typedef struct tm_race {
     int64_t passes;
     int64_t slice_scale; // 1 for the usual share of the rows
     double hurry_after;  // a time from which no more than three passes are run
+    // Grows by the time that devices take to compile, by which `hurry_after` is late. May be NULL.
+    double *compile_seconds;
     // Asked before each run. Any other answer than TUNEMUL_OK ends the race with that status.
     tunemul_status (*go_on)(void *user);
     void *user;
@@ -22,6 +24,7 @@ typedef struct tm_race {
 typedef struct tm_entrant {
     const tm_strategy *strategy; // it accepts the shape at this batch
     bool rejected;               // set if its result was wrong
+    bool withdrew;               // set with that if its device failed instead
     tm_sample sample;            // set otherwise, scaled to the whole shape
 } tm_entrant;
 

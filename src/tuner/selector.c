@@ -16,6 +16,7 @@ static const double noise_margin = 2, smallest_win = 0.02;
 typedef struct chooser {
     const tm_strategies *strategies;
     const char *backends;
+    tm_need most_need;
     const tm_timings *timings; // may be NULL
     tunemul_shape shape;
 } chooser;
@@ -45,7 +46,9 @@ static const tm_strategy *tuned_choice(const chooser *chooser, int64_t batch) {
     double fastest = baseline.total_us * (1 - smallest_win);
     for (size_t i = 0; i < timings->count; i++) {
         const tm_curve *curve = &timings->curves[i];
-        if (!covers(timings, curve, batch)) continue;
+        if (!covers(timings, curve, batch) ||
+            tm_strategy_need(curve->strategy) > chooser->most_need)
+            continue;
         const tm_estimate estimate = tm_curve_estimate(curve, batch);
         const double margin = noise_margin * hypot(estimate.noise_us, baseline.noise_us);
         if (estimate.total_us < fastest && estimate.total_us + margin < baseline.total_us &&
@@ -102,8 +105,8 @@ static tunemul_status add_choices(tm_selector *selector, const chooser *chooser)
     return TUNEMUL_OK;
 }
 
-tunemul_status tm_selector_build(tm_selector *selector, const tm_strategies *strategies,
-                                 const tm_timings_list *list, const char *backends) {
+static tunemul_status build(tm_selector *selector, const tm_strategies *strategies,
+                            const tm_timings_list *list, const char *backends, tm_need need) {
     tm_selector_free(selector);
     size_t types = 0, slot_count = 1;
     while (tm_all_types[types]) types++;
@@ -114,18 +117,28 @@ tunemul_status tm_selector_build(tm_selector *selector, const tm_strategies *str
 
     tunemul_status status = TUNEMUL_OK;
     for (size_t i = 0; i < types && status == TUNEMUL_OK; i++)
-        status = add_choices(selector,
-                             &(chooser){strategies, backends, NULL, {tm_all_types[i]->id, 0, 0}});
+        status = add_choices(
+            selector, &(chooser){strategies, backends, need, NULL, {tm_all_types[i]->id, 0, 0}});
     for (size_t i = 0; i < list->count && status == TUNEMUL_OK; i++) {
         const tm_timings *timings = &list->items[i];
         bool usable = false;
         for (size_t j = 0; j < timings->count; j++) usable |= timings->curves[j].strategy != NULL;
         if (usable)
-            status =
-                add_choices(selector, &(chooser){strategies, backends, timings, timings->shape});
+            status = add_choices(selector,
+                                 &(chooser){strategies, backends, need, timings, timings->shape});
     }
     if (status != TUNEMUL_OK) tm_selector_free(selector);
     return status;
+}
+
+tunemul_status tm_selector_build(tm_selector *selector, const tm_strategies *strategies,
+                                 const tm_timings_list *list, const char *backends) {
+    return build(selector, strategies, list, backends, TM_NEEDS_DEVICE);
+}
+
+tunemul_status tm_selector_build_resident(tm_selector *selector, const tm_strategies *strategies,
+                                          const tm_timings_list *list) {
+    return build(selector, strategies, list, NULL, TM_NEEDS_RESIDENCE);
 }
 
 void tm_selector_free(tm_selector *selector) {

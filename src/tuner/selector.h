@@ -25,6 +25,9 @@ typedef struct tm_selector {
 // choices, unless it is NULL.
 tunemul_status tm_selector_build(tm_selector *selector, const tm_strategies *strategies,
                                  const tm_timings_list *list, const char *backends);
+// The same for weights that are in a device's memory.
+tunemul_status tm_selector_build_resident(tm_selector *selector, const tm_strategies *strategies,
+                                          const tm_timings_list *list);
 void tm_selector_free(tm_selector *selector);
 
 // The exact shape's choices, else those of one with a growing side, else the type's.

@@ -7,7 +7,7 @@
 
 json_t *tm_fingerprint(const tm_machine *machine, const tm_backend_state states[TM_BACKEND_COUNT]) {
     json_t *backends = json_object();
-    for (int i = 0; i < TM_BACKEND_COUNT; i++) {
+    for (int i = 0; i < TM_FIRST_DEVICE; i++) {
         if (!states[i].available) continue;
         if (json_object_set_new(backends, states[i].name, json_string(states[i].detail)) != 0) {
             json_decref(backends);
@@ -227,7 +227,10 @@ static void report_curves(const tm_timings *timings, const tm_strategies *strate
         const tm_curve *curve = &timings->curves[i];
         const tm_strategy *named = tm_strategies_find(strategies, timings->shape.type, curve->name);
         char cause[400] = "there is no such strategy here";
-        if (named) {
+        if (named && strcmp(curve->device, tm_strategy_device(named)) != 0) {
+            snprintf(cause, sizeof cause, "it was measured on '%.160s', and here runs on '%.160s'",
+                     curve->device, tm_strategy_device(named));
+        } else if (named) {
             const int stage = tm_differing_stage(curve->stages, named->stages);
             if (stage < 0) continue;
             char stored[128], own[128];

@@ -6,8 +6,9 @@
 
 enum { TM_STORE_VERSION = 1 };
 
-// What times depend on: CPU, instruction set, threads, backends and kernel revision. NULL if memory
-// ran out.
+// What times depend on: CPU, instruction set, threads, the host's backends and kernel revision.
+// NULL if memory ran out. Each curve names its own device, so one that comes or goes spoils no
+// others.
 json_t *tm_fingerprint(const tm_machine *machine, const tm_backend_state states[TM_BACKEND_COUNT]);
 
 // Fills an empty list with the timings kept under this fingerprint. It stays empty on failure.

@@ -10,6 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/folders.h"
+
 enum { SUFFIX_BYTES = 8 };
 _Static_assert(TM_PATH_BYTES >= PATH_MAX, "realpath writes that much");
 
@@ -19,15 +21,9 @@ static tunemul_status io_failure(const char *action, const char *path) {
 
 tunemul_status tm_store_locate(const char *given, char path[TM_PATH_BYTES]) {
     const char *named = tm_setting(given, "TUNEMUL_STORE");
-    const char *cache = tm_setting(NULL, "XDG_CACHE_HOME"), *home = tm_setting(NULL, "HOME");
-    int length = 0;
-    path[0] = '\0';
-    if (named) length = snprintf(path, TM_PATH_BYTES, "%s", named);
-    else if (cache && *cache == '/') // the XDG specification says to ignore a relative one
-        length = snprintf(path, TM_PATH_BYTES, "%s/tunemul/store.json", cache);
-    else if (home) length = snprintf(path, TM_PATH_BYTES, "%s/.cache/tunemul/store.json", home);
-    if (length >= TM_PATH_BYTES) return TM_FAIL(TUNEMUL_INVALID, "the store's path is too long");
-    return TUNEMUL_OK;
+    const bool fits = named ? snprintf(path, TM_PATH_BYTES, "%s", named) < TM_PATH_BYTES
+                            : tm_cache_path("store.json", path);
+    return fits ? TUNEMUL_OK : TM_FAIL(TUNEMUL_INVALID, "the store's path is too long");
 }
 
 tunemul_status tm_store_read(const char *path, json_t **document) {
@@ -51,17 +47,9 @@ tunemul_status tm_store_read(const char *path, json_t **document) {
                    error.text);
 }
 
-static void make_folders(char *path) {
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        mkdir(path, 0777); // a failure that matters shows when the lock is opened
-        *slash = '/';
-    }
-}
-
 tunemul_status tm_store_lock_take(const char *path, tm_store_lock *lock) {
     if (!realpath(path, lock->path)) snprintf(lock->path, sizeof lock->path, "%s", path);
-    make_folders(lock->path);
+    tm_make_folders(lock->path);
     char lock_path[TM_PATH_BYTES + SUFFIX_BYTES];
     snprintf(lock_path, sizeof lock_path, "%s.lock", lock->path);
     lock->descriptor = open(lock_path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);

@@ -59,7 +59,8 @@ static json_t *curve_to_json(const tm_curve *curve) {
         samples = append(samples, json_pack("{sI so sf}", "batch", (json_int_t)sample->batch,
                                             "stage_us", tm_stage_times_to_json(sample->stage_us),
                                             "noise", round(sample->noise * 1e4) / 1e4));
-    return json_pack("{ss s[ooo] sb so}", "name", curve->name, "stages",
+    return json_pack("{ss ss* s[ooo] sb so}", "name", curve->name, "device",
+                     curve->device[0] ? curve->device : NULL, "stages",
                      stage_to_json(&curve->stages[0]), stage_to_json(&curve->stages[1]),
                      stage_to_json(&curve->stages[2]), "rejected", curve->rejected, "samples",
                      samples);
@@ -129,13 +130,15 @@ static tunemul_status add_sample(json_t *json, int64_t max_batch, tm_curve *curv
 static tunemul_status add_curve(json_t *json, tm_timings *timings) {
     tm_curve *curve = tm_timings_add(timings);
     if (!curve) return TM_OUT_OF_MEMORY();
-    const char *name;
+    const char *name, *device = "";
     json_t *stages[TUNEMUL_STAGES], *samples;
     int rejected;
-    UNPACK("a strategy", json, "{ss s[ooo!] sb so}", "name", &name, "stages", &stages[0],
-           &stages[1], &stages[2], "rejected", &rejected, "samples", &samples);
+    UNPACK("a strategy", json, "{ss s?s s[ooo!] sb so}", "name", &name, "device", &device, "stages",
+           &stages[0], &stages[1], &stages[2], "rejected", &rejected, "samples", &samples);
     UNPACK("a strategy's samples", samples, "[]");
     curve->rejected = rejected;
+    snprintf(curve->device, sizeof curve->device, "%s", device);
+    tm_keep_printable(curve->device);
     TM_TRY(copy_name(name, curve->name));
     for (int stage = 0; stage < TUNEMUL_STAGES; stage++)
         TM_TRY(stage_from_json(stages[stage], &curve->stages[stage]));

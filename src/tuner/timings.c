@@ -91,8 +91,9 @@ void tm_timings_bind(tm_timings_list *list, const tm_strategies *strategies) {
             tm_curve *curve = &list->items[i].curves[j];
             const tm_strategy *named =
                 tm_strategies_find(strategies, list->items[i].shape.type, curve->name);
-            curve->strategy =
-                named && tm_differing_stage(named->stages, curve->stages) < 0 ? named : NULL;
+            const bool same = named && tm_differing_stage(named->stages, curve->stages) < 0 &&
+                              strcmp(tm_strategy_device(named), curve->device) == 0;
+            curve->strategy = same ? named : NULL;
         }
     }
 }

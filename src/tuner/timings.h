@@ -20,10 +20,11 @@ static inline double tm_stages_total(const double times[TUNEMUL_STAGES]) {
 typedef struct tm_curve {
     char name[TM_NAME_BYTES];
     tm_stage stages[TUNEMUL_STAGES]; // as declared when it was measured
+    char device[TM_DETAIL_BYTES];    // empty for the host
     bool rejected;                   // it gave a wrong result, and has no samples
     tm_sample *samples;              // by rising batch; they end early for a clear loser
     size_t count;
-    const tm_strategy *strategy; // NULL if this context has none of that name and those stages
+    const tm_strategy *strategy; // NULL if this context has none of that name, stages and device
 } tm_curve;
 
 typedef struct tm_timings {

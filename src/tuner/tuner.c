@@ -2,11 +2,13 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
 #include "base/size.h"
 #include "tuner/race.h"
+#include "tuner/trends.h"
 
 typedef struct effort {
     int64_t passes, slice_scale;
@@ -16,8 +18,7 @@ typedef struct effort {
 
 static const effort efforts[] = {{3, 1, 0, 1.3}, {11, 1, 0.15, 1.5}, {25, 4, INFINITY, 2.5}};
 
-// Below this batch the leader waits for memory, so trends say nothing of larger ones.
-enum { FIRST_TELLING_BATCH = 8, USUAL_MAX_BATCH = 512 };
+enum { USUAL_MAX_BATCH = 512 };
 
 typedef struct campaign {
     tm_tuner *tuner;
@@ -31,22 +32,33 @@ typedef struct campaign {
     int64_t batch;
 } campaign;
 
+double tm_tuner_now(const tm_tuner *tuner) { return tm_now() - tuner->compile_seconds; }
+
 tunemul_status tm_tuner_refresh(tm_tuner *tuner) {
     tm_timings_bind(&tuner->timings, &tuner->strategies);
-    return tm_selector_build(&tuner->selector, &tuner->strategies, &tuner->timings, NULL);
+    tm_selector_free(&tuner->resident_selector);
+    TM_TRY(tm_selector_build(&tuner->selector, &tuner->strategies, &tuner->timings, NULL));
+    for (size_t i = 0; i < tuner->strategies.count; i++)
+        if (tuner->strategies.items[i]->device)
+            return tm_selector_build_resident(&tuner->resident_selector, &tuner->strategies,
+                                              &tuner->timings);
+    return TUNEMUL_OK;
 }
 
 tunemul_status tm_tuner_add_strategy(tm_tuner *tuner, const tm_strategy *strategy) {
     TM_TRY(tm_strategies_add(&tuner->strategies, strategy));
-    tm_selector before = tuner->selector;
-    tuner->selector = (tm_selector){0};
+    tm_selector before = tuner->selector, resident_before = tuner->resident_selector;
+    tuner->selector = tuner->resident_selector = (tm_selector){0};
     const tunemul_status status = tm_tuner_refresh(tuner);
     if (status == TUNEMUL_OK) {
         tm_selector_free(&before);
+        tm_selector_free(&resident_before);
     } else {
         free(tuner->strategies.items[--tuner->strategies.count]);
         tm_timings_bind(&tuner->timings, &tuner->strategies);
+        tm_selector_free(&tuner->selector);
         tuner->selector = before;
+        tuner->resident_selector = resident_before;
     }
     return status;
 }
@@ -75,7 +87,18 @@ const tm_strategy *tm_tuner_strategy(const tm_tuner *tuner, const tunemul_produc
     return strategy && tm_strategy_accepts(strategy, product, workspace_bytes) ? strategy : NULL;
 }
 
+const tm_strategy *tm_tuner_resident_strategy(const tm_tuner *tuner, const tunemul_product *product,
+                                              size_t *workspace_bytes) {
+    const tunemul_shape shape = {product->type, product->n, product->k};
+    const tm_strategy *strategy =
+        tm_select(&tuner->resident_selector, shape, tm_product_rows(product));
+    if (!strategy || !strategy->device) return NULL;
+    if (strategy->resident_twin) strategy = strategy->resident_twin;
+    return tm_strategy_accepts(strategy, product, workspace_bytes) ? strategy : NULL;
+}
+
 void tm_tuner_free(tm_tuner *tuner) {
+    tm_selector_free(&tuner->resident_selector);
     tm_selector_free(&tuner->selector);
     tm_timings_list_free(&tuner->timings);
     tm_strategies_free(&tuner->strategies);
@@ -105,7 +128,7 @@ static tunemul_status go_on(void *user) {
     if (options->progress &&
         !options->progress(options->user, campaign->shape_index, campaign->batch, done))
         return TM_FAIL(TUNEMUL_INTERRUPTED, "tuning was interrupted");
-    campaign->out_of_time = tm_now() > campaign->deadline;
+    campaign->out_of_time = tm_tuner_now(campaign->tuner) > campaign->deadline;
     return campaign->out_of_time ? TUNEMUL_INTERRUPTED : TUNEMUL_OK;
 }
 
@@ -122,12 +145,17 @@ static bool is_baseline_from(const campaign *campaign, tunemul_shape shape,
     return false;
 }
 
+static bool is_wanted(const campaign *campaign, const tm_strategy *strategy) {
+    const char *backends = campaign->options.backends;
+    if (!backends) return !strategy->device || !strategy->device->on_request;
+    return tm_backend_listed(backends, tm_strategy_backend(strategy));
+}
+
 static bool is_candidate(const campaign *campaign, tunemul_shape shape,
                          const tm_strategy *strategy) {
     const tm_strategy *usual = default_at(campaign, shape, 1);
     if (strategy->is_fallback && usual && usual->type != TM_ANY_TYPE) return false;
-    if (!tm_backend_listed(campaign->options.backends, tm_strategy_backend(strategy)))
-        return is_baseline_from(campaign, shape, strategy, 1);
+    if (!is_wanted(campaign, strategy)) return is_baseline_from(campaign, shape, strategy, 1);
     for (int64_t batch = 1; batch != 0; batch = batch_after(campaign, batch)) {
         const tunemul_product product = tm_measured_product(shape, batch);
         if (tm_strategy_accepts(strategy, &product, NULL)) return true;
@@ -144,43 +172,17 @@ static tunemul_status add_candidates(const campaign *campaign, tm_timings *timin
         if (!curve) return TM_OUT_OF_MEMORY();
         memcpy(curve->name, strategy->name, sizeof curve->name);
         memcpy(curve->stages, strategy->stages, sizeof curve->stages);
+        snprintf(curve->device, sizeof curve->device, "%s", tm_strategy_device(strategy));
         curve->strategy = strategy;
     }
     return TUNEMUL_OK;
 }
 
-// A sample's time over the best at its batch.
-static double lag(const tm_timings *timings, const tm_curve *curve, size_t sample) {
-    const int64_t batch = curve->samples[sample].batch;
-    double best = INFINITY;
-    for (size_t i = 0; i < timings->count; i++) {
-        const tm_curve *other = &timings->curves[i];
-        for (size_t j = 0; j < other->count; j++)
-            if (other->samples[j].batch == batch)
-                best = fmin(best, tm_curve_estimate(other, batch).total_us);
-    }
-    return tm_curve_estimate(curve, batch).total_us / best;
-}
-
-// A fixed cost's share halves with each doubling, so a lag heads for twice itself less the one
-// before. A strategy is given up when both were far behind at two batches running.
-static bool is_hopeless(const campaign *campaign, const tm_timings *timings,
-                        const tm_curve *curve) {
-    if (curve->count < 3) return false;
-    for (size_t sample = curve->count - 2; sample < curve->count; sample++) {
-        const double now = lag(timings, curve, sample), before = lag(timings, curve, sample - 1);
-        if (curve->samples[sample].batch < FIRST_TELLING_BATCH ||
-            fmin(now, 2 * now - before) < campaign->effort->hopeless)
-            return false;
-    }
-    return true;
-}
-
 // As when a run that was limited to other backends went on to larger batches.
 static bool missed_a_batch(const campaign *campaign, const tm_timings *timings,
                            const tm_curve *curve) {
-    if (curve->rejected || is_hopeless(campaign, timings, curve) ||
-        !tm_backend_listed(campaign->options.backends, tm_strategy_backend(curve->strategy)))
+    if (curve->rejected || tm_is_hopeless(timings, curve, campaign->effort->hopeless) ||
+        !is_wanted(campaign, curve->strategy))
         return false;
     int64_t batch = curve->count ? curve->samples[curve->count - 1].batch : 0;
     while ((batch = batch_after(campaign, batch)) != 0 && batch <= timings->max_batch) {
@@ -215,9 +217,8 @@ static size_t choose_entrants(campaign *campaign, const tm_timings *timings) {
         if (!strategy || curve->rejected || tm_timings_curve(timings, strategy) != curve ||
             !tm_strategy_accepts(strategy, &product, NULL))
             continue;
-        const bool left_out =
-            !tm_backend_listed(campaign->options.backends, tm_strategy_backend(strategy)) ||
-            is_hopeless(campaign, timings, curve);
+        const bool left_out = !is_wanted(campaign, strategy) ||
+                              tm_is_hopeless(timings, curve, campaign->effort->hopeless);
         if (left_out && !is_baseline_from(campaign, timings->shape, strategy, campaign->batch))
             continue;
         const size_t place = strategy == usual ? 0 : count;
@@ -229,20 +230,23 @@ static size_t choose_entrants(campaign *campaign, const tm_timings *timings) {
 
 static tunemul_status measure_batch(campaign *campaign, tm_timings *timings, double hurry_after) {
     tm_tuner *tuner = campaign->tuner;
-    const tm_race race = {.workload = &campaign->workload,
-                          .threads = &tuner->threads,
-                          .logger = &tuner->logger,
-                          .shape = timings->shape,
-                          .batch = campaign->batch,
-                          .passes = campaign->options.passes,
-                          .slice_scale = campaign->effort->slice_scale,
-                          .hurry_after = fmin(hurry_after, tm_now() + campaign->race_seconds),
-                          .go_on = go_on,
-                          .user = campaign};
+    const tm_race race = {
+        .workload = &campaign->workload,
+        .threads = &tuner->threads,
+        .logger = &tuner->logger,
+        .shape = timings->shape,
+        .batch = campaign->batch,
+        .passes = campaign->options.passes,
+        .slice_scale = campaign->effort->slice_scale,
+        .hurry_after = fmin(hurry_after, tm_tuner_now(campaign->tuner) + campaign->race_seconds),
+        .compile_seconds = &tuner->compile_seconds,
+        .go_on = go_on,
+        .user = campaign};
     const size_t count = choose_entrants(campaign, timings);
     if (count > 0) TM_TRY(tm_run_race(&race, campaign->entrants, count));
     timings->max_batch = campaign->batch;
     for (size_t i = 0; i < count; i++) {
+        if (campaign->entrants[i].withdrew) continue; // a later run measures what it missed
         tm_curve *curve = tm_timings_curve(timings, campaign->entrants[i].strategy);
         tm_sample *sample = tm_curve_add(curve);
         if (!sample) return TM_OUT_OF_MEMORY();
@@ -254,7 +258,7 @@ static tunemul_status measure_batch(campaign *campaign, tm_timings *timings, dou
 }
 
 static tunemul_status measure_batches(campaign *campaign, tm_timings *timings) {
-    const double start = tm_now();
+    const double start = tm_tuner_now(campaign->tuner);
     const double share =
         (campaign->deadline - start) / (double)(campaign->shape_count - campaign->shape_index);
     while ((campaign->batch = batch_after(campaign, timings->max_batch)) != 0)
@@ -304,14 +308,15 @@ static tunemul_status prepare_store(tm_tuner *tuner) {
 tunemul_status tm_tune(tm_tuner *tuner, const tunemul_shape *shapes, size_t count,
                        const tunemul_tune_options *options) {
     TM_TRY(prepare_store(tuner));
-    campaign campaign = {
-        .tuner = tuner,
-        .options = *options,
-        .effort = &efforts[options->effort - TUNEMUL_QUICK],
-        .workload = {.cache_bytes = tuner->machine.topology.cache_bytes},
-        .entrants = calloc(tuner->strategies.count, sizeof(tm_entrant)),
-        .deadline = options->budget_seconds > 0 ? tm_now() + options->budget_seconds : INFINITY,
-        .shape_count = count};
+    campaign campaign = {.tuner = tuner,
+                         .options = *options,
+                         .effort = &efforts[options->effort - TUNEMUL_QUICK],
+                         .workload = {.cache_bytes = tuner->machine.topology.cache_bytes},
+                         .entrants = calloc(tuner->strategies.count, sizeof(tm_entrant)),
+                         .deadline = options->budget_seconds > 0
+                                         ? tm_tuner_now(tuner) + options->budget_seconds
+                                         : INFINITY,
+                         .shape_count = count};
     if (!campaign.entrants) return TM_OUT_OF_MEMORY();
     if (options->max_batch == 0) campaign.options.max_batch = USUAL_MAX_BATCH;
     campaign.race_seconds = options->passes == 0 ? campaign.effort->seconds : INFINITY;

@@ -14,8 +14,13 @@ typedef struct tm_tuner {
     char store[TM_PATH_BYTES]; // "" to keep timings in memory only
     json_t *fingerprint;
     tm_timings_list timings;
-    tm_selector selector; // points into the timings: refresh after any change to them
+    tm_selector selector;          // points into the timings: refresh after any change to them
+    tm_selector resident_selector; // likewise, and empty without a device
+    double compile_seconds;        // spent by devices while tuning so far
 } tm_tuner;
+
+// The clock of time limits, which stands still while a device compiles.
+double tm_tuner_now(const tm_tuner *tuner);
 
 tunemul_status tm_tuner_refresh(tm_tuner *tuner);
 
@@ -31,6 +36,10 @@ tunemul_status tm_tuner_borrow(tm_tuner *tuner);
 // The selected strategy or, if that declines the product, the default. NULL if none accepts it.
 const tm_strategy *tm_tuner_strategy(const tm_tuner *tuner, const tunemul_product *product,
                                      size_t *workspace_bytes);
+
+// The strategy that is selected if the weights are in its device's memory. NULL if that is none.
+const tm_strategy *tm_tuner_resident_strategy(const tm_tuner *tuner, const tunemul_product *product,
+                                              size_t *workspace_bytes);
 
 // As tunemul_tune, with options that were checked.
 tunemul_status tm_tune(tm_tuner *tuner, const tunemul_shape *shapes, size_t count,

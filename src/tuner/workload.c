@@ -79,18 +79,38 @@ const void *tm_workload_take(tm_workload *workload, int64_t bytes) {
     return taken;
 }
 
-tunemul_status tm_workload_time(tm_workload *workload, tunemul_product *product,
-                                const tm_strategy *strategy, const tm_threads *threads,
-                                int64_t repeats, double stage_seconds[TUNEMUL_STAGES]) {
+static tunemul_status run(tm_workload *workload, const tunemul_product *product,
+                          const tm_strategy *strategy, const tm_threads *threads,
+                          double stage_seconds[TUNEMUL_STAGES]) {
     size_t bytes;
     bool is_new;
     if (!tm_strategy_accepts(strategy, product, &bytes))
         return TM_FAIL(TUNEMUL_FAILED, "strategy %s declined the product", strategy->name);
     TM_TRY(reserve(&workload->workspace, (int64_t)bytes, &is_new));
+    return tm_run(strategy, product, threads, workload->workspace.data, stage_seconds);
+}
+
+// Sending the weights is not timed.
+static tunemul_status run_resident(tm_workload *workload, tunemul_product product,
+                                   const tm_strategy *strategy, const tm_threads *threads,
+                                   double stage_seconds[TUNEMUL_STAGES]) {
+    tunemul_packed packed = {0};
+    TM_TRY(strategy->device->keep(strategy->device, &product, &packed.resident));
+    product.packed = &packed;
+    const tunemul_status status = run(workload, &product, strategy, threads, stage_seconds);
+    tm_resident_free(packed.resident);
+    return status;
+}
+
+tunemul_status tm_workload_time(tm_workload *workload, tunemul_product *product,
+                                const tm_strategy *strategy, const tm_threads *threads,
+                                int64_t repeats, double stage_seconds[TUNEMUL_STAGES]) {
     memset(stage_seconds, 0, TUNEMUL_STAGES * sizeof *stage_seconds);
     for (int64_t i = 0; i < repeats; i++) {
         product->w = tm_workload_take(workload, weight_bytes(product));
-        TM_TRY(tm_run(strategy, product, threads, workload->workspace.data, stage_seconds));
+        TM_TRY(tm_strategy_need(strategy) == TM_NEEDS_RESIDENCE
+                   ? run_resident(workload, *product, strategy, threads, stage_seconds)
+                   : run(workload, product, strategy, threads, stage_seconds));
     }
     for (int stage = 0; stage < TUNEMUL_STAGES; stage++) stage_seconds[stage] /= (double)repeats;
     return TUNEMUL_OK;

@@ -1,4 +1,4 @@
-#include "api/workspaces.h"
+#include "base/workspaces.h"
 
 #include <stdlib.h>
 

@@ -1,0 +1,38 @@
+// An open device. There is one for each in a process, so that all contexts share its memory limit.
+#pragma once
+
+#include <sys/types.h>
+
+#include "backends/gpu/pool.h"
+#include "base/log.h"
+
+typedef struct tm_gpu {
+    const char *backend;
+    const void *key; // the driver's name for the hardware
+    const tm_gpu_driver *driver;
+    void *device;
+    tm_gpu_pool pool;
+    pid_t process;        // a driver's threads do not survive a fork
+    pthread_mutex_t turn; // held for a whole product or upload; guards `loss`
+    char loss[512];       // why the device is no longer used, or empty
+    struct tm_gpu *next;  // this and `holders` are guarded by the lock of the list
+    int64_t holders;      // contexts and resident weights
+} tm_gpu;
+
+// Sets `driver` and `device`, and opens the pool.
+typedef tunemul_status (*tm_gpu_opener)(const void *user, tm_gpu *gpu);
+
+// Calls `open` unless the device is open already.
+tunemul_status tm_gpu_acquire(const char *backend, const void *key, tm_gpu_opener open,
+                              const void *user, tm_gpu **gpu);
+void tm_gpu_hold(tm_gpu *gpu);
+void tm_gpu_release(tm_gpu *gpu);
+
+// False in the child of a fork, which must not touch the driver or the locks.
+bool tm_gpu_is_ours(const tm_gpu *gpu);
+
+// Waits for the device. TUNEMUL_UNSUPPORTED, and no turn, if it is no longer used.
+tunemul_status tm_gpu_begin_turn(tm_gpu *gpu);
+
+// A failure gives the device up for good, with the one warning that there will be.
+void tm_gpu_end_turn(tm_gpu *gpu, bool failed, const tm_logger *logger);

@@ -1,0 +1,3 @@
+INLINE float16 decode(bytes block, uint group) {
+    return half_at(block) * iq4_levels(nibbles(block + 2, group));
+}

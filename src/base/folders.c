@@ -1,0 +1,23 @@
+#include "base/folders.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+bool tm_cache_path(const char *name, char path[TM_PATH_BYTES]) {
+    const char *cache = tm_setting(NULL, "XDG_CACHE_HOME"), *home = tm_setting(NULL, "HOME");
+    int length = 0;
+    path[0] = '\0';
+    if (cache && *cache == '/') // the XDG specification says to ignore a relative one
+        length = snprintf(path, TM_PATH_BYTES, "%s/tunemul/%s", cache, name);
+    else if (home) length = snprintf(path, TM_PATH_BYTES, "%s/.cache/tunemul/%s", home, name);
+    return length < TM_PATH_BYTES;
+}
+
+void tm_make_folders(char *path) {
+    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        mkdir(path, 0777);
+        *slash = '/';
+    }
+}
