@@ -109,6 +109,7 @@ static bool passes_attention_probe(const operation *operation) {
 
 void policy_take_all_that_can_run(void) { takes_all = true; }
 void policy_note_start(void) { context_is_starting = weights.were_offered; }
+bool policy_host_is_llama(void) { return weights.were_offered; }
 void policy_note_use(void) { context_is_starting = false; }
 
 // Without us, a BLAS would have been asked first, and a GPU only about what fell to the CPU.

@@ -18,3 +18,6 @@ void policy_note_use(void);
 
 // Says, once, what share of the weights was taken at load.
 void policy_report(void);
+
+// False for other users of ggml, and until a model has been loaded.
+bool policy_host_is_llama(void);

@@ -28,9 +28,12 @@ static bool shares_rounding(const rounded *held, const gg_tensor *node, const tm
 
 static tunemul_status run_product(stream *stream, const operation *operation) {
     const tm_tuner *tuner = stream->tuner;
-    const tunemul_product *product = &operation->product;
+    tunemul_product kept = operation->product;
     size_t bytes;
-    const tm_strategy *strategy = tm_tuner_strategy(tuner, product, &bytes);
+    const tm_strategy *strategy =
+        residents_choose(&stream->residents, tuner, operation->node->sources[0], &kept, &bytes);
+    const tunemul_product *product = strategy ? &kept : &operation->product;
+    if (!strategy) strategy = tm_tuner_strategy(tuner, product, &bytes);
     if (!strategy) return TM_FAIL(TUNEMUL_UNSUPPORTED, "no strategy accepts the product");
     const tm_kernel *kernel = tm_cpu_kernel(strategy);
     const bool shared = kernel && (int64_t)bytes <= stream->workspace.bytes &&
@@ -38,6 +41,7 @@ static tunemul_status run_product(stream *stream, const operation *operation) {
     TM_TRY(buffer_reserve(&stream->workspace, (int64_t)bytes));
     stream->rounded = kernel ? (rounded){operation->node, kernel->format} : (rounded){0};
     stream->tally.shared_roundings += shared;
+    stream->tally.device_products += strategy->device != NULL;
     if (!kernel) return tm_run(strategy, product, &tuner->threads, stream->workspace.data, NULL);
     tm_cpu_multiply(&(tm_cpu_call){strategy, product, NULL, shared}, &tuner->threads,
                     stream->workspace.data);
@@ -117,6 +121,11 @@ void stream_close(stream *stream) {
                tally->products, tally->single_rows, tally->largest_batch, tally->expert_products,
                tally->shared_roundings, 1e-9 * tally->product_flops, tally->product_seconds,
                tally->attentions, tally->attention_seconds);
+    if (tally->device_products > 0)
+        tm_log(&host.logger, TUNEMUL_LOG_INFO,
+               "gave %" PRId64 " of them to a device, which kept %" PRId64 " bytes of weights",
+               tally->device_products, stream->residents.bytes);
+    residents_free(&stream->residents);
     free(stream->workspace.data);
     free(stream->routing_memory.data);
     for (size_t i = 0; i < MOST_EXPERT_JOBS; i++) free(stream->jobs[i].workspace.data);

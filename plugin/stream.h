@@ -3,6 +3,7 @@
 
 #include "backends/cpu/driver.h"
 #include "operations.h"
+#include "residents.h"
 #include "tuner/tuner.h"
 
 enum { MOST_EXPERT_JOBS = 4 };
@@ -27,6 +28,7 @@ typedef struct expert_job {
 
 typedef struct tally {
     int64_t products, single_rows, expert_products, attentions, largest_batch, shared_roundings;
+    int64_t device_products;
     double product_flops, product_seconds, attention_seconds;
 } tally;
 
@@ -40,6 +42,7 @@ typedef struct stream {
     const gg_tensor *routed; // the product whose routing and rounded rows the jobs hold, or NULL
     expert_job jobs[MOST_EXPERT_JOBS];
     size_t job_count;
+    residents residents;
     tally tally;
 } stream;
 

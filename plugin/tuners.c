@@ -8,6 +8,16 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static tunemul_context *contexts[TM_MAX_THREADS + 1];
 
+// A driver is loaded into the host only if the store says that its device wins somewhere.
+static tunemul_status wake_devices(tunemul_context *context) {
+    static bool are_missing;
+    for (int i = TM_FIRST_DEVICE; i < TM_BACKEND_COUNT; i++)
+        context->backends[i].asleep = !are_missing;
+    const tunemul_status status = tm_context_wake_measured(context, true);
+    are_missing |= status == TUNEMUL_UNSUPPORTED;
+    return status == TUNEMUL_UNSUPPORTED ? TUNEMUL_OK : status;
+}
+
 static tunemul_context *create(int threads) {
     // A BLAS would bring a second pool of threads into the host, so it has to be asked for.
     const char *backends = tm_setting(NULL, "TUNEMUL_BACKENDS");
@@ -18,7 +28,9 @@ static tunemul_context *create(int threads) {
                                      .log = contexts[0] ? NULL : host_write_log};
     tunemul_context *context;
     if (tunemul_create(&options, &context) != TUNEMUL_OK) return NULL;
-    if (tm_tuner_borrow(&context->tuner) != TUNEMUL_OK) {
+    context->tuner.logger = host.logger; // for a device that fails later
+    if (tm_tuner_borrow(&context->tuner) != TUNEMUL_OK ||
+        (!backends && wake_devices(context) != TUNEMUL_OK)) {
         tunemul_destroy(context);
         return NULL;
     }

@@ -1,0 +1,51 @@
+#include "residents.h"
+
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "host.h"
+#include "policy.h"
+
+enum { GG_TRAINED = 4 }; // a tensor's flag
+
+typedef struct resident {
+    const gg_tensor *weights;
+    tunemul_packed packed; // only `resident` is set, and not even that if there was no room
+} resident;
+
+// Other users of ggml may rewrite their weights, and we would not hear of it.
+static bool never_change(const gg_tensor *weights) {
+    return policy_host_is_llama() && !weights->view_of && !(weights->flags & GG_TRAINED) &&
+           weights->buffer && host.backend_buffer_get_usage(weights->buffer) == GG_USAGE_WEIGHTS;
+}
+
+static resident *find_or_send(residents *residents, const tm_device *device,
+                              const gg_tensor *weights, const tunemul_product *product) {
+    for (size_t i = 0; i < residents->count; i++)
+        if (residents->items[i].weights == weights) return &residents->items[i];
+    resident *items = tm_grow(residents->items, residents->count, sizeof *items);
+    if (!items) return NULL;
+    residents->items = items;
+    resident *added = &items[residents->count++];
+    added->weights = weights;
+    if (device->keep(device, product, &added->packed.resident) == TUNEMUL_OK)
+        residents->bytes += tm_product_matrices(product) * product->n * product->w_strides.row;
+    return added;
+}
+
+const tm_strategy *residents_choose(residents *residents, const tm_tuner *tuner,
+                                    const gg_tensor *weights, tunemul_product *product,
+                                    size_t *workspace_bytes) {
+    const tm_strategy *strategy = tm_tuner_resident_strategy(tuner, product, NULL);
+    if (!strategy || !never_change(weights)) return NULL;
+    const resident *found = find_or_send(residents, strategy->device, weights, product);
+    if (!found || !found->packed.resident) return NULL;
+    product->packed = &found->packed;
+    return tm_strategy_accepts(strategy, product, workspace_bytes) ? strategy : NULL;
+}
+
+void residents_free(residents *residents) {
+    for (size_t i = 0; i < residents->count; i++)
+        tm_resident_free(residents->items[i].packed.resident);
+    free(residents->items);
+}

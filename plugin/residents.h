@@ -1,0 +1,19 @@
+// A model's weights in a device's memory. llama.cpp ends a context before it frees the model, so
+// each stream keeps its own, and no address can come to mean other weights meanwhile.
+#pragma once
+
+#include "operations.h"
+#include "tuner/tuner.h"
+
+typedef struct residents {
+    struct resident *items;
+    size_t count;
+    int64_t bytes; // of those that are on a device
+} residents;
+
+// Sends the weights at their first use, if the store says that the device then wins. Returns the
+// strategy and points the product at them, or returns NULL.
+const tm_strategy *residents_choose(residents *residents, const tm_tuner *tuner,
+                                    const gg_tensor *weights, tunemul_product *product,
+                                    size_t *workspace_bytes);
+void residents_free(residents *residents);
