@@ -30,17 +30,17 @@ all:
 
 # Some shells leave the tilde of MODEL=~/file to us.
 run:
-	@scripts/packages.sh install build blas
+	@scripts/packages.sh install build blas opencl
 	$(call build_with)
 	@case "$$MODEL" in "~/"*) MODEL="$$HOME/$${MODEL#??}" ;; esac; \
 	exec "$(BUILD)/bin/tunemul" tune -- "$$MODEL"
 
 test:
-	@scripts/packages.sh install build blas test
+	@scripts/packages.sh install build blas opencl test opencl-test
 	@scripts/venv.sh "$(VENV)" tests/requirements.txt
 	@scripts/hosts.sh "$(BUILD)/hosts"
 	$(call build_with,-DTUNEMUL_TESTS=ON)
-	cd "$(BUILD)" && ctest --output-on-failure --no-tests=error
+	cd "$(BUILD)" && ctest --output-on-failure --no-tests=error --parallel $(JOBS)
 	TUNEMUL_BUILD="$(BUILD)" "$(VENV)/bin/python" -m pytest
 
 clean:

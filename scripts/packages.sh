@@ -1,9 +1,9 @@
 #!/bin/sh
 # Usage: packages.sh check|install GROUP...
 #
-# Finds which system packages of these groups (build, blas, test, vulkan, cross, emulation, lint) are
-# missing. `install` gets them with apt where there is one. Otherwise they are listed, and only BLAS
-# may stay missing.
+# Finds which system packages of these groups are missing: build, blas, opencl, test, opencl-test,
+# vulkan, cross, emulation and lint. `install` gets them with apt where there is one. Otherwise they are
+# listed, and only those of blas and opencl may stay missing.
 set -eu
 
 action=$1
@@ -27,7 +27,7 @@ need() {
     if "$@" >/dev/null 2>&1; then return; fi
     packages="$packages $names"
     descriptions="$descriptions  $description (Debian: $names)\n"
-    [ "$group" = blas ] || required=yes
+    [ "$group" = blas ] || [ "$group" = opencl ] || required=yes
 }
 
 find_missing() {
@@ -43,6 +43,14 @@ find_missing() {
             need libjansson-dev 'Jansson 2.10 or later' pkg-config --exists 'jansson >= 2.10'
             ;;
         blas) need libopenblas0 'OpenBLAS, for the blas backend only' has_blas ;;
+        opencl)
+            need libclblast-dev "OpenCL's and CLBlast's headers, for the opencl backend only" \
+                pkg-config --exists OpenCL clblast
+            ;;
+        opencl-test)
+            need pocl-opencl-icd 'PoCL, which stands in for a GPU' test -f /etc/OpenCL/vendors/pocl.icd
+            need oclgrind Oclgrind has oclgrind
+            ;;
         test)
             need libcmocka-dev 'cmocka 1.1.5 or later' pkg-config --exists 'cmocka >= 1.1.5'
             need python3-venv 'Python 3.10 or later with venv' python3 -c 'import ensurepip, venv'

@@ -27,4 +27,8 @@ if(simde_folder AND avx2 IN_LIST instruction_sets)
   add_subdirectory(emulated EXCLUDE_FROM_ALL)
 endif()
 
+if(TUNEMUL_HAS_OPENCL)
+  add_subdirectory(opencl)
+endif()
+
 add_subdirectory(${PROJECT_SOURCE_DIR}/examples ${PROJECT_BINARY_DIR}/examples)

@@ -52,8 +52,21 @@ class Tunemul:
 @pytest.fixture(autouse=True)
 def own_home(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
-    for name in SETTINGS:
+    for name in (*SETTINGS, "GGML_OPENCL_PLATFORM", "GGML_OPENCL_DEVICE"):
         monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("OCL_ICD_VENDORS", "/dev/null")  # hides the machine's OpenCL drivers
+
+
+@pytest.fixture
+def pocl(monkeypatch, tmp_path):
+    """Makes PoCL the one OpenCL driver, with the programs that the C tests have compiled."""
+    monkeypatch.setenv("OCL_ICD_VENDORS", "pocl.icd")
+    cache = os.environ.get("POCL_CACHE_DIR", PROGRAM.parent.parent / "pocl")
+    monkeypatch.setenv("POCL_CACHE_DIR", str(cache))
+    monkeypatch.delenv("HOME")  # PoCL compiles each program twice if we ask for its binary
+    # PoCL compiles CLBlast for half a minute. The C tests have it; here an empty file hides it.
+    (tmp_path / "libclblast.so.1").touch()
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path), prepend=os.pathsep)
 
 
 @pytest.fixture

@@ -36,6 +36,9 @@ void clear_settings(void) {
     static const char *const settings[] = {"TUNEMUL_STORE", "TUNEMUL_BACKENDS", "TUNEMUL_ISA",
                                            "TUNEMUL_BLAS",  "TUNEMUL_LOG",      "XDG_CACHE_HOME"};
     for (size_t i = 0; i < TM_COUNT(settings); i++) unsetenv(settings[i]);
+    unsetenv("GGML_OPENCL_PLATFORM");
+    unsetenv("GGML_OPENCL_DEVICE");
+    setenv("OCL_ICD_VENDORS", "/dev/null", 1); // hides the machine's OpenCL drivers
 }
 
 int begin_test(void **state) {

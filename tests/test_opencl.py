@@ -1,0 +1,59 @@
+"""The command line with OpenCL, on PoCL."""
+
+import pytest
+
+SHAPE = ["--type", "q4_K", "--shape", "64x256", "--store", "store.json"]
+QUICK = ["--max-batch", "2", "--passes", "1"]
+NO_DRIVER = {"OCL_ICD_VENDORS": "/dev/null"}
+
+pytestmark = pytest.mark.usefixtures("pocl")
+
+
+def measured(result):
+    return {sample["strategy"] for sample in result["shapes"][0]["measured"]}
+
+
+def backends(result):
+    return {name.split("/")[0] for name in measured(result)}
+
+
+def test_devices_lists_each_platform_and_device(tunemul):
+    two = {"POCL_DEVICES": "basic pthread", "GGML_OPENCL_DEVICE": "PTHREAD"}
+    result = tunemul.json("devices", env=two)
+    first, second = result["devices"]
+    assert first["platform"] == second["platform"] == "Portable Computing Language"
+    assert (first["index"], first["kind"], first["chosen"]) == (0, "cpu", False)
+    assert second["chosen"] and second["memory_bytes"] > 0
+    backend = result["backends"][2]
+    assert backend["available"] and backend["reason"].startswith(second["name"])
+    assert backend["reason"].endswith("without CLBlast")
+    assert first["name"] in tunemul("devices", env=two).stdout
+
+
+def test_no_driver_and_a_wrong_choice_are_explained(tunemul):
+    result = tunemul.json("devices", env=NO_DRIVER)
+    assert result["devices"] == []
+    assert result["backends"][2]["reason"] == "no OpenCL driver is installed"
+    wrong = {"GGML_OPENCL_PLATFORM": "7"}
+    valid = "the platforms are 0 (Portable Computing Language)"
+    assert tunemul.error("tune", *SHAPE, "--backend", "opencl", env=wrong).count(valid) == 1
+    assert tunemul("tune", *SHAPE, *QUICK, env=wrong).stderr.count(valid) == 1
+
+
+def test_tune_ranks_it_beside_the_others_when_asked(tunemul):
+    assert backends(tunemul.json("tune", *SHAPE, *QUICK)) == {"cpu", "blas"}
+    result = tunemul.json("tune", *SHAPE, *QUICK, "--backend", "cpu,blas,opencl")
+    assert backends(result) == {"cpu", "blas", "opencl"}
+    assert {name.split("/")[2] for name in measured(result) if name.startswith("opencl")} == {
+        "resident",
+        "streamed",
+    }
+    assert measured(tunemul.json("show", *SHAPE)) == measured(result)
+    without = tunemul("show", *SHAPE, "-o", "csv", env=NO_DRIVER)
+    assert without.stderr.count("the opencl backend is not available") == 1
+    assert "q4_K,64,256,true" in without.stdout
+
+
+def test_bench(tunemul):
+    (row,) = tunemul.json("bench", *SHAPE, "--batch", "1", "--backend", "opencl")["results"]
+    assert row["backend"] == "opencl" and 0 < row["rel_error"] < 1e-5
