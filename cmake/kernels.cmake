@@ -4,7 +4,13 @@
 option(TUNEMUL_ROLLED "Leave the kernels rolled up: slow, but soon compiled" OFF)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
-  set(instruction_sets avx2 avxvnni avx512 avx512vnni)
+  set(instruction_sets avx2 avx512 avx512vnni)
+  include(CheckCCompilerFlag)
+  check_c_compiler_flag(-mavxvnni TUNEMUL_HAS_AVXVNNI) # from gcc 11 and clang 12
+  if(TUNEMUL_HAS_AVXVNNI)
+    list(APPEND instruction_sets avxvnni)
+    target_compile_definitions(tunemul_core PRIVATE TM_HAS_AVXVNNI)
+  endif()
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
   set(instruction_sets dotprod i8mm)
 endif()
@@ -52,8 +58,9 @@ endfunction()
 
 foreach(set ${instruction_sets})
   add_kernels(tunemul_${set} ${set})
-  # They are unrolled by hand, so -O3 would only double the time that they take to compile.
-  target_compile_options(tunemul_${set} PRIVATE ${${set}_flags} $<$<CONFIG:Release>:-O2>)
+  # They are unrolled by hand, so -O3 would only double the time that they take to compile, and -Og
+  # cannot inline them.
+  target_compile_options(tunemul_${set} PRIVATE ${${set}_flags} -O2)
   list(APPEND kernel_objects $<TARGET_OBJECTS:tunemul_${set}>)
   if(TUNEMUL_SANITIZE OR TUNEMUL_ROLLED)
     # Unrolled, the checked kernels take minutes to compile.

@@ -34,12 +34,14 @@ static tunemul_status count_rows(const gg_tensor *node, expert *experts, int64_t
 static expert_job *job_for(stream *stream, const operation *operation, int64_t rows) {
     const tm_tuner *tuner = stream->tuner;
     const tm_strategy *strategy = tm_select(&tuner->selector, operation_shape(operation), rows);
-    // One expert alone may have been too small to share among all threads, but several are not.
-    if (!strategy || !tm_cpu_kernel(strategy) || strategy->threads < tuner->threads.team) {
+    if (!strategy || !tm_cpu_kernel(strategy)) {
         tunemul_product alone = operation->product;
         alone.m = rows;
         strategy = tm_default_strategy(&tuner->strategies, &alone, "cpu");
     }
+    // One expert alone may have been too small to share among all threads, but several are not.
+    if (strategy->threads < tuner->threads.team)
+        strategy = tm_cpu_on_most_threads(&tuner->strategies, strategy);
     for (size_t i = 0; i < stream->job_count; i++)
         if (stream->jobs[i].strategy == strategy || i == MOST_EXPERT_JOBS - 1)
             return &stream->jobs[i];

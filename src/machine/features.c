@@ -11,7 +11,9 @@ bool tm_cpu_has_extension(tm_isa isa) {
     case TM_ISA_AVX2:
         return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
                __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C);
+#if defined(TM_HAS_AVXVNNI)
     case TM_ISA_AVXVNNI: return __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx) && (eax & 1U << 4);
+#endif
     case TM_ISA_AVX512:
         return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
                __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
@@ -24,7 +26,8 @@ bool tm_cpu_has_extension(tm_isa isa) {
 
 bool tm_cpu_has_extension(tm_isa isa) {
     if (isa == TM_ISA_DOTPROD) return getauxval(AT_HWCAP) & HWCAP_ASIMDDP;
-    return isa == TM_ISA_I8MM && (getauxval(AT_HWCAP2) & HWCAP2_I8MM);
+    return isa == TM_ISA_I8MM &&
+           (getauxval(AT_HWCAP2) & 1U << 13); // older headers lack HWCAP2_I8MM
 }
 #else
 bool tm_cpu_has_extension(tm_isa isa) {

@@ -88,7 +88,20 @@ static void routed_rows_match_single_ones(void **state) {
     tunemul_destroy(context);
 }
 
+static void a_strategy_keeps_its_kernel_on_more_threads(void **state) {
+    (void)state;
+    tunemul_context *context = open_context((tunemul_options){.threads = 5, .backends = "cpu"});
+    const tm_strategies *list = &context->tuner.strategies;
+    for (size_t i = 0; i < list->count; i++) {
+        const tm_strategy *widened = tm_cpu_on_most_threads(list, list->items[i]);
+        assert_int_equal(widened->threads, 5);
+        assert_ptr_equal(widened->user, list->items[i]->user);
+    }
+    tunemul_destroy(context);
+}
+
 int main(int argc, char **argv) {
-    const struct CMUnitTest tests[] = {TEST(routed_rows_match_single_ones)};
+    const struct CMUnitTest tests[] = {TEST(a_strategy_keeps_its_kernel_on_more_threads),
+                                       TEST(routed_rows_match_single_ones)};
     return RUN_TESTS(tests, argc, argv);
 }

@@ -7,9 +7,11 @@ extern const tm_ceiling_loops tm_avx2_ceiling_loops, tm_avxvnni_ceiling_loops,
 const tm_ceiling_loops *tm_ceiling_loops_for(tm_isa isa) {
     static const tm_ceiling_loops *const loops[TM_ISA_COUNT] = {
         [TM_ISA_GENERIC] = NULL,
+#if defined(TM_HAS_AVXVNNI)
+        [TM_ISA_AVXVNNI] = &tm_avxvnni_ceiling_loops,
+#endif
 #if defined(__x86_64__)
         [TM_ISA_AVX2] = &tm_avx2_ceiling_loops,
-        [TM_ISA_AVXVNNI] = &tm_avxvnni_ceiling_loops,
         [TM_ISA_AVX512] = &tm_avx512_ceiling_loops,
         [TM_ISA_AVX512VNNI] = &tm_avx512vnni_ceiling_loops,
 #elif defined(__aarch64__)

@@ -23,6 +23,9 @@ static inline const tm_kernel *tm_cpu_kernel(const tm_strategy *strategy) {
     return strategy->run == tm_cpu_run ? ((const tm_blocking *)strategy->user)->kernel : NULL;
 }
 
+// The list's strategy with this one's kernel and blocking, and the most threads.
+const tm_strategy *tm_cpu_on_most_threads(const tm_strategies *list, const tm_strategy *strategy);
+
 // More than a strategy's callbacks can express. The strategy is the CPU's, and accepts the product.
 typedef struct tm_cpu_call {
     const tm_strategy *strategy;

@@ -1,9 +1,9 @@
 #include "backends/cpu/job.h"
 
 enum {
-    MOST_TASK_ROWS = 516,  // a whole number of every kernel's rows, and at least a usual prompt
-    FEWEST_TASK_ROWS = 48, // with fewer, unpacking again costs more than uneven ends
-    TASKS_PER_WORKER = 4,  // enough to even out the ends
+    MOST_TASK_ROWS = 516,        // a whole number of every tile's rows, and at least a usual prompt
+    FEWEST_TASK_ROWS = 48,       // with fewer, unpacking again costs more than uneven ends
+    TASKS_PER_WORKER = 4,        // enough to even out the ends
     WORKER_MULTIPLIES = 1 << 16, // less work than this does not pay for waking a worker
     WORKER_UNITS = 64,           // nor do fewer activations to prepare
 };

@@ -24,6 +24,12 @@
 #define TILE(ROW, isa, type) ROW(isa##_tile_##type)
 #define BOTH(ROW, isa, type) DOT(ROW, isa, type) TILE(ROW, isa, type)
 
+#if defined(TM_HAS_AVXVNNI)
+#define AVXVNNI_KERNELS(ROW) QUANTIZED(BOTH, ROW, avxvnni)
+#else
+#define AVXVNNI_KERNELS(ROW)
+#endif
+
 // Kernels that were never measured come after those that were, so that only tuning chooses them.
 #if defined(__x86_64__)
 #define TYPED_KERNELS(ROW)                                                                         \
@@ -32,7 +38,7 @@
     QUANTIZED(BOTH, ROW, avx2)                                                                     \
     FLOATS(ROW, avx2)                                                                              \
     QUANTIZED(BOTH, ROW, avx512vnni)                                                               \
-    QUANTIZED(BOTH, ROW, avxvnni)
+    AVXVNNI_KERNELS(ROW)
 #define DECODING_KERNELS(ROW) ROW(avx512_decode_tile) ROW(avx2_decode_tile)
 #elif defined(__aarch64__)
 #define TYPED_KERNELS(ROW)                                                                         \

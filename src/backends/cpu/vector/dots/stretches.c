@@ -11,8 +11,10 @@ static void add_short_unit(void (*add)(tm_stretch *), tm_stretch *stretch, size_
                            size_t unit_bytes) {
     _Alignas(TM_CACHE_LINE) uint8_t padded[TM_PANEL * MOST_UNIT_BYTES];
     memset(padded, 0, TM_PANEL * unit_bytes);
-    for (size_t column = 0; column < TM_PANEL; column++)
+    for (size_t column = 0; column < TM_PANEL; column++) {
+        __builtin_prefetch(stretch->w[column] + stretch->ahead, 0, 2);
         stretch->w[column] = memcpy(padded + column * unit_bytes, stretch->w[column], bytes);
+    }
     stretch->ahead = 0;
     stretch->units = 1;
     add(stretch);

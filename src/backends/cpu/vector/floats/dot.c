@@ -115,11 +115,12 @@ static void dot(const passes *own, const tm_panel_rows *w, int64_t k, const char
     const tunemul_type type = own->type;
     const int64_t ahead_step =
         tm_ceil_div(TURN * tm_float_bytes(type), tm_ceil_div(rows, PASS_ROWS));
-    const int width = rows <= 6 || TM_REGISTERS > 16 ? 2 * COLUMNS : TM_PANEL;
+    enum { WIDEST = TM_REGISTERS > 16 ? 2 * COLUMNS : TM_PANEL };
+    const int width = (int)tm_min(rows <= 6 ? 2 * COLUMNS : TM_PANEL, WIDEST);
     for (int left = 0; left < TM_PANEL; left += width) {
         const int64_t ahead = left + width < TM_PANEL ? w->rows[width] - w->rows[0]
                                                       : w->ahead - (w->rows[left] - w->rows[0]);
-        tm_floats sums[TM_PANEL / COLUMNS * ROWS][COLUMNS];
+        tm_floats sums[WIDEST / COLUMNS * ROWS][COLUMNS];
         memset(sums, 0, (size_t)(width * rows) * sizeof(tm_floats));
         for (int64_t first = 0; first < k; first += STRETCH) {
             const float *values = (const float *)(x + first / TM_UNIT * x_unit_stride);

@@ -3,10 +3,10 @@
 //
 // A vector of sums may mix TM_JOINT_ROWS rows, and is scaled as it is, since sorting it costs more:
 //
-//   tm_store_steps(a, b, steps, side)        Stores two consecutive steps of one side of a panel
-//   tm_column_lanes(v, row)                  Each column's lane of v, where sums[row] has the
-//   column tm_row_lanes(first, stride, row, rows)   Each row's float, where sums[row] has that row
-//   tm_separate_row(joint, row, side)        One row, with a column in each lane
+//   tm_store_steps     Stores two consecutive steps of one side of a panel
+//   tm_column_lanes    Each column's lane, wherever sums[row] has that column
+//   tm_row_lanes       Each row's float, wherever sums[row] has that row
+//   tm_separate_row    One row, with a column in each lane
 #pragma once
 
 #include "backends/cpu/vector/tile.h"
