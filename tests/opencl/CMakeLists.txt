@@ -33,5 +33,5 @@ target_compile_definitions(test_oclgrind PRIVATE OCLGRIND_DRIVER="${OCLGRIND_DRI
 
 # It starts first, and the others find what it has compiled in PoCL's cache.
 set_tests_properties(test_opencl_kernels PROPERTIES COST 100)
-set_tests_properties(test_opencl_layouts test_opencl_products test_opencl_faults
+set_tests_properties(test_opencl_layouts test_opencl_products test_opencl_faults test_opencl_signals
                      PROPERTIES DEPENDS test_opencl_kernels)

@@ -11,7 +11,7 @@ typedef enum tm_queue { TM_UPLOADS, TM_KERNELS, TM_DOWNLOADS, TM_QUEUES } tm_que
 
 // One way to multiply. It becomes two strategies: with streamed weights, and with resident ones.
 typedef struct tm_gpu_method {
-    const char *name;
+    const char *name;      // static
     int64_t default_up_to; // as in a strategy
     bool expands_weights;  // to at most four bytes each, which makes slices narrower
     const void *detail;    // the driver's own

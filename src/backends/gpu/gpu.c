@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/memory.h"
+
 static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;
 static tm_gpu *open_gpus;
 
@@ -49,6 +51,7 @@ void tm_gpu_release(tm_gpu *gpu) {
         tm_gpu_pool_close(&gpu->pool);
         gpu->driver->close(gpu->device);
         pthread_mutex_destroy(&gpu->turn);
+        free(gpu->records);
         free(gpu);
     }
     pthread_mutex_unlock(&list_lock);
@@ -63,6 +66,17 @@ tunemul_status tm_gpu_begin_turn(tm_gpu *gpu) {
     if (gpu->loss[0] == '\0') return TUNEMUL_OK;
     pthread_mutex_unlock(&gpu->turn);
     return TM_FAIL(TUNEMUL_UNSUPPORTED, "%s", gpu->loss);
+}
+
+tm_gpu_record *tm_gpu_record_of(tm_gpu *gpu, const tm_gpu_method *method, tunemul_type type) {
+    for (size_t i = 0; i < gpu->record_count; i++)
+        if (gpu->records[i].method == method->name && gpu->records[i].type == type)
+            return &gpu->records[i];
+    tm_gpu_record *records = tm_grow(gpu->records, gpu->record_count, sizeof *records);
+    if (!records) return NULL;
+    gpu->records = records;
+    records[gpu->record_count] = (tm_gpu_record){.method = method->name, .type = type};
+    return &records[gpu->record_count++];
 }
 
 void tm_gpu_end_turn(tm_gpu *gpu, bool failed, const tm_logger *logger) {

@@ -6,6 +6,13 @@
 #include "backends/gpu/pool.h"
 #include "base/log.h"
 
+// What has come of one method on one type.
+typedef struct tm_gpu_record {
+    const char *method;
+    tunemul_type type;
+    bool has_run;
+} tm_gpu_record;
+
 typedef struct tm_gpu {
     const char *backend;
     const void *key; // the driver's name for the hardware
@@ -13,10 +20,12 @@ typedef struct tm_gpu {
     void *device;
     tm_gpu_pool pool;
     pid_t process;        // a driver's threads do not survive a fork
-    pthread_mutex_t turn; // held for a whole product or upload; guards `loss`
-    char loss[512];       // why the device is no longer used, or empty
-    struct tm_gpu *next;  // this and `holders` are guarded by the lock of the list
-    int64_t holders;      // contexts and resident weights
+    pthread_mutex_t turn; // held for a whole product or upload; guards all down to `loss`
+    tm_gpu_record *records;
+    size_t record_count;
+    char loss[512];      // why the device is no longer used, or empty
+    struct tm_gpu *next; // this and `holders` are guarded by the lock of the list
+    int64_t holders;     // contexts and resident weights
 } tm_gpu;
 
 // Sets `driver` and `device`, and opens the pool.
@@ -33,6 +42,9 @@ bool tm_gpu_is_ours(const tm_gpu *gpu);
 
 // Waits for the device. TUNEMUL_UNSUPPORTED, and no turn, if it is no longer used.
 tunemul_status tm_gpu_begin_turn(tm_gpu *gpu);
+
+// During a turn, and good until the next call. NULL if memory ran out.
+tm_gpu_record *tm_gpu_record_of(tm_gpu *gpu, const tm_gpu_method *method, tunemul_type type);
 
 // A failure gives the device up for good, with the one warning that there will be.
 void tm_gpu_end_turn(tm_gpu *gpu, bool failed, const tm_logger *logger);

@@ -5,6 +5,7 @@
 
 #include "backends/gpu/slices.h"
 #include "backends/run.h"
+#include "base/signals.h"
 #include "base/workspaces.h"
 
 typedef struct route {
@@ -52,6 +53,18 @@ static tunemul_status redo_on_cpu(user *user, const tunemul_product *product, tu
     return status;
 }
 
+// A first run starts the driver's compiler, perhaps on a thread of its own.
+static tunemul_status attempt(tm_gpu *gpu, const tm_gpu_method *method,
+                              const tunemul_product *product, void *workspace) {
+    tm_gpu_record *record = tm_gpu_record_of(gpu, method, product->type);
+    if (!record) return TM_OUT_OF_MEMORY();
+    if (!record->has_run) tm_signals_save();
+    const tunemul_status status = tm_run_slices(gpu, method, product, workspace);
+    if (!record->has_run) tm_signals_restore();
+    record->has_run |= status == TUNEMUL_OK;
+    return status;
+}
+
 // A timed run is not redone, or the CPU's time would pass for the device's. There, a method that
 // is beyond the device fails alone, so that the tuner bars it and goes on with the others.
 static tunemul_status run(void *own, const tunemul_product *product, int workers, void *workspace,
@@ -61,7 +74,7 @@ static tunemul_status run(void *own, const tunemul_product *product, int workers
     user *user = route->user;
     tunemul_status status = tm_gpu_begin_turn(user->gpu);
     if (status == TUNEMUL_OK) {
-        status = tm_run_slices(user->gpu, &route->method, product, workspace);
+        status = attempt(user->gpu, &route->method, product, workspace);
         const bool fails_alone = status == TUNEMUL_UNSUPPORTED && tm_run_is_timed(run);
         tm_gpu_end_turn(user->gpu, status != TUNEMUL_OK && !fails_alone, user->logger);
         if (fails_alone) return TUNEMUL_FAILED;

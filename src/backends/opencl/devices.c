@@ -6,6 +6,7 @@
 
 #include "backends/opencl/library.h"
 #include "base/memory.h"
+#include "base/signals.h"
 #include "base/size.h"
 #include "base/text.h"
 
@@ -82,11 +83,7 @@ static tunemul_status add_platform(cl_platform_id platform, int index, tm_opencl
     return TUNEMUL_OK;
 }
 
-tunemul_status tm_opencl_list_devices(tm_opencl_list *list) {
-    *list = (tm_opencl_list){0};
-    if (tm_opencl_load() != TUNEMUL_OK)
-        return TM_FAIL(TUNEMUL_UNSUPPORTED, "cannot use the OpenCL loader: %s",
-                       tunemul_last_error());
+static tunemul_status add_platforms(tm_opencl_list *list) {
     cl_platform_id platforms[MOST_PLATFORMS];
     cl_uint count = 0;
     if (tm_cl.GetPlatformIDs(MOST_PLATFORMS, platforms, &count) != CL_SUCCESS || count == 0)
@@ -94,4 +91,15 @@ tunemul_status tm_opencl_list_devices(tm_opencl_list *list) {
     for (int i = 0; i < tm_min(count, MOST_PLATFORMS); i++)
         TM_TRY(add_platform(platforms[i], i, list));
     return TUNEMUL_OK;
+}
+
+tunemul_status tm_opencl_list_devices(tm_opencl_list *list) {
+    *list = (tm_opencl_list){0};
+    if (tm_opencl_load() != TUNEMUL_OK)
+        return TM_FAIL(TUNEMUL_UNSUPPORTED, "cannot use the OpenCL loader: %s",
+                       tunemul_last_error());
+    tm_signals_save(); // the loader loads the drivers at its first call
+    const tunemul_status status = add_platforms(list);
+    tm_signals_restore();
+    return status;
 }

@@ -5,6 +5,8 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
+#include "base/signals.h"
+
 tm_opencl_functions tm_cl;
 tm_clblast_functions tm_clblast;
 
@@ -17,8 +19,10 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static tunemul_status load(const char *name, const symbol *symbols, size_t count, bool *loaded) {
     pthread_mutex_lock(&lock);
+    tm_signals_save();
     // Never unloaded: a driver's threads outlive a context.
     void *library = *loaded ? NULL : dlopen(name, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+    tm_signals_restore();
     size_t found = 0;
     while (library && found < count &&
            (*symbols[found].address = dlsym(library, symbols[found].name)))

@@ -4,6 +4,7 @@
 
 #include "backends/opencl/methods.h"
 #include "backends/opencl/programs.h"
+#include "base/signals.h"
 
 typedef struct shared_context {
     struct shared_context *next;
@@ -18,7 +19,9 @@ static tunemul_status add_context(cl_device_id id, cl_context *context) {
     shared_context *added = malloc(sizeof *added);
     if (!added) return TM_OUT_OF_MEMORY();
     cl_int code;
+    tm_signals_save();
     *context = tm_cl.CreateContext(NULL, 1, &id, NULL, NULL, &code);
+    tm_signals_restore();
     *added = (shared_context){contexts, id, *context};
     if (*context) contexts = added;
     else free(added);
