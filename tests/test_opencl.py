@@ -1,5 +1,7 @@
 """The command line with OpenCL, on PoCL."""
 
+import json
+
 import pytest
 
 SHAPE = ["--type", "q4_K", "--shape", "64x256", "--store", "store.json"]
@@ -15,6 +17,11 @@ def measured(result):
 
 def backends(result):
     return {name.split("/")[0] for name in measured(result)}
+
+
+def device_curves(tunemul):
+    store = json.loads((tunemul.folder / "store.json").read_text())
+    return [each for each in store["machines"][0]["shapes"][0]["strategies"] if "device" in each]
 
 
 def test_devices_lists_each_platform_and_device(tunemul):
@@ -52,6 +59,24 @@ def test_tune_ranks_it_beside_the_others_when_asked(tunemul):
     without = tunemul("show", *SHAPE, "-o", "csv", env=NO_DRIVER)
     assert without.stderr.count("the opencl backend is not available") == 1
     assert "q4_K,64,256,true" in without.stdout
+
+
+def test_a_kernel_that_does_not_build_is_barred_alone(tunemul):
+    command = ["tune", *SHAPE, *QUICK, "--backend", "cpu,opencl"]
+    broken = {"POCL_EXTRA_BUILD_FLAGS": "-Dtiled=("}
+    assert tunemul(*command, env=broken).stderr.count("cannot build") == 1
+    curves = device_curves(tunemul)
+    assert {each["rejected"] for each in curves} == {True, False}
+    for each in curves:
+        assert each["rejected"] == ("tiled" in each["name"]) == (not each["samples"])
+    assert "already holds every shape" in tunemul(*command, env=broken).stderr
+
+
+def test_if_nothing_builds_the_next_run_tries_again(tunemul):
+    broken = {"POCL_EXTRA_BUILD_FLAGS": "-Ddecode=("}
+    log = tunemul("tune", *SHAPE, *QUICK, "--backend", "cpu,opencl", env=broken).stderr
+    assert log.count("warning: opencl") == 1 and "backend failed" not in log
+    assert not any(each["rejected"] for each in device_curves(tunemul))
 
 
 def test_bench(tunemul):

@@ -120,7 +120,7 @@ static tunemul_status run_checked(const track *track, const tm_strategy *strateg
     TM_TRY(tm_workload_time(race->workload, slice, strategy, race->threads, 1, stages));
     if (race->compile_seconds)
         *race->compile_seconds += fmax(0, tm_stages_total(first) - tm_stages_total(stages));
-    return check_result(slice);
+    return TUNEMUL_OK;
 }
 
 static tunemul_status take_turn(track *track, size_t index) {
@@ -134,14 +134,18 @@ static tunemul_status take_turn(track *track, size_t index) {
     const int64_t repeats =
         checked ? 1 : (int64_t)fmin(MOST_REPEATS, ceil(shortest_turn / runner->fastest));
     pass *pass = &runner->passes[runner->count];
-    const tunemul_status status = checked ? run_checked(track, strategy, slice, pass->stages)
-                                          : tm_workload_time(race->workload, slice, strategy,
-                                                             race->threads, repeats, pass->stages);
-    if (status == TUNEMUL_UNSUPPORTED) { // its device has said why
-        track->entrants[index].rejected = track->entrants[index].withdrew = true;
+    tunemul_status status = checked ? run_checked(track, strategy, slice, pass->stages)
+                                    : tm_workload_time(race->workload, slice, strategy,
+                                                       race->threads, repeats, pass->stages);
+    if (status == TUNEMUL_UNSUPPORTED || (status == TUNEMUL_FAILED && strategy->device)) {
+        tm_entrant *entrant = &track->entrants[index]; // its device has said why
+        entrant->rejected = true;
+        entrant->withdrew = status == TUNEMUL_UNSUPPORTED;
+        entrant->barred = !entrant->withdrew;
         runner->running = false;
         return TUNEMUL_OK;
     }
+    if (status == TUNEMUL_OK && checked) status = check_result(slice);
     if (status == TUNEMUL_FAILED) reject(track, index);
     if (status != TUNEMUL_OK) return status == TUNEMUL_FAILED ? TUNEMUL_OK : status;
 
@@ -230,6 +234,17 @@ static void allow_for_waiting(const track *track, size_t pace, double share) {
     }
 }
 
+// If the device ran nothing, or was lost, the fault may be its own and may pass.
+static void excuse_barred(const track *track) {
+    bool ran = false, lost = false;
+    for (const tm_entrant *each = track->entrants; each < track->entrants + track->count; each++) {
+        ran |= each->strategy->device && !each->rejected;
+        lost |= each->withdrew;
+    }
+    for (size_t i = 0; i < track->count && (lost || !ran); i++)
+        track->entrants[i].withdrew |= track->entrants[i].barred;
+}
+
 static tunemul_status run_passes(track *track) {
     const tm_race *race = track->race;
     // The larger one first, so that the buffers do not move afterwards.
@@ -246,6 +261,7 @@ static tunemul_status run_passes(track *track) {
         }
         drop_losers(track, pass);
     }
+    excuse_barred(track);
     const size_t pace = pacemaker(track);
     for (size_t i = pace; i < track->count; i++)
         if (!track->entrants[i].rejected)

@@ -25,6 +25,7 @@ typedef struct tm_entrant {
     const tm_strategy *strategy; // it accepts the shape at this batch
     bool rejected;               // set if its result was wrong
     bool withdrew;               // set with that if its device failed instead
+    bool barred;                 // set with that if its device could not run it
     tm_sample sample;            // set otherwise, scaled to the whole shape
 } tm_entrant;
 

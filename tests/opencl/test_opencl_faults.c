@@ -129,6 +129,8 @@ static void when_timed_a_kernel_beyond_the_device_fails_alone(void **state) {
     ASSERT_FAILS(tm_run(opencl_strategy(context, "fused-32x4-1x2"), &problem.product,
                         &context->tuner.threads, workspace, seconds),
                  TUNEMUL_FAILED, "work-group is too large");
+    assert_int_equal(warnings, 1);
+    warnings = 0;
     check_both_ways(opencl_strategy(context, "fused-64x1-1x4"), problem.product);
     problem_close(&problem);
     tunemul_destroy(context);
@@ -193,6 +195,42 @@ static void programs_are_cached_by_device_and_driver(void **state) {
     assert_int_equal(builds_of_a_product(CL_DRIVER_VERSION), 1);
 }
 
+static void a_kernel_beyond_the_device_leaves_its_products_to_a_smaller_one(void **state) {
+    (void)state;
+    load_driver(NULL);
+    pretend_number(CL_DEVICE_TYPE, CL_DEVICE_TYPE_GPU);
+    tm_cl.GetKernelWorkGroupInfo = small_groups;
+    tm_cl.EnqueueNDRangeKernel = failing_start;
+    calls_left = 2;
+    tunemul_context *context = open_opencl();
+    for (int i = 0; i < 2; i++)
+        check_multiply(context, dense_layout(USUAL_TYPE, 1, 8, 256), AT_END);
+    assert_true(calls_left == 0 && warnings == 1);
+    ASSERT_CONTAINS(last_warning, "opencl/fused-32x4-1x2 is not used for q4_K");
+    tunemul_destroy(context);
+}
+
+static void when_timed_a_kernel_that_does_not_start_fails_alone(void **state) {
+    (void)state;
+    load_driver(NULL);
+    tm_cl.EnqueueNDRangeKernel = failing_start;
+    calls_left = 0;
+    tunemul_context *context = open_opencl();
+    problem problem = problem_open(dense_layout(USUAL_TYPE, 1, 8, 256), AT_END);
+    _Alignas(TM_CACHE_LINE) char workspace[1024];
+    double seconds[TUNEMUL_STAGES] = {0};
+    ASSERT_FAILS(tm_run(opencl_strategy(context, "fused-32x4-1x2"), &problem.product,
+                        &context->tuner.threads, workspace, seconds),
+                 TUNEMUL_FAILED, "out of resources");
+    assert_int_equal(warnings, 1);
+    warnings = 0;
+    calls_left = 2;
+    check_both_ways(opencl_strategy(context, "fused-64x1-1x4"), problem.product);
+    assert_int_equal(calls_left, 0);
+    problem_close(&problem);
+    tunemul_destroy(context);
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         TEST(a_device_that_does_not_open),
@@ -203,6 +241,8 @@ int main(int argc, char **argv) {
         TEST(when_timed_a_kernel_beyond_the_device_fails_alone),
         TEST(nothing_is_loaded_or_compiled_before_it_is_needed),
         TEST(programs_are_cached_by_device_and_driver),
+        TEST(a_kernel_beyond_the_device_leaves_its_products_to_a_smaller_one),
+        TEST(when_timed_a_kernel_that_does_not_start_fails_alone),
     };
     return RUN_TESTS(tests, argc, argv);
 }

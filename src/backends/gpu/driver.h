@@ -26,7 +26,8 @@ typedef struct tm_gpu_slice {
 } tm_gpu_slice;
 
 // Commands start without waiting, and each gives an event in `*done`, which the caller drops.
-// TUNEMUL_UNSUPPORTED from `multiply` means that only this method is beyond the device. Only
+// From `multiply`, TUNEMUL_UNSUPPORTED means that only this method is too large for the device, and
+// TUNEMUL_INVALID that its kernel did not build or start, for which either may be to blame. Only
 // `release` may be called by two threads at once.
 typedef struct tm_gpu_driver {
     tunemul_status (*allocate)(void *device, int64_t bytes, void **buffer);

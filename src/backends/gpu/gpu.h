@@ -11,6 +11,7 @@ typedef struct tm_gpu_record {
     const char *method;
     tunemul_type type;
     bool has_run;
+    tunemul_status status; // of its last run
 } tm_gpu_record;
 
 typedef struct tm_gpu {
@@ -23,6 +24,7 @@ typedef struct tm_gpu {
     pthread_mutex_t turn; // held for a whole product or upload; guards all down to `loss`
     tm_gpu_record *records;
     size_t record_count;
+    bool has_barred;     // a method, with a warning
     char loss[512];      // why the device is no longer used, or empty
     struct tm_gpu *next; // this and `holders` are guarded by the lock of the list
     int64_t holders;     // contexts and resident weights

@@ -18,10 +18,11 @@ typedef struct user {
     tm_device device;
     tm_gpu *gpu;
     const tm_logger *logger;
-    // The context may have left the CPU out, and a caller's workspace is sized for the device.
+    // The context may have left the CPU out, and a caller's workspace is sized for one method.
     tm_backend_state cpu;
     tm_strategies cpu_strategies;
-    tm_workspaces cpu_workspaces;
+    tm_workspaces spare_workspaces;
+    size_t route_count;
     route routes[];
 } user;
 
@@ -45,42 +46,78 @@ static tunemul_status redo_on_cpu(user *user, const tunemul_product *product, tu
     size_t bytes;
     if (!strategy || !tm_strategy_accepts(strategy, &in_place, &bytes))
         return TM_FAIL(TUNEMUL_UNSUPPORTED, "the CPU cannot take the product over");
-    tm_workspace *lent = tm_workspace_borrow(&user->cpu_workspaces, (int64_t)bytes);
+    tm_workspace *lent = tm_workspace_borrow(&user->spare_workspaces, (int64_t)bytes);
     if (!lent) return TUNEMUL_NO_MEMORY;
     const tunemul_status status =
         tm_run(strategy, &in_place, tm_run_threads(run), lent->data, NULL);
-    tm_workspace_return(&user->cpu_workspaces, lent);
+    tm_workspace_return(&user->spare_workspaces, lent);
     return status;
 }
 
 // A first run starts the driver's compiler, perhaps on a thread of its own.
-static tunemul_status attempt(tm_gpu *gpu, const tm_gpu_method *method,
-                              const tunemul_product *product, void *workspace) {
-    tm_gpu_record *record = tm_gpu_record_of(gpu, method, product->type);
-    if (!record) return TM_OUT_OF_MEMORY();
+static tunemul_status run_recorded(tm_gpu *gpu, const tm_gpu_method *method, tm_gpu_record *record,
+                                   const tunemul_product *product, void *workspace) {
     if (!record->has_run) tm_signals_save();
-    const tunemul_status status = tm_run_slices(gpu, method, product, workspace);
+    record->status = tm_run_slices(gpu, method, product, workspace);
     if (!record->has_run) tm_signals_restore();
-    record->has_run |= status == TUNEMUL_OK;
+    record->has_run |= record->status == TUNEMUL_OK;
+    return record->status;
+}
+
+// TUNEMUL_FAILED if the method is barred, and TUNEMUL_UNSUPPORTED if the device is given up. Only
+// tuning goes on after a kernel that did not build or start, since it tries the others anyway.
+static tunemul_status attempt(const route *route, const tunemul_product *product, void *workspace,
+                              bool timed) {
+    const user *user = route->user;
+    tm_gpu *gpu = user->gpu;
+    TM_TRY(tm_gpu_begin_turn(gpu));
+    tm_gpu_record *record = tm_gpu_record_of(gpu, &route->method, product->type);
+    // What was too large for one shape may suit the next that is tuned.
+    if (record && record->status != TUNEMUL_OK &&
+        !(timed && record->status == TUNEMUL_UNSUPPORTED)) {
+        tm_gpu_end_turn(gpu, false, NULL);
+        return TM_FAIL(TUNEMUL_FAILED, "%s/%s has failed before", gpu->backend, route->method.name);
+    }
+    const tunemul_status status =
+        record ? run_recorded(gpu, &route->method, record, product, workspace) : TM_OUT_OF_MEMORY();
+    const bool barred = status == TUNEMUL_UNSUPPORTED || (timed && status == TUNEMUL_INVALID);
+    const tunemul_log_level level = gpu->has_barred ? TUNEMUL_LOG_INFO : TUNEMUL_LOG_WARNING;
+    gpu->has_barred |= barred;
+    tm_gpu_end_turn(gpu, status != TUNEMUL_OK && !barred, user->logger);
+    if (!barred) return status == TUNEMUL_OK ? status : TUNEMUL_UNSUPPORTED;
+    tm_log(user->logger, level, "%s/%s is not used for %s: %s%s", gpu->backend, route->method.name,
+           tunemul_type_name(product->type), tunemul_last_error(),
+           level == TUNEMUL_LOG_WARNING ? "; TUNEMUL_LOG=info names any others" : "");
+    return TUNEMUL_FAILED;
+}
+
+// Tries the untuned choices in order. A barred strategy still accepts products, so that the
+// workspace that a caller has asked about stays large enough.
+static tunemul_status redo_on_device(user *user, const tunemul_product *product) {
+    tunemul_status status = TUNEMUL_FAILED;
+    for (size_t i = 0; i < user->route_count && status == TUNEMUL_FAILED; i++) {
+        route *route = &user->routes[i];
+        size_t bytes;
+        if (route->method.default_up_to < tm_product_rows(product) ||
+            !accepts(route, product, 1, &bytes))
+            continue;
+        tm_workspace *lent = tm_workspace_borrow(&user->spare_workspaces, (int64_t)bytes);
+        if (!lent) return TUNEMUL_NO_MEMORY;
+        status = attempt(route, product, lent->data, false);
+        tm_workspace_return(&user->spare_workspaces, lent);
+    }
     return status;
 }
 
-// A timed run is not redone, or the CPU's time would pass for the device's. There, a method that
-// is beyond the device fails alone, so that the tuner bars it and goes on with the others.
+// A timed run is not redone, or another's time would pass for this strategy's.
 static tunemul_status run(void *own, const tunemul_product *product, int workers, void *workspace,
                           tunemul_run *run) {
     (void)workers;
     const route *route = own;
-    user *user = route->user;
-    tunemul_status status = tm_gpu_begin_turn(user->gpu);
-    if (status == TUNEMUL_OK) {
-        status = attempt(user->gpu, &route->method, product, workspace);
-        const bool fails_alone = status == TUNEMUL_UNSUPPORTED && tm_run_is_timed(run);
-        tm_gpu_end_turn(user->gpu, status != TUNEMUL_OK && !fails_alone, user->logger);
-        if (fails_alone) return TUNEMUL_FAILED;
-    }
-    if (status == TUNEMUL_OK) return status;
-    return tm_run_is_timed(run) ? TUNEMUL_UNSUPPORTED : redo_on_cpu(user, product, run);
+    tunemul_status status = attempt(route, product, workspace, tm_run_is_timed(run));
+    if (tm_run_is_timed(run)) return status;
+    if (status == TUNEMUL_FAILED) status = redo_on_device(route->user, product);
+    return status == TUNEMUL_OK ? status : redo_on_cpu(route->user, product, run);
 }
 
 static tunemul_status keep(const tm_device *device, const tunemul_product *product,
@@ -96,7 +133,7 @@ static void close_user(void *state) {
     user *user = state;
     tm_strategies_free(&user->cpu_strategies);
     tm_backend_close(&user->cpu);
-    tm_workspaces_free(&user->cpu_workspaces);
+    tm_workspaces_free(&user->spare_workspaces);
     tm_gpu_release(user->gpu);
 }
 
@@ -137,8 +174,9 @@ tunemul_status tm_gpu_add_strategies(tm_gpu *gpu, bool is_cpu, const tm_gpu_meth
                                .on_request = is_cpu && !opened->asked,
                                .keep = keep};
     user->gpu = gpu;
+    user->route_count = count;
     user->logger = opened->logger;
-    pthread_mutex_init(&user->cpu_workspaces.lock, NULL);
+    pthread_mutex_init(&user->spare_workspaces.lock, NULL);
     opened->state = user;
     opened->close = close_user;
     TM_TRY(tm_gpu_begin_turn(gpu)); // another context may have lost it

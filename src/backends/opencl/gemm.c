@@ -20,7 +20,7 @@ typedef struct gemm {
 } gemm;
 
 static tunemul_status check_clblast(CLBlastStatusCode code) {
-    const tunemul_status status = tm_cl_check(code, "run CLBlast");
+    const tunemul_status status = tm_cl_check_kernel(code, "run CLBlast");
     // Its kernels may be beyond a driver that builds ours.
     return code == CLBlastOpenCLBuildProgramFailure ? TUNEMUL_UNSUPPORTED : status;
 }

@@ -81,3 +81,9 @@ tunemul_status tm_cl_check(cl_int code, const char *action) {
                            known[i].cause, code);
     return TM_FAIL(TUNEMUL_FAILED, "cannot %s: OpenCL error %d", action, code);
 }
+
+tunemul_status tm_cl_check_kernel(cl_int code, const char *action) {
+    const tunemul_status status = tm_cl_check(code, action);
+    return code == CL_BUILD_PROGRAM_FAILURE || code == CL_OUT_OF_RESOURCES ? TUNEMUL_INVALID
+                                                                           : status;
+}

@@ -65,3 +65,6 @@ tunemul_status tm_clblast_load(void);
 
 // Turns an OpenCL or CLBlast code into a status. `action` completes "cannot ...".
 tunemul_status tm_cl_check(cl_int code, const char *action);
+
+// The same for building or starting a kernel, with the statuses of a driver's `multiply`.
+tunemul_status tm_cl_check_kernel(cl_int code, const char *action);

@@ -100,7 +100,7 @@ static tunemul_status make_program(const tm_opencl *cl, const tm_opencl_call *ca
     *program = tm_cl.CreateProgramWithSource(cl->context, TM_COUNT(recipe.sources), recipe.sources,
                                              NULL, &code);
     TM_TRY(tm_cl_check(code, action));
-    const tunemul_status status = tm_cl_check(build(cl, *program, &recipe), action);
+    const tunemul_status status = tm_cl_check_kernel(build(cl, *program, &recipe), action);
     if (status != TUNEMUL_OK) add_build_log(cl, *program);
     else if (tm_cache_has_folder()) cache_program(*program, key);
     return status;
@@ -121,7 +121,7 @@ static tunemul_status find_kernel(tm_opencl *cl, const tm_opencl_call *call, cl_
     if (status == TUNEMUL_OK) *handle = tm_cl.CreateKernel(program, call->kernel->name, &code);
     if (program) tm_cl.ReleaseProgram(program); // the kernel keeps it
     TM_TRY(status);
-    TM_TRY(tm_cl_check(code, "create a kernel"));
+    TM_TRY(tm_cl_check_kernel(code, "create a kernel"));
     kernels[cl->kernel_count++] = (built_kernel){call->kernel, call->type, *handle};
     return TUNEMUL_OK;
 }
@@ -146,7 +146,7 @@ tunemul_status tm_opencl_start(tm_opencl *cl, const tm_opencl_call *call, cl_eve
     if (code == CL_SUCCESS)
         code = tm_cl.EnqueueNDRangeKernel(cl->queues[TM_KERNELS], handle, 2, NULL, all, group, 0,
                                           NULL, done);
-    return tm_cl_check(code, "start a kernel");
+    return tm_cl_check_kernel(code, "start a kernel");
 }
 
 void tm_opencl_free_kernels(tm_opencl *cl) {
