@@ -182,6 +182,7 @@ static tunemul_status open_device(const void *user, tm_gpu *gpu) {
                                          close_device};
     (void)user;
     gpu->driver = &driver;
+    gpu->is_cpu = simulated.is_cpu;
     tm_gpu_pool_open(&gpu->pool, &driver, NULL, simulated.memory_bytes, simulated.largest_buffer);
     simulated.is_open = true;
     return TUNEMUL_OK;
@@ -194,8 +195,8 @@ tm_gpu *add_simulated_device(tunemul_context *context, const char *identity) {
     snprintf(state->detail, sizeof state->detail, "%s", identity);
     tm_gpu *gpu;
     ASSERT_OK(tm_gpu_acquire(backend, NULL, open_device, NULL, &gpu));
-    ASSERT_OK(tm_gpu_add_strategies(gpu, simulated.is_cpu, &method, 1, &context->tuner.machine,
-                                    state, &context->tuner.strategies));
+    ASSERT_OK(tm_gpu_add_strategies(gpu, &method, 1, &context->tuner.machine, state,
+                                    &context->tuner.strategies));
     ASSERT_OK(tm_tuner_refresh(&context->tuner));
     return gpu;
 }

@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "backends/gpu/slices.h"
 #include "support_device.h"
 #include "support_problem.h"
 
@@ -191,6 +192,34 @@ static void the_child_of_a_fork_uses_the_cpu(void **state) {
     tunemul_destroy(context);
 }
 
+static void a_launch_on_a_gpu_is_bounded_and_still_large(void **state) {
+    (void)state;
+    static const int64_t cases[][3] = {{512, 4096, 4096},
+                                       {512, 4096, 14336},
+                                       {4096, 32000, 4096},
+                                       {2048, 8192, 28672},
+                                       {16384, 64, 4096}};
+    const int64_t limit = INT64_C(1) << 31;
+    for (int is_cpu = 0; is_cpu < 2; is_cpu++) {
+        simulated =
+            (simulation){.memory_bytes = 8 * limit, .largest_buffer = limit, .is_cpu = is_cpu};
+        tm_gpu *gpu;
+        tunemul_context *context = open_on_device(&gpu);
+        int64_t most = 0;
+        for (size_t i = 0; i < TM_COUNT(cases); i++) {
+            const tunemul_product product =
+                dense_layout(TUNEMUL_Q4_0, cases[i][0], cases[i][1], cases[i][2]);
+            tm_slicing slicing;
+            REQUIRE(tm_plan_slices(gpu, &(tm_gpu_method){0}, &product, &slicing));
+            const int64_t work = slicing.rows * slicing.columns * product.k;
+            assert_true(work >= limit / 4);
+            most = tm_max(most, work);
+        }
+        assert_int_equal(most > limit, is_cpu);
+        tunemul_destroy(context);
+    }
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         TEST(any_product_goes_in_slices_within_the_limit),
@@ -199,6 +228,7 @@ int main(int argc, char **argv) {
         TEST(the_pool_frees_idle_buffers_before_it_refuses),
         TEST(a_failure_of_any_call_is_redone_on_the_cpu_with_one_warning),
         TEST(the_child_of_a_fork_uses_the_cpu),
+        TEST(a_launch_on_a_gpu_is_bounded_and_still_large),
     };
     return RUN_TESTS(tests, argc, argv);
 }

@@ -5,7 +5,10 @@
 
 // Streamed weights go in pieces small enough that little of the first and the last is unhidden, and
 // large enough to hide the start of a transfer.
-enum { STREAMED_BYTES = 4 << 20, WHOLE_TILES = 128, IN_FLIGHT = 2 };
+enum { STREAMED_BYTES = 4 << 20, WHOLE_TILES = 128, FEWEST_COLUMNS = 256, IN_FLIGHT = 2 };
+
+// Multiply-adds in one launch: a slow GPU must end it before its watchdog fires.
+static const int64_t most_gpu_work = INT64_C(1) << 31;
 
 // A slice that is under way. Its buffers are free again once its outputs have arrived.
 typedef struct flight {
@@ -48,8 +51,13 @@ bool tm_plan_slices(const tm_gpu *gpu, const tm_gpu_method *method, const tunemu
     const int64_t float_row = tm_mul(tm_gpu_padded_k(product), sizeof(float));
     if (float_row > unit) return false;
     const bool streamed = !resident_on(gpu, product);
-    const int64_t rows = part_size(tm_product_rows(product), unit / float_row);
-    int64_t most = unit / (rows * (int64_t)sizeof(float));
+    const int64_t outputs =
+        gpu->is_cpu ? INT64_MAX : tm_max(1, most_gpu_work / tm_gpu_padded_k(product));
+    // Columns give way first, since each block of rows reads all the weights again.
+    const int64_t most_rows =
+        tm_clamp(outputs / tm_clamp(product->n, 1, FEWEST_COLUMNS), 1, unit / float_row);
+    const int64_t rows = part_size(tm_product_rows(product), most_rows);
+    int64_t most = tm_min(unit / (int64_t)sizeof(float), outputs) / rows;
     if (method->expands_weights) most = tm_min(most, unit / float_row);
     // A slice as wide as X is long repays sending and rearranging X.
     if (streamed) most = tm_min(most, tm_min(tm_max(STREAMED_BYTES / w_row, rows), unit / w_row));

@@ -161,17 +161,17 @@ static tunemul_status add_route(route *route, tm_strategies *list) {
     return TUNEMUL_OK;
 }
 
-tunemul_status tm_gpu_add_strategies(tm_gpu *gpu, bool is_cpu, const tm_gpu_method *methods,
-                                     size_t count, const tm_machine *machine,
-                                     tm_backend_state *opened, tm_strategies *list) {
+tunemul_status tm_gpu_add_strategies(tm_gpu *gpu, const tm_gpu_method *methods, size_t count,
+                                     const tm_machine *machine, tm_backend_state *opened,
+                                     tm_strategies *list) {
     user *user = calloc(1, sizeof *user + count * sizeof *user->routes);
     if (!user) {
         tm_gpu_release(gpu);
         return TM_OUT_OF_MEMORY();
     }
     user->device = (tm_device){.identity = opened->detail,
-                               .is_cpu = is_cpu,
-                               .on_request = is_cpu && !opened->asked,
+                               .is_cpu = gpu->is_cpu,
+                               .on_request = gpu->is_cpu && !opened->asked,
                                .keep = keep};
     user->gpu = gpu;
     user->route_count = count;

@@ -17,7 +17,7 @@ static tunemul_status open_device(const tm_opencl_info *info, const tm_machine *
              info->driver, has_clblast ? "" : ", without CLBlast");
     tm_gpu *gpu;
     TM_TRY(tm_gpu_acquire(opened->name, info->id, tm_opencl_open, info, &gpu));
-    return tm_gpu_add_strategies(gpu, info->is_cpu, methods, count, machine, opened, list);
+    return tm_gpu_add_strategies(gpu, methods, count, machine, opened, list);
 }
 
 static tunemul_status open_opencl(const tm_machine *machine, tm_backend_state *opened,

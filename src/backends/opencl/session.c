@@ -152,6 +152,7 @@ tunemul_status tm_opencl_open(const void *info, tm_gpu *gpu) {
     *cl = (tm_opencl){.info = *(const tm_opencl_info *)info, .pool = &gpu->pool};
     gpu->driver = &driver;
     gpu->device = cl;
+    gpu->is_cpu = cl->info.is_cpu;
     tm_gpu_pool_open(&gpu->pool, &driver, cl, cl->info.memory_bytes, cl->info.largest_buffer);
     return TUNEMUL_OK;
 }
