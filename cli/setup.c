@@ -48,9 +48,13 @@ tunemul_status cli_open_store(const cli_options *options, tunemul_context **cont
     *context = NULL;
     TM_TRY(check_store(options->store));
     TM_TRY(cli_open_context(options, context));
+    // A device's times are shown even where it loses. One that is missing gets its warning here.
+    tunemul_status status = tm_context_wake_measured(*context, false);
+    if (status != TUNEMUL_UNSUPPORTED) TM_TRY(status);
+    const tm_tuner *tuner = &(*context)->tuner;
     size_t mismatches = 0;
-    const tunemul_status status =
-        tunemul_validate_store(*context, NULL, explain_mismatch, &mismatches);
+    status = tm_store_validate(tuner->store, tuner->fingerprint, &tuner->strategies,
+                               (*context)->backends, true, explain_mismatch, &mismatches);
     if (mismatches > MISMATCHES_SHOWN) cli_say("  and %zu more", mismatches - MISMATCHES_SHOWN);
     return status == TUNEMUL_STALE || status == TUNEMUL_UNTUNED ? TUNEMUL_OK : status;
 }

@@ -57,7 +57,8 @@ def test_tune_ranks_it_beside_the_others_when_asked(tunemul):
     }
     assert measured(tunemul.json("show", *SHAPE)) == measured(result)
     without = tunemul("show", *SHAPE, "-o", "csv", env=NO_DRIVER)
-    assert without.stderr.count("the opencl backend is not available") == 1
+    (line,) = without.stderr.splitlines()
+    assert "the opencl backend is not available" in line
     assert "q4_K,64,256,true" in without.stdout
 
 
@@ -76,7 +77,7 @@ def test_if_nothing_builds_the_next_run_tries_again(tunemul):
     broken = {"POCL_EXTRA_BUILD_FLAGS": "-Ddecode=("}
     log = tunemul("tune", *SHAPE, *QUICK, "--backend", "cpu,opencl", env=broken).stderr
     assert log.count("warning: opencl") == 1 and "backend failed" not in log
-    assert not any(each["rejected"] for each in device_curves(tunemul))
+    assert device_curves(tunemul) == []
 
 
 def test_bench(tunemul):

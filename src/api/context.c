@@ -21,7 +21,7 @@ static tunemul_status open_context(const tunemul_options *options, tunemul_conte
     if (tm_tuner_load(tuner) != TUNEMUL_OK)
         tm_log(&tuner->logger, TUNEMUL_LOG_WARNING, "%s; using untuned choices",
                tunemul_last_error());
-    const tunemul_status woken = tm_context_wake_measured(context, false);
+    const tunemul_status woken = tm_context_wake_measured(context, true);
     if (woken != TUNEMUL_UNSUPPORTED) TM_TRY(woken);
     tm_log(&tuner->logger, TUNEMUL_LOG_INFO, "%s, %s, %d threads; %zu shapes tuned in '%s'",
            tuner->machine.topology.cpu, tm_isa_name(tuner->machine.isa), tuner->threads.team,

@@ -47,7 +47,7 @@ static bool is_measured(const tm_timings *timings, const char *backend, bool win
         if (curve->device[0] == '\0' ||
             strcmp(curve->stages[TUNEMUL_COMPUTE].backend, backend) != 0)
             continue;
-        if (!winners_only) return true;
+        if (!winners_only && curve->count > 0) return true;
         for (size_t j = 0; j < curve->count; j++)
             if (beats_the_host(timings, &curve->samples[j])) return true;
     }

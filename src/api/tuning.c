@@ -86,5 +86,5 @@ tunemul_status tunemul_validate_store(const tunemul_context *context, const char
     TM_TRY(tm_require_context(context));
     const tm_tuner *tuner = &context->tuner;
     return tm_store_validate(path ? path : tuner->store, tuner->fingerprint, &tuner->strategies,
-                             mismatch, user);
+                             context->backends, false, mismatch, user);
 }

@@ -193,6 +193,8 @@ typedef struct reporter {
     void *user;
     size_t count;
     char message[1024];
+    const tm_backend_state *states;
+    bool spare_missing, told_of[TM_BACKEND_COUNT];
 } reporter;
 
 static void report(reporter *reporter) {
@@ -221,10 +223,28 @@ static void report_machine(const json_t *entry, size_t number, json_t *fingerpri
     }
 }
 
+// False if the curve's device is not open, and so cannot be compared with it.
+static bool check_backend(const tm_curve *curve, reporter *reporter) {
+    for (int i = TM_FIRST_DEVICE; i < TM_BACKEND_COUNT && curve->device[0]; i++) {
+        const tm_backend_state *state = &reporter->states[i];
+        if (state->available || strcmp(state->name, curve->stages[TUNEMUL_COMPUTE].backend) != 0)
+            continue;
+        if (state->asleep || reporter->spare_missing || reporter->told_of[i]) return false;
+        reporter->told_of[i] = true;
+        snprintf(reporter->message, sizeof reporter->message,
+                 "the %s backend was measured, and is not available: %s", state->name,
+                 state->detail);
+        report(reporter);
+        return false;
+    }
+    return true;
+}
+
 static void report_curves(const tm_timings *timings, const tm_strategies *strategies,
                           reporter *reporter) {
     for (size_t i = 0; i < timings->count; i++) {
         const tm_curve *curve = &timings->curves[i];
+        if (!check_backend(curve, reporter)) continue;
         const tm_strategy *named = tm_strategies_find(strategies, timings->shape.type, curve->name);
         char cause[400] = "there is no such strategy here";
         if (named && strcmp(curve->device, tm_strategy_device(named)) != 0) {
@@ -248,10 +268,13 @@ static void report_curves(const tm_timings *timings, const tm_strategies *strate
 
 tunemul_status tm_store_validate(const char *path, json_t *fingerprint,
                                  const tm_strategies *strategies,
+                                 const tm_backend_state states[TM_BACKEND_COUNT],
+                                 bool spare_missing,
                                  void (*mismatch)(void *user, const char *message), void *user) {
     json_t *document;
     tm_timings_list list = {0};
-    reporter reporter = {.mismatch = mismatch, .user = user};
+    reporter reporter = {
+        .mismatch = mismatch, .user = user, .states = states, .spare_missing = spare_missing};
     const tunemul_status status = open_store(path, fingerprint, &document, &list);
     const bool exists = document != NULL;
     const json_t *machines = json_object_get(document, "machines");

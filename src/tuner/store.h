@@ -31,7 +31,10 @@ tunemul_status tm_store_edit(const char *path, const char *list, json_t *fingerp
                              tunemul_status (*edit)(json_t *shapes, const void *user),
                              const void *user);
 
-// As tunemul_validate_store.
+// As tunemul_validate_store. Times on a sleeping device cannot be checked. A device's backend that
+// is not available is one mismatch, or none with `spare_missing`.
 tunemul_status tm_store_validate(const char *path, json_t *fingerprint,
                                  const tm_strategies *strategies,
+                                 const tm_backend_state states[TM_BACKEND_COUNT],
+                                 bool spare_missing,
                                  void (*mismatch)(void *user, const char *message), void *user);

@@ -68,8 +68,11 @@ static json_t *curve_to_json(const tm_curve *curve) {
 
 json_t *tm_timings_to_json(const tm_timings *timings) {
     json_t *curves = json_array();
-    for (size_t i = 0; i < timings->count; i++)
-        curves = append(curves, curve_to_json(&timings->curves[i]));
+    for (size_t i = 0; i < timings->count; i++) {
+        const tm_curve *curve = &timings->curves[i];
+        const bool withdrew = curve->device[0] && curve->count == 0 && !curve->rejected;
+        if (!withdrew) curves = append(curves, curve_to_json(curve));
+    }
     return json_pack("{ss sI sI ss sI so}", "type", tunemul_type_name(timings->shape.type), "n",
                      (json_int_t)timings->shape.n, "k", (json_int_t)timings->shape.k, "effort",
                      efforts[timings->effort - TUNEMUL_QUICK], "max_batch",

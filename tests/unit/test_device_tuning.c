@@ -1,5 +1,6 @@
 // Tuning with a simulated device, on the pretend clock.
 #include <math.h>
+#include <stdio.h>
 
 #include "support_device.h"
 #include "support_problem.h"
@@ -154,6 +155,32 @@ static void a_strategy_is_given_up_only_for_one_that_can_replace_it(void **state
     tunemul_destroy(context);
 }
 
+static void a_driver_is_loaded_only_if_its_device_wins(void **state) {
+    (void)state;
+    for (int wins = 0; wins < 2; wins++) {
+        simulated = (simulation){
+            .memory_bytes = 1 << 30, .largest_buffer = 1 << 30, .start_us = wins ? 0 : 1e5};
+        use_pretend_clock();
+        tunemul_context *context = open_context((tunemul_options){.threads = 1, .store = STORE});
+        context->backends[TM_FIRST_DEVICE].asleep = false;
+        add_simulated_device(context, "one");
+        // The store then takes the times for OpenCL's, which these tests run without.
+        const tm_strategies *list = &context->tuner.strategies;
+        for (size_t i = 0; i < list->count; i++)
+            if (list->items[i]->device)
+                snprintf(list->items[i]->stages[TUNEMUL_COMPUTE].backend, TM_NAME_BYTES, "opencl");
+        ASSERT_OK(tune(context, shape, (tunemul_tune_options){.max_batch = 2, .force = true}));
+        tunemul_destroy(context);
+        context = open_context((tunemul_options){.threads = 1, .store = STORE});
+        assert_int_equal(context->backends[TM_FIRST_DEVICE].asleep, !wins);
+        if (wins)
+            ASSERT_FAILS(tunemul_validate_store(context, NULL, NULL, NULL), TUNEMUL_STALE,
+                         "1 mismatches; the last: the opencl backend was measured");
+        else ASSERT_OK(tunemul_validate_store(context, NULL, NULL, NULL));
+        tunemul_destroy(context);
+    }
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         TEST(resident_weights_are_timed_apart_and_chosen_only_when_packed),
@@ -163,6 +190,7 @@ int main(int argc, char **argv) {
         TEST(a_device_lost_while_tuning_is_measured_the_next_time),
         TEST(a_gpu_is_timed_on_more_rows_than_the_cpu),
         TEST(a_strategy_is_given_up_only_for_one_that_can_replace_it),
+        TEST(a_driver_is_loaded_only_if_its_device_wins),
     };
     return RUN_TESTS(tests, argc, argv);
 }
