@@ -1,6 +1,7 @@
 #include "choices.h"
 
 #include <math.h>
+#include <stdio.h>
 
 #include "base/size.h"
 #include "tuner/store_format.h"
@@ -42,13 +43,45 @@ static json_t *name_of(const tm_strategy *strategy) {
     return cli_string(strategy ? strategy->name : NULL);
 }
 
+static bool has_device_times(const tm_timings *timings) {
+    for (size_t i = 0; timings && i < timings->count; i++) {
+        const tm_curve *curve = &timings->curves[i];
+        if (curve->strategy && curve->strategy->device && curve->count > 0) return true;
+    }
+    return false;
+}
+
+static json_t *describe_backends(const tm_tuner *tuner, tunemul_shape shape, int64_t batch) {
+    json_t *best = json_object();
+    for (size_t i = 0; i < tuner->strategies.count; i++) {
+        const char *backend = tm_strategy_backend(tuner->strategies.items[i]);
+        const tm_need need = tm_strategy_need(tuner->strategies.items[i]);
+        char key[2 * TM_NAME_BYTES];
+        snprintf(key, sizeof key, "%s%s", backend, need == TM_NEEDS_RESIDENCE ? "/resident" : "");
+        if (json_object_get(best, key)) continue;
+        json_object_set_new(
+            best, key,
+            cli_number(tm_selector_best_us(&tuner->selector, shape, batch, backend, need)));
+    }
+    return best;
+}
+
 static json_t *describe_batch(const tm_tuner *tuner, tunemul_shape shape, int64_t batch) {
     const choice choice = choice_at(tuner, shape, batch);
-    return json_pack("{sI so so so so so}", "batch", (json_int_t)batch, "strategy",
-                     name_of(choice.chosen), "estimated_us", cli_number(choice.chosen_us),
-                     "default_strategy", name_of(choice.untuned), "default_us",
-                     cli_number(choice.untuned_us), "speedup",
-                     cli_number(choice.untuned_us / choice.chosen_us));
+    json_t *object = json_pack("{sI so so so so so}", "batch", (json_int_t)batch, "strategy",
+                               name_of(choice.chosen), "estimated_us", cli_number(choice.chosen_us),
+                               "default_strategy", name_of(choice.untuned), "default_us",
+                               cli_number(choice.untuned_us), "speedup",
+                               cli_number(choice.untuned_us / choice.chosen_us));
+    if (!has_device_times(timings_of(tuner, shape))) return object;
+    const tunemul_product product = tm_shape_product(shape, batch);
+    const tm_strategy *resident = tm_tuner_resident_strategy(tuner, &product, NULL);
+    if (!resident) resident = choice.chosen;
+    json_object_set_new(object, "resident_strategy", name_of(resident));
+    json_object_set_new(object, "resident_us",
+                        cli_number(estimate_us(tuner, shape, batch, resident)));
+    json_object_set_new(object, "best_us", describe_backends(tuner, shape, batch));
+    return object;
 }
 
 static json_t *list_batches(const tm_tuner *tuner, tunemul_shape shape,
@@ -128,6 +161,33 @@ static json_t *flatten(const json_t *shapes, const char *key) {
     return rows;
 }
 
+// A second table, of the shapes that were measured on a device.
+static void print_backends(const json_t *shapes, cli_format format) {
+    static const cli_column columns[] = {{"type", "Type", CLI_TEXT},
+                                         {"n", "N", CLI_COUNT},
+                                         {"k", "K", CLI_COUNT},
+                                         {"batch", "Batch", CLI_COUNT},
+                                         {"cpu", "cpu", CLI_NUMBER},
+                                         {"blas", "blas", CLI_NUMBER},
+                                         {"opencl", "opencl", CLI_NUMBER},
+                                         {"opencl/resident", "opencl, resident", CLI_NUMBER},
+                                         {"resident_strategy", "Winner if resident", CLI_TEXT},
+                                         {"resident_us", "Time", CLI_NUMBER},
+                                         {0}};
+    if (format == CLI_JSON || format == CLI_CSV) return;
+    json_t *rows = flatten(shapes, "choices");
+    for (size_t i = json_array_size(rows); i-- > 0;) {
+        json_t *row = json_array_get(rows, i), *best = json_object_get(row, "best_us");
+        if (best) json_object_update(row, best);
+        else json_array_remove(rows, i);
+    }
+    if (json_array_size(rows) > 0) {
+        puts("\nEach backend's best time (us):\n");
+        cli_print(format, &(cli_report){NULL, NULL, columns, rows});
+    }
+    json_decref(rows);
+}
+
 void cli_print_choices(const tm_tuner *tuner, const cli_shapes *shapes, const cli_options *options,
                        cli_choice_rows rows) {
     static const cli_column facts[] = {{"cpu", "CPU", CLI_TEXT},
@@ -164,6 +224,7 @@ void cli_print_choices(const tm_tuner *tuner, const cli_shapes *shapes, const cl
                   "store", cli_string(tuner->store[0] ? tuner->store : NULL), "shapes", list);
     cli_print(options->format,
               &(cli_report){document, facts, rows == CLI_BY_BATCH ? by_batch : by_range, flat});
+    print_backends(list, options->format);
     json_decref(flat);
     json_decref(document);
 }

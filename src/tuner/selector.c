@@ -183,3 +183,19 @@ bool tm_selector_estimate(const tm_selector *selector, tunemul_shape shape, int6
     }
     return true;
 }
+
+double tm_selector_best_us(const tm_selector *selector, tunemul_shape shape, int64_t batch,
+                           const char *backend, tm_need need) {
+    const tm_choices *choices = tm_selector_find(selector, shape);
+    const tm_timings *timings = choices ? choices->timings : NULL;
+    double best = NAN;
+    for (size_t i = 0; timings && i < timings->count; i++) {
+        const tm_strategy *strategy = timings->curves[i].strategy;
+        tm_estimate estimate;
+        if (covers(timings, &timings->curves[i], batch) && tm_strategy_need(strategy) == need &&
+            strcmp(tm_strategy_backend(strategy), backend) == 0 &&
+            tm_selector_estimate(selector, shape, batch, strategy, &estimate))
+            best = fmin(best, estimate.total_us);
+    }
+    return best;
+}

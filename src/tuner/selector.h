@@ -40,3 +40,7 @@ const tm_strategy *tm_select(const tm_selector *selector, tunemul_shape shape, i
 // False if the strategy has no usable times for it.
 bool tm_selector_estimate(const tm_selector *selector, tunemul_shape shape, int64_t batch,
                           const tm_strategy *strategy, tm_estimate *estimate);
+
+// The least time among a backend's strategies with that need, or NaN if none has one at this batch.
+double tm_selector_best_us(const tm_selector *selector, tunemul_shape shape, int64_t batch,
+                           const char *backend, tm_need need);
