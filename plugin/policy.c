@@ -1,10 +1,12 @@
 #include "policy.h"
 
+#include <math.h>
 #include <pthread.h>
 #include <stdatomic.h>
 
 #include "backends/cpu/driver.h"
 #include "host.h"
+#include "residents.h"
 #include "tuner/comparisons.h"
 #include "tuners.h"
 
@@ -12,6 +14,7 @@
 enum { FEWEST_COLUMNS = TM_PANEL, SHORTEST_ROW = 32 };
 
 static const tm_tuner *tuner;
+static const tm_tuner *_Atomic running_tuner; // for the host's thread count, once that is known
 static tm_comparisons comparisons;
 static const char *unmatched_isa;
 static bool takes_all;
@@ -82,14 +85,52 @@ static void advise_measuring(void) {
            unmatched_isa, host.folder);
 }
 
+// How many times faster than our CPU kernels the device is, where it would get the product.
+static double device_gain(tunemul_shape shape, int64_t batch, bool resident) {
+    const tm_tuner *own = running_tuner;
+    if (!own) own = tuner;
+    const tunemul_product product = tm_shape_product(shape, batch);
+    const tm_strategy *strategy = resident ? tm_tuner_resident_strategy(own, &product, NULL)
+                                           : tm_select(&own->selector, shape, batch);
+    tm_estimate device;
+    if (!strategy || !strategy->device ||
+        !tm_selector_estimate(&own->selector, shape, batch, strategy, &device))
+        return 1;
+    return fmax(1, tm_selector_best_us(&own->selector, shape, batch, "cpu", TM_NEEDS_NOTHING) /
+                       device.total_us);
+}
+
+static bool favours(const tm_comparison *comparison, const operation *operation, bool at_load) {
+    return at_load ? tm_comparison_favours_weights(comparison)
+                   : tm_comparison_favours_batch(comparison, operation_batch(operation));
+}
+
+// The comparison was with our CPU kernels. Weights cannot be handed back if the device turns out
+// to have no room, so they are taken for its sake only if that would lose nothing.
+static bool is_faster_on_device(const tm_comparison *measured, const operation *operation,
+                                bool at_load) {
+    if (operation->kind != OPERATION_PRODUCT ||
+        (at_load && !tm_comparison_allows_weights(measured)))
+        return false;
+    const bool resident = at_load || residents_would_keep(operation->node->sources[0]);
+    tm_comparison scaled = *measured;
+    for (tm_speedup *speedup = scaled.speedups; speedup < scaled.speedups + scaled.count;
+         speedup++) {
+        const double gain = device_gain(operation_shape(operation), speedup->batch, resident);
+        speedup->over_best *= gain;
+        speedup->over_plain *= gain;
+    }
+    return favours(&scaled, operation, at_load);
+}
+
 static bool is_faster(const operation *operation, bool at_load) {
     // Its f16 product is only a stand-in for attention, to go by where nothing else is known.
     if (operation->kind == OPERATION_ATTENTION && !unmatched_isa) return true;
     const tm_comparison *measured = tm_comparisons_find(&comparisons, operation_shape(operation));
     if (!measured && at_load && unmatched_isa) advise_measuring();
     if (!measured) return !unmatched_isa;
-    return at_load ? tm_comparison_favours_weights(measured)
-                   : tm_comparison_favours_batch(measured, operation_batch(operation));
+    return favours(measured, operation, at_load) ||
+           is_faster_on_device(measured, operation, at_load);
 }
 
 static bool blas_accepts(const gg_tensor *node) {
@@ -110,6 +151,7 @@ static bool passes_attention_probe(const operation *operation) {
 void policy_take_all_that_can_run(void) { takes_all = true; }
 void policy_note_start(void) { context_is_starting = weights.were_offered; }
 bool policy_host_is_llama(void) { return weights.were_offered; }
+void policy_note_tuner(const tm_tuner *running) { running_tuner = running; }
 void policy_note_use(void) { context_is_starting = false; }
 
 // Without us, a BLAS would have been asked first, and a GPU only about what fell to the CPU.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "operations.h"
+#include "tuner/tuner.h"
 
 // Fails if nothing at all would be taken from this host.
 tunemul_status policy_open(void);
@@ -15,6 +16,9 @@ void policy_take_all_that_can_run(void);
 // Call them when a backend starts and when it allocates or computes: see passes_attention_probe.
 void policy_note_start(void);
 void policy_note_use(void);
+
+// The one that products run on, whose times say where a device wins.
+void policy_note_tuner(const tm_tuner *running);
 
 // Says, once, what share of the weights was taken at load.
 void policy_report(void);

@@ -1,5 +1,6 @@
 #include "residents.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
@@ -13,10 +14,16 @@ typedef struct resident {
     tunemul_packed packed; // only `resident` is set, and not even that if there was no room
 } resident;
 
+static atomic_bool some_found_no_room;
+
 // Other users of ggml may rewrite their weights, and we would not hear of it.
 static bool never_change(const gg_tensor *weights) {
     return policy_host_is_llama() && !weights->view_of && !(weights->flags & GG_TRAINED) &&
            weights->buffer && host.backend_buffer_get_usage(weights->buffer) == GG_USAGE_WEIGHTS;
+}
+
+bool residents_would_keep(const gg_tensor *weights) {
+    return !some_found_no_room && never_change(weights);
 }
 
 static resident *find_or_send(residents *residents, const tm_device *device,
@@ -30,6 +37,7 @@ static resident *find_or_send(residents *residents, const tm_device *device,
     added->weights = weights;
     if (device->keep(device, product, &added->packed.resident) == TUNEMUL_OK)
         residents->bytes += tm_product_matrices(product) * product->n * product->w_strides.row;
+    else some_found_no_room = true;
     return added;
 }
 

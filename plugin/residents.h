@@ -11,6 +11,9 @@ typedef struct residents {
     int64_t bytes; // of those that are on a device
 } residents;
 
+// False for all weights once some have found no room, or a device that had failed.
+bool residents_would_keep(const gg_tensor *weights);
+
 // Sends the weights at their first use, if the store says that the device then wins. Returns the
 // strategy and points the product at them, or returns NULL.
 const tm_strategy *residents_choose(residents *residents, const tm_tuner *tuner,

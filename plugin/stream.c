@@ -95,6 +95,7 @@ int stream_compute(stream *stream, gg_graph *graph) {
     if (stream->tally.products + stream->tally.attentions == 0) policy_report();
     if (!stream->tuner) stream->tuner = tuner_for(stream->threads);
     if (!stream->tuner) return GG_NO_MEMORY;
+    policy_note_tuner(stream->tuner);
     stream->rounded.node = stream->routed = NULL;
     for (int i = 0; i < host.graph_n_nodes(graph); i++) {
         const gg_tensor *node = host.graph_node(graph, i);

@@ -99,15 +99,20 @@ const tm_comparison *tm_comparisons_find(const tm_comparisons *list, tunemul_sha
     return NULL;
 }
 
-bool tm_comparison_favours_weights(const tm_comparison *comparison) {
-    bool gains = false;
+bool tm_comparison_allows_weights(const tm_comparison *comparison) {
     for (size_t i = 0; i < comparison->count; i++) {
         const tm_speedup *speedup = &comparison->speedups[i];
         // A batch that we decline runs at the plain layout's speed.
         if (speedup->over_best / fmin(1, speedup->over_plain) < tie) return false;
-        gains |= speedup->over_best > 1 / tie;
     }
-    return gains;
+    return true;
+}
+
+bool tm_comparison_favours_weights(const tm_comparison *comparison) {
+    bool gains = false;
+    for (size_t i = 0; i < comparison->count; i++)
+        gains |= comparison->speedups[i].over_best > 1 / tie;
+    return gains && tm_comparison_allows_weights(comparison);
 }
 
 bool tm_comparison_favours_batch(const tm_comparison *comparison, int64_t batch) {

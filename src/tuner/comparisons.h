@@ -38,3 +38,6 @@ bool tm_comparison_favours_weights(const tm_comparison *comparison);
 
 // Whether to run this batch, once the weights are in the file's layout.
 bool tm_comparison_favours_batch(const tm_comparison *comparison, int64_t batch);
+
+// Whether taking the weights loses at no batch, even if it gains at none.
+bool tm_comparison_allows_weights(const tm_comparison *comparison);

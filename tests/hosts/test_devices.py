@@ -5,10 +5,11 @@ import re
 
 import pytest
 
-from .plugin_log import own_lines
+from .plugin_log import own_lines, share_taken
 from .test_server import compare
 
 KERNEL = "opencl/fused-1x16-4x2"
+SHAPE = ["--type", "q4_K", "--shape", "512x256", "--max-batch", "2", "--passes", "1"]
 GIVEN = re.compile(r"gave (\d+) of them to a device, which kept (\d+) bytes")
 KEPT_BYTES = 2 * 2 * 512 * 144  # the gate and up matrices of both layers
 
@@ -18,12 +19,12 @@ def run_with_winner(tunemul, recent_host, model, pocl, monkeypatch):
     """Gives the log of a server that answers as it does alone."""
     path = tunemul.folder / "store.json"
     monkeypatch.setenv("TUNEMUL_STORE", str(path))
-    shape = ["--type", "q4_K", "--shape", "512x256", "--max-batch", "2", "--passes", "1"]
-    tunemul("tune", *shape, "-t", "2", "--backend", "cpu,opencl")
+    tunemul("tune", *SHAPE, "-t", "2", "--backend", "cpu,opencl")
 
     def run(winner):
         store = json.loads(path.read_text())
-        for strategy in store["machines"][0]["shapes"][0]["strategies"]:
+        shapes = [machine["shapes"][0] for machine in store["machines"]]
+        for strategy in (each for shape in shapes for each in shape["strategies"]):
             time = 1 if strategy["name"] == winner else 1000 if "device" in strategy else 100
             for sample in strategy["samples"]:
                 sample.update(stage_us=[0, time, 0], noise=0)
@@ -36,6 +37,24 @@ def run_with_winner(tunemul, recent_host, model, pocl, monkeypatch):
 def test_the_device_gets_what_it_wins(run_with_winner):
     products, kept = map(int, GIVEN.search(run_with_winner(f"{KERNEL}/resident")).groups())
     assert products >= 3 * 4 and kept == KEPT_BYTES
+
+
+def test_its_win_counts_against_the_hosts_kernels(run_with_winner, tunemul, recent_host):
+    # With the default threads, whose times count at load.
+    tunemul("tune", *SHAPE, "--backend", "cpu,opencl", "--ggml", recent_host / "lib")
+    path = tunemul.folder / "store.json"
+
+    def run(over_best, over_plain):
+        store = json.loads(path.read_text())
+        for speedup in store["hosts"][0]["shapes"][0]["speedups"]:
+            speedup.update(over_best=over_best, over_plain=over_plain)
+        path.write_text(json.dumps(store))
+        return run_with_winner(f"{KERNEL}/resident")
+
+    log = run(0.5, 0.5)
+    assert share_taken(log) == 100 and int(GIVEN.search(log)[2]) == KEPT_BYTES
+    # Only the host's own layout is faster, which a device without room would have forfeited.
+    assert share_taken(run(0.5, 1)) < 100
 
 
 def test_a_failing_device_costs_one_warning(run_with_winner, monkeypatch):
