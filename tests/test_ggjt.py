@@ -65,7 +65,7 @@ def test_shared_key_heads_make_attention_lighter(tunemul, path):
 
 def test_other_names_and_no_heads(tunemul, path):
     names = ["layers.0", "layers.9" + "9" * 40 + ".attention.wq.weight", "layers.1.extra.weight"]
-    write_ggjt(path, dict.fromkeys(names, (Type.Q4_1, 3, 32)), 2, heads=0)
+    write_ggjt(path, dict.fromkeys(names, (Type.Q4_1, 3, 32)), 2, heads=0, layers=0)
     assert counts(tunemul.json("inspect", path)) == {("q4_1_v2", 3, 32): 3}
 
 
@@ -156,8 +156,7 @@ def test_a_cut_file_is_truncated(tunemul, path):
     ends = write_ggjt(path, llama(Type.Q4_0, feed_forward=32, **TINY), 2, **TINY)
     in_headers = set(range(1, ends[0], 3)) - {len(header() + tokens(3))}
     around_ends = {end + step for end in ends[:-1] for step in (-1, 1)} | {ends[-1] - 1}
-    # Until a layer is whole, a cut between two tensors leaves a sound file of fewer.
-    between_tensors = set(ends[11:-1])
+    between_tensors = set(ends[:-1])
     for length in sorted(in_headers | around_ends | between_tensors, reverse=True):
         os.truncate(path, length)
         assert "truncated" in tunemul.error("inspect", path), length
@@ -165,7 +164,7 @@ def test_a_cut_file_is_truncated(tunemul, path):
 
 def test_changed_bytes_never_crash(tunemul, path):
     tensors = {"layers.0.attention.wk.weight": (Type.Q4_0, 1, 32), "norm.weight": (Type.F32, 1)}
-    write_ggjt(path, tensors, 2, **TINY)
+    write_ggjt(path, tensors, 2, layers=0, **TINY)
     sound, chance = path.read_bytes(), random.Random(1)
     for _ in range(100):
         contents = bytearray(sound)

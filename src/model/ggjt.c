@@ -122,12 +122,11 @@ static size_t count_in_layer(const tm_model *model, int64_t layer) {
     return count;
 }
 
-// Nothing counts the tensors, so a file cut between two shows only by a whole first layer that the
-// last one does not match.
+// Nothing counts the tensors, so a file cut between two shows only by its last layer. One without
+// any is sound: llama.cpp wrote vocabularies that way, under the whole model's header.
 static tunemul_status check_last_layer(const tm_model *model, int64_t layers) {
-    const size_t whole = TM_COUNT(layer_names);
-    if (layers == 0 || count_in_layer(model, 0) < whole ||
-        count_in_layer(model, layers - 1) >= whole)
+    if (layers == 0 || model->tensor_count == 0 ||
+        count_in_layer(model, layers - 1) >= TM_COUNT(layer_names))
         return TUNEMUL_OK;
     return TM_FAIL(TUNEMUL_DAMAGED,
                    "truncated: it ends after %zu tensors, before its %" PRId64 " layers do",
