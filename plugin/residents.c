@@ -11,7 +11,8 @@ enum { GG_TRAINED = 4 }; // a tensor's flag
 
 typedef struct resident {
     const gg_tensor *weights;
-    tunemul_packed packed; // only `resident` is set, and not even that if there was no room
+    const void *data;
+    tunemul_packed packed; // only `shape` is set, and `resident` if there was room
 } resident;
 
 static atomic_bool some_found_no_room;
@@ -28,13 +29,19 @@ bool residents_would_keep(const gg_tensor *weights) {
 
 static resident *find_or_send(residents *residents, const tm_device *device,
                               const gg_tensor *weights, const tunemul_product *product) {
-    for (size_t i = 0; i < residents->count; i++)
-        if (residents->items[i].weights == weights) return &residents->items[i];
+    const tunemul_shape shape = {product->type, product->n, product->k};
+    for (size_t i = 0; i < residents->count; i++) {
+        resident *item = &residents->items[i];
+        // An adapter that is freed can leave its tensor's address to another.
+        if (item->weights == weights && item->data == product->w &&
+            tm_same_shape(item->packed.shape, shape))
+            return item;
+    }
     resident *items = tm_grow(residents->items, residents->count, sizeof *items);
     if (!items) return NULL;
     residents->items = items;
     resident *added = &items[residents->count++];
-    added->weights = weights;
+    *added = (resident){weights, product->w, {.shape = shape}};
     if (device->keep(device, product, &added->packed.resident) == TUNEMUL_OK)
         residents->bytes += tm_product_matrices(product) * product->n * product->w_strides.row;
     else some_found_no_room = true;

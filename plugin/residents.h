@@ -1,5 +1,5 @@
 // A model's weights in a device's memory. llama.cpp ends a context before it frees the model, so
-// each stream keeps its own, and no address can come to mean other weights meanwhile.
+// each stream keeps its own.
 #pragma once
 
 #include "operations.h"
