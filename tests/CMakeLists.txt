@@ -21,6 +21,7 @@ foreach(source ${test_sources})
   # Some tests have more threads than the machine has cores, where spinning would take minutes.
   set_tests_properties(${name} PROPERTIES TIMEOUT 600 ENVIRONMENT OMP_WAIT_POLICY=passive)
 endforeach()
+set_tests_properties(test_kernels PROPERTIES COST 1000) # the longest starts first
 
 find_path(simde_folder simde/x86/avx512.h)
 if(simde_folder AND avx2 IN_LIST instruction_sets)
