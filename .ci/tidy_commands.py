@@ -16,6 +16,7 @@ CHOSEN_SETS = {
     "vector/sums32/tile_blocks.c": ["i8mm"],
     "vector/sums32/tile_groups.c": ["dotprod", "avx512vnni"],
     "vector/sums16/tile_q4_k.c": ["avx512"],
+    "vector/floats/dot.c": ["avx512bf16"],
 }
 FOR_EACH_ARCHITECTURE = "src/machine/features.c"
 

@@ -4,7 +4,7 @@
 option(TUNEMUL_ROLLED "Leave the kernels rolled up: slow, but soon compiled" OFF)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
-  set(instruction_sets avx2 avx512 avx512vnni)
+  set(instruction_sets avx2 avx512 avx512vnni avx512bf16)
   include(CheckCCompilerFlag)
   check_c_compiler_flag(-mavxvnni TUNEMUL_HAS_AVXVNNI) # from gcc 11 and clang 12
   if(TUNEMUL_HAS_AVXVNNI)
@@ -20,6 +20,7 @@ set(avx2_kernels 256 16 dots sums16 floats)
 set(avxvnni_kernels 256 32 dots sums32)
 set(avx512_kernels 512 16 dots sums16 floats)
 set(avx512vnni_kernels 512 32 dots sums32)
+set(avx512bf16_kernels 512 32 floats pairs)
 set(dotprod_kernels 256 32 dots sums32 floats)
 set(i8mm_kernels 256 32 sums32)
 
@@ -27,6 +28,7 @@ set(avx2_flags -mavx2 -mfma -mf16c)
 set(avxvnni_flags ${avx2_flags} -mavxvnni)
 set(avx512_flags ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
 set(avx512vnni_flags ${avx512_flags} -mavx512vnni)
+set(avx512bf16_flags ${avx512vnni_flags} -mavx512bf16)
 set(dotprod_flags -march=armv8.2-a+dotprod)
 set(i8mm_flags -march=armv8.2-a+dotprod+i8mm)
 
@@ -40,19 +42,24 @@ if(dotprod IN_LIST instruction_sets AND CMAKE_C_COMPILER_ID STREQUAL GNU)
                               PROPERTIES COMPILE_OPTIONS -fno-tree-ter)
 endif()
 
-# Defines the object library `name` of one set's kernels. Attention's go with the float ones.
+# Defines the object library `name` of one set's kernels. Attention's go with the float ones,
+# unless those multiply pairs of bf16.
 function(add_kernels name set)
   set(folders ${${set}_kernels})
   list(POP_FRONT folders vector_bits sum_bits)
   list(TRANSFORM folders PREPEND ${PROJECT_SOURCE_DIR}/src/backends/cpu/vector/)
-  if("floats" IN_LIST ${set}_kernels)
+  set(lane_values 1)
+  if("pairs" IN_LIST ${set}_kernels)
+    set(lane_values 2)
+  elseif("floats" IN_LIST ${set}_kernels)
     list(APPEND folders ${PROJECT_SOURCE_DIR}/src/attention/vector)
   endif()
   sources_in(sources ${PROJECT_SOURCE_DIR}/src/backends/cpu/vector ${folders})
   add_library(${name} OBJECT ${sources})
   string(TOUPPER ${set} upper)
   target_compile_definitions(${name} PRIVATE TM_TARGET=${set} TM_TARGET_ISA=TM_ISA_${upper}
-                             TM_VECTOR_BITS=${vector_bits} TM_SUM_BITS=${sum_bits})
+                             TM_VECTOR_BITS=${vector_bits} TM_SUM_BITS=${sum_bits}
+                             TM_LANE_VALUES=${lane_values})
   target_link_libraries(${name} PRIVATE tunemul_core)
 endfunction()
 

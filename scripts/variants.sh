@@ -23,10 +23,10 @@ add_x86() {
     cmake -S . -B "$build" -DTUNEMUL_TESTS=ON >/dev/null
     cmake --build "$build" --parallel "$jobs" --target test_kernels
     cmake --build "$build" --parallel "$jobs" --target emulated_tests
-    for variant in avx512 avx512vnni avx2 avxvnni; do
+    for variant in avx512 avx512vnni avx512bf16 avx2 avxvnni; do
         add_run "$variant" "$build/tests/emulated/test_kernels"
     done
-    # The VNNI sets have no attention kernels of their own.
+    # The later sets have no attention kernels of their own.
     for variant in avx512 avx2; do add_run "$variant" "$build/tests/emulated/test_attention"; done
     add_run generic qemu-x86_64 -cpu qemu64 "$build/tests/test_kernels" ragged_columns
     add_run generic qemu-x86_64 -cpu SandyBridge "$build/tests/test_kernels" ragged_columns

@@ -42,17 +42,28 @@ tm_ggml_build tm_ggml_describe(const tm_ggml *ggml) {
     return build;
 }
 
-// Arm's vectors, and any x86 extension after those of our measured kernels, also one yet to be
-// named.
-static bool is_unmatched(const char *name, tm_isa measured) {
-    if (strcmp(name, "AVX") == 0 || strcmp(name, "AVX2") == 0) return false;
-    if (strcmp(name, "AVX512") == 0) return !tm_isa_includes(measured, TM_ISA_AVX512);
+bool tm_ggml_is_unmatched(const char *name, tm_isa isa) {
+    const tm_isa measured = tm_isa_measured(isa);
+    static const struct {
+        const char *name;
+        tm_isa match;
+    } extensions[] = {{"AVX", TM_ISA_GENERIC},
+                      {"AVX2", TM_ISA_GENERIC},
+                      {"AVX_VNNI", TM_ISA_AVXVNNI},
+                      {"AVX_VNNI", TM_ISA_AVX512VNNI},
+                      {"AVX512", TM_ISA_AVX512},
+                      {"AVX512_VNNI", TM_ISA_AVX512VNNI},
+                      {"AVX512_VBMI", TM_ISA_AVX512VNNI},
+                      {"AVX512_BF16", TM_ISA_AVX512BF16}};
+    for (size_t i = 0; i < TM_COUNT(extensions); i++)
+        if (strcmp(name, extensions[i].name) == 0 && tm_isa_includes(measured, extensions[i].match))
+            return false;
     return strncmp(name, "AVX", 3) == 0 || strncmp(name, "AMX", 3) == 0 ||
            strcmp(name, "NEON") == 0;
 }
 
 const char *tm_ggml_unmatched_isa(const tm_ggml *ggml, tm_isa isa) {
     const feature *feature = features_of(ggml);
-    while (feature->name && !is_unmatched(feature->name, tm_isa_measured(isa))) feature++;
+    while (feature->name && !tm_ggml_is_unmatched(feature->name, isa)) feature++;
     return feature->name;
 }

@@ -19,3 +19,7 @@ tm_ggml_build tm_ggml_describe(const tm_ggml *ggml);
 
 // An instruction set that it uses, and for which `isa` has no measured kernels; or NULL.
 const char *tm_ggml_unmatched_isa(const tm_ggml *ggml, tm_isa isa);
+
+// True of Arm's vectors, and of any x86 extension that none of the measured kernels of `isa` is a
+// match for, also one yet to be named.
+bool tm_ggml_is_unmatched(const char *name, tm_isa isa);

@@ -18,9 +18,13 @@ bool tm_cpu_has_extension(tm_isa isa) {
         return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
                __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
     case TM_ISA_AVX512VNNI: return __builtin_cpu_supports("avx512vnni");
+    case TM_ISA_AVX512BF16: // only AMD's is known to be faster than multiplying in F32
+        return __builtin_cpu_is("amd") && __builtin_cpu_supports("avx512bf16");
     default: return false;
     }
 }
+
+bool tm_cpu_prefetches_directly(void) { return __builtin_cpu_is("amd"); }
 #elif defined(__aarch64__)
 #include <sys/auxv.h>
 
@@ -34,4 +38,8 @@ bool tm_cpu_has_extension(tm_isa isa) {
     (void)isa;
     return false;
 }
+#endif
+
+#if !defined(__x86_64__)
+bool tm_cpu_prefetches_directly(void) { return false; }
 #endif

@@ -12,9 +12,10 @@ static const struct {
 } sets[TM_ISA_COUNT] = {
     [TM_ISA_GENERIC] = {"generic", TM_ISA_GENERIC, true},
     [TM_ISA_AVX2] = {"avx2", TM_ISA_GENERIC, true},
-    [TM_ISA_AVXVNNI] = {"avxvnni", TM_ISA_AVX2, false},
+    [TM_ISA_AVXVNNI] = {"avxvnni", TM_ISA_AVX2, true},
     [TM_ISA_AVX512] = {"avx512", TM_ISA_AVX2, true},
-    [TM_ISA_AVX512VNNI] = {"avx512vnni", TM_ISA_AVX512, false},
+    [TM_ISA_AVX512VNNI] = {"avx512vnni", TM_ISA_AVX512, true},
+    [TM_ISA_AVX512BF16] = {"avx512bf16", TM_ISA_AVX512VNNI, true},
     [TM_ISA_DOTPROD] = {"dotprod", TM_ISA_GENERIC, false},
     [TM_ISA_I8MM] = {"i8mm", TM_ISA_DOTPROD, false},
 };

@@ -81,10 +81,9 @@ static tunemul_status take_turn(match *match, size_t player, double *seconds) {
                    tm_read_rate(bench->threads, tm_workload_take(&bench->workload, READ_BYTES),
                                 READ_BYTES);
     } else {
-        *seconds = 2.0 * (double)(product->batches[0] * product->m * product->n) *
-                   (double)product->k /
-                   tm_arithmetic_rate(bench->threads, bench->machine->isa,
-                                      tm_is_quantized(tm_type_find(product->type)));
+        *seconds =
+            2.0 * (double)(product->batches[0] * product->m * product->n) * (double)product->k /
+            tm_arithmetic_rate(bench->threads, bench->machine->isa, tm_type_find(product->type));
     }
     return TUNEMUL_OK;
 }

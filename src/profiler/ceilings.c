@@ -43,10 +43,12 @@ static void run_loop(void *argument, int worker, int workers) {
     if (worker == 0) loop->operations = operations * workers;
 }
 
-double tm_arithmetic_rate(const tm_threads *threads, tm_isa isa, bool integer) {
+double tm_arithmetic_rate(const tm_threads *threads, tm_isa isa, const tm_type *type) {
     const tm_ceiling_loops *loops = tm_ceiling_loops_for(isa);
     if (!loops) return NAN;
-    loop loop = {.run = integer ? loops->integers : loops->floats};
+    loop loop = {.run = tm_is_quantized(type)      ? loops->integers
+                        : type->id == TUNEMUL_BF16 ? loops->bf16
+                                                   : loops->floats};
     const double start = tm_now();
     tm_parallel_for(threads, threads->team, run_loop, &loop);
     return (double)loop.operations / (tm_now() - start);

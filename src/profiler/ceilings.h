@@ -7,5 +7,5 @@
 double tm_read_rate(const tm_threads *threads, const void *memory, int64_t bytes);
 
 // Operations a second, two for each multiply-add, of the instructions that our kernels are built
-// on: 8-bit multiplies with their adds, or F32 fused ones. NaN for portable C.
-double tm_arithmetic_rate(const tm_threads *threads, tm_isa isa, bool integer);
+// on for this type: 8-bit multiplies with their adds, or fused ones of floats. NaN for portable C.
+double tm_arithmetic_rate(const tm_threads *threads, tm_isa isa, const tm_type *type);

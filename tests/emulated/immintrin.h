@@ -53,4 +53,35 @@ static inline __m256i _mm256_sign_epi8(__m256i a, __m256i signs) {
 }
 // NOLINTEND(bugprone-reserved-identifier)
 
+// It has no AVX-512 BF16, so the layer's two operations are here. Both take subnormals for zeros.
+static inline float flushed(uint32_t bits) {
+    const union {
+        uint32_t bits;
+        float value;
+    } number = {bits & 0x7f800000 ? bits : 0};
+    return number.value;
+}
+
+static inline __m512i tm_round_to_bf16(const float *x) {
+    uint16_t words[32];
+    for (int i = 0; i < 32; i++) {
+        uint32_t bits;
+        __builtin_memcpy(&bits, x + i, sizeof bits);
+        const uint32_t nearest = flushed(bits) == 0 ? 0 : bits + 0x7fff + (bits >> 16 & 1);
+        words[i] = (uint16_t)(__builtin_isnan(x[i]) ? 0x7fc0 : nearest >> 16);
+    }
+    return _mm512_loadu_si512(words);
+}
+
+static inline __m512 tm_accumulate_pairs(__m512 sum, __m512 a, __m512 b) {
+    sixteen_floats sums = (sixteen_floats)sum;
+    for (int i = 0; i < 16; i++) {
+        const uint32_t left = (uint32_t)((sixteen_ints)a)[i],
+                       right = (uint32_t)((sixteen_ints)b)[i];
+        sums[i] += flushed(left & 0xffff0000) * flushed(right & 0xffff0000);
+        sums[i] += flushed(left << 16) * flushed(right << 16);
+    }
+    return (__m512)sums;
+}
+
 #endif

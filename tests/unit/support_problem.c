@@ -105,7 +105,10 @@ static void read_activations(const problem *problem, int64_t row, activations *x
             if (fabs(x->values[i]) > largest) largest = fabs(x->values[i]);
         }
         for (int64_t i = first; i < end; i++)
-            x->ranges[i] = tm_is_quantized(problem->type) && x->values[i] != 0 ? largest : 0;
+            x->ranges[i] = x->values[i] == 0                   ? 0
+                           : tm_is_quantized(problem->type)    ? largest
+                           : problem->type->id == TUNEMUL_BF16 ? fmax(fabs(x->values[i]), 0x1p-118)
+                                                               : 0;
     }
 }
 
@@ -142,6 +145,8 @@ void problem_solve(problem *problem, rounding errors) {
     for (int64_t i = 0; i < problem->w_rows * k; i++)
         if (fabsf(w[i]) > largest_weight) largest_weight = fabsf(w[i]);
 
+    // bf16 multiplies take every subnormal product for zero.
+    const double underflows = problem->type->id == TUNEMUL_BF16 ? (double)k : 1;
     activations x = {allocate(k, sizeof(double)), allocate(k, sizeof(double)), 0};
     for (int64_t row = 0; row < problem->x_rows; row++) {
         read_activations(problem, row, &x);
@@ -152,7 +157,7 @@ void problem_solve(problem *problem, rounding errors) {
         const double float_limit = roundings * FLT_EPSILON * largest_weight * x.magnitudes;
         for (int64_t at = row * n, column = 0; column < n; at++, column++) {
             problem->exact[at] = dot(matrix + column * k, &x, k, errors, &problem->limits[at]);
-            problem->limits[at] += float_limit + FLT_MIN;
+            problem->limits[at] += float_limit + underflows * FLT_MIN;
         }
     }
     free(x.values);

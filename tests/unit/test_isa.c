@@ -1,4 +1,5 @@
 // The choice of an instruction set, on simulated CPUs.
+#include "ggml/build.h"
 #include "machine/features.h"
 #include "support.h"
 
@@ -7,6 +8,7 @@ enum {
     AVXVNNI = 1 << TM_ISA_AVXVNNI,
     AVX512 = 1 << TM_ISA_AVX512,
     AVX512VNNI = 1 << TM_ISA_AVX512VNNI,
+    AVX512BF16 = 1 << TM_ISA_AVX512BF16,
     DOTPROD = 1 << TM_ISA_DOTPROD,
     I8MM = 1 << TM_ISA_I8MM,
 
@@ -14,6 +16,7 @@ enum {
     SKYLAKE = AVX2 | AVX512,
     ICE_LAKE = SKYLAKE | AVX512VNNI,
     SAPPHIRE_RAPIDS = ICE_LAKE | AVXVNNI,
+    ZEN_4 = ICE_LAKE | AVX512BF16,
     NEOVERSE_V1 = DOTPROD | I8MM,
 };
 
@@ -21,6 +24,7 @@ static int extensions;
 
 // The linker then leaves the library's own out.
 bool tm_cpu_has_extension(tm_isa isa) { return extensions >> isa & 1; }
+bool tm_cpu_prefetches_directly(void) { return false; }
 
 static void assert_detects(int cpu, const char *ceiling, const char *wanted) {
     tm_isa isa;
@@ -40,6 +44,7 @@ static void each_cpu_gets_its_best(void **state) {
     assert_detects(SKYLAKE | AVXVNNI, NULL, "avx512");
     assert_detects(ICE_LAKE, NULL, "avx512vnni");
     assert_detects(SAPPHIRE_RAPIDS, NULL, "avx512vnni");
+    assert_detects(ZEN_4, NULL, "avx512bf16");
     assert_detects(DOTPROD, NULL, "dotprod");
     assert_detects(NEOVERSE_V1, NULL, "i8mm");
 }
@@ -60,6 +65,7 @@ static void a_ceiling_allows_only_what_it_includes(void **state) {
     assert_detects(SAPPHIRE_RAPIDS, "AvxVnni", "avxvnni");
     assert_detects(SAPPHIRE_RAPIDS, "avx2", "avx2");
     assert_detects(SAPPHIRE_RAPIDS, "generic", "generic");
+    assert_detects(ZEN_4, "avx512vnni", "avx512vnni");
     assert_detects(SKYLAKE, "avx512vnni", "avx512");
     assert_detects(ICE_LAKE, "avxvnni", "avx2");
     assert_detects(ALDER_LAKE, "avx512vnni", "avx2");
@@ -73,14 +79,15 @@ static void an_unknown_ceiling_gets_the_list(void **state) {
     (void)state;
     tm_isa isa;
     ASSERT_FAILS(tm_isa_detect("sve", &isa), TUNEMUL_INVALID,
-                 "generic, avx2, avxvnni, avx512, avx512vnni, dotprod, i8mm");
+                 "generic, avx2, avxvnni, avx512, avx512vnni, avx512bf16, dotprod, i8mm");
 }
 
 static void a_set_includes_itself_and_what_it_extends(void **state) {
     (void)state;
     static const int included[TM_ISA_COUNT] = {
         [TM_ISA_AVX2] = AVX2,           [TM_ISA_AVXVNNI] = ALDER_LAKE, [TM_ISA_AVX512] = SKYLAKE,
-        [TM_ISA_AVX512VNNI] = ICE_LAKE, [TM_ISA_DOTPROD] = DOTPROD,    [TM_ISA_I8MM] = NEOVERSE_V1};
+        [TM_ISA_AVX512VNNI] = ICE_LAKE, [TM_ISA_AVX512BF16] = ZEN_4,   [TM_ISA_DOTPROD] = DOTPROD,
+        [TM_ISA_I8MM] = NEOVERSE_V1};
     for (tm_isa isa = TM_ISA_GENERIC; isa < TM_ISA_COUNT; isa++) {
         for (tm_isa other = TM_ISA_GENERIC; other < TM_ISA_COUNT; other++) {
             set_case("%s and %s", tm_isa_name(isa), tm_isa_name(other));
@@ -93,12 +100,35 @@ static void a_set_includes_itself_and_what_it_extends(void **state) {
 
 static void an_unmeasured_set_falls_back_on_the_best_measured_one(void **state) {
     (void)state;
-    static const char *const measured[TM_ISA_COUNT] = {
-        [TM_ISA_GENERIC] = "generic", [TM_ISA_AVX2] = "avx2",         [TM_ISA_AVXVNNI] = "avx2",
-        [TM_ISA_AVX512] = "avx512",   [TM_ISA_AVX512VNNI] = "avx512", [TM_ISA_DOTPROD] = "generic",
-        [TM_ISA_I8MM] = "generic"};
-    for (tm_isa isa = TM_ISA_GENERIC; isa < TM_ISA_COUNT; isa++)
-        assert_string_equal(tm_isa_name(tm_isa_measured(isa)), measured[isa]);
+    for (tm_isa isa = TM_ISA_GENERIC; isa < TM_ISA_COUNT; isa++) {
+        const bool is_arm = isa == TM_ISA_DOTPROD || isa == TM_ISA_I8MM;
+        assert_int_equal(tm_isa_measured(isa), is_arm ? TM_ISA_GENERIC : isa);
+    }
+}
+
+static void a_host_feature_is_matched_only_by_kernels_that_use_as_much(void **state) {
+    (void)state;
+    static const struct {
+        const char *feature;
+        int matched_by;
+    } cases[] = {{"AVX_VNNI", AVXVNNI | AVX512VNNI | AVX512BF16},
+                 {"AVX512", AVX512 | AVX512VNNI | AVX512BF16},
+                 {"AVX512_VNNI", AVX512VNNI | AVX512BF16},
+                 {"AVX512_VBMI", AVX512VNNI | AVX512BF16},
+                 {"AVX512_BF16", AVX512BF16},
+                 {"AMX_INT8", 0},
+                 {"AVX10", 0},
+                 {"NEON", 0},
+                 {"AVX2", ~0},
+                 {"OPENMP", ~0}};
+    for (size_t i = 0; i < TM_COUNT(cases); i++) {
+        for (tm_isa isa = TM_ISA_GENERIC; isa < TM_ISA_COUNT; isa++) {
+            set_case("%s against %s", cases[i].feature, tm_isa_name(isa));
+            assert_int_equal(!tm_ggml_is_unmatched(cases[i].feature, isa),
+                             cases[i].matched_by >> isa & 1);
+        }
+    }
+    clear_case();
 }
 
 int main(int argc, char **argv) {
@@ -109,6 +139,7 @@ int main(int argc, char **argv) {
         TEST(an_unknown_ceiling_gets_the_list),
         TEST(a_set_includes_itself_and_what_it_extends),
         TEST(an_unmeasured_set_falls_back_on_the_best_measured_one),
+        TEST(a_host_feature_is_matched_only_by_kernels_that_use_as_much),
     };
     return RUN_TESTS(tests, argc, argv);
 }

@@ -152,8 +152,12 @@ static void the_overall_error_is_that_of_8_bit_rounding(void **state) {
                 continue;
             set_case("%s on %s", list->items[i]->name, type->name);
             run_strategy(list->items[i], &problem.product, AT_END);
+            const tm_kernel *kernel = tm_cpu_kernel(list->items[i]);
+            const bool rounds_to_bf16 = kernel && kernel->isa == TM_ISA_AVX512BF16;
             ASSERT_NEAR(tm_relative_error(&problem.product, 32, 32), 0,
-                        tm_is_quantized(type) ? 0.008 : 2e-6);
+                        tm_is_quantized(type) ? 0.008
+                        : rounds_to_bf16      ? 0.002
+                                              : 2e-6);
         }
         problem_close(&problem);
     }

@@ -95,7 +95,7 @@ static void other_shapes_and_far_batches_get_the_default(void **state) {
         {TUNEMUL_Q4_1, 48, 64}, {TUNEMUL_Q4_0, 49, 64}, {TUNEMUL_Q4_0, 48, 96}};
     for (size_t i = 0; i < TM_COUNT(others); i++) {
         double us[TUNEMUL_STAGES];
-        for (int64_t batch = 1; batch < 5000; batch += batch / 8 + 1)
+        for (int64_t batch = 1; batch < 5000; batch += batch / 256 + 1)
             assert_true(selects_default(context, others[i], batch));
         ASSERT_FAILS(tunemul_estimate(context, others[i], 1, NULL, us), TUNEMUL_UNTUNED,
                      "not measured");

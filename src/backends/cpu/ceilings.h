@@ -7,6 +7,7 @@
 typedef struct tm_ceiling_loops {
     int64_t (*integers)(int64_t turns);
     int64_t (*floats)(int64_t turns);
+    int64_t (*bf16)(int64_t turns);
 } tm_ceiling_loops;
 
 // NULL for portable C.

@@ -1,17 +1,19 @@
 #include "backends/cpu/driver.h"
 
 #include "backends/cpu/job.h"
+#include "machine/features.h"
 
 // Walks through the next task's weights, so that memory works while the tiles compute.
 typedef struct prefetcher {
     const uint8_t *row;
     int64_t offset, row_bytes, row_stride, rows;
     int64_t step; // bytes for each tile
+    tm_upcoming upcoming;
 } prefetcher;
 
 static prefetcher start_prefetch(const tm_job *job, const tm_task *current, const tm_task *next) {
     const tunemul_product *product = job->product;
-    prefetcher ahead = {0};
+    prefetcher ahead = {.upcoming.directly = tm_cpu_prefetches_directly()};
     if (!next) return ahead;
     if (product->packed) {
         ahead.row = (const uint8_t *)product->w +
@@ -35,16 +37,16 @@ static prefetcher start_prefetch(const tm_job *job, const tm_task *current, cons
 }
 
 // With nothing left, an address that is in the cache.
-static inline tm_upcoming next_upcoming(prefetcher *ahead) {
-    if (ahead->rows == 0 || ahead->step == 0) return (tm_upcoming){(const uint8_t *)ahead, 0};
-    const tm_upcoming upcoming = {ahead->row + ahead->offset,
-                                  tm_min(ahead->step, ahead->row_bytes - ahead->offset)};
-    ahead->offset += upcoming.bytes;
-    if (ahead->offset == ahead->row_bytes) {
+static inline const tm_upcoming *next_upcoming(prefetcher *ahead) {
+    const bool is_done = ahead->rows == 0 || ahead->step == 0;
+    ahead->upcoming.at = is_done ? (const uint8_t *)ahead : ahead->row + ahead->offset;
+    ahead->upcoming.bytes = is_done ? 0 : tm_min(ahead->step, ahead->row_bytes - ahead->offset);
+    ahead->offset += ahead->upcoming.bytes;
+    if (!is_done && ahead->offset == ahead->row_bytes) {
         ahead->offset = 0;
         if (--ahead->rows > 0) ahead->row += ahead->row_stride;
     }
-    return upcoming;
+    return &ahead->upcoming;
 }
 
 static void run_tiles(const tm_job *job, const tm_task *task, prefetcher ahead, char *scratch) {

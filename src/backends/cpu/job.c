@@ -1,5 +1,7 @@
 #include "backends/cpu/job.h"
 
+#include "machine/features.h"
+
 enum {
     MOST_TASK_ROWS = 516,        // a whole number of every tile's rows, and at least a usual prompt
     FEWEST_TASK_ROWS = 48,       // with fewer, unpacking again costs more than uneven ends
@@ -95,6 +97,7 @@ void tm_job_panel(const tm_job *job, int64_t matrix, int64_t column, tm_panel_ro
     const uint8_t *first = tm_product_w(product, matrix, column);
     panel->type = job->type;
     panel->ahead = 0;
+    panel->directly = tm_cpu_prefetches_directly();
     panel->block_stride = product->w_strides.element;
     for (int64_t i = 0; i < job->kernel->columns; i++)
         panel->rows[i] = first + tm_min(i, product->n - 1 - column) * product->w_strides.row;

@@ -44,6 +44,7 @@ typedef struct tm_panel_rows {
     const tm_type *type;
     int64_t block_stride; // the block's size, unless the kernel is `strided`
     int64_t ahead; // for a dot kernel: bytes from here to the panel that follows, or 0 if none does
+    bool directly; // see tm_cpu_prefetches_directly
     const uint8_t *rows[TM_WIDEST_PANEL];
 } tm_panel_rows;
 
@@ -52,13 +53,8 @@ typedef struct tm_panel_rows {
 typedef struct tm_upcoming {
     const uint8_t *at;
     int64_t bytes;
+    bool directly; // see tm_cpu_prefetches_directly
 } tm_upcoming;
-
-// For a kernel that calls this `calls` times in a whole unit. Any address will do.
-TM_INLINE void tm_prefetch_upcoming(tm_upcoming *upcoming, uint64_t calls) {
-    __builtin_prefetch(upcoming->at, 0, 2);
-    upcoming->at += (uint64_t)upcoming->bytes / calls;
-}
 
 // Row r and column c of a kernel's outputs are at totals[r * columns + c], aligned to 64 bytes.
 typedef struct tm_kernel {
@@ -80,7 +76,7 @@ typedef struct tm_kernel {
     int64_t unpacked_bytes; // a multiple of 64, as is the address
     void (*unpack)(const tm_panel_rows *w, int64_t first, int64_t count, void *unpacked);
     void (*tile)(const void *unpacked, const void *x, int64_t count, int rows, float *totals,
-                 tm_upcoming upcoming);
+                 const tm_upcoming *upcoming);
 } tm_kernel;
 
 // Ends with NULL. Untuned, an earlier kernel is preferred.

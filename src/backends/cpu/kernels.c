@@ -30,15 +30,15 @@
 #define AVXVNNI_KERNELS(ROW)
 #endif
 
-// Kernels that were never measured come after those that were, so that only tuning chooses them.
 #if defined(__x86_64__)
 #define TYPED_KERNELS(ROW)                                                                         \
+    BOTH(ROW, avx512bf16, bf16)                                                                    \
+    QUANTIZED(BOTH, ROW, avx512vnni)                                                               \
     QUANTIZED(BOTH, ROW, avx512)                                                                   \
     FLOATS(ROW, avx512)                                                                            \
+    AVXVNNI_KERNELS(ROW)                                                                           \
     QUANTIZED(BOTH, ROW, avx2)                                                                     \
-    FLOATS(ROW, avx2)                                                                              \
-    QUANTIZED(BOTH, ROW, avx512vnni)                                                               \
-    AVXVNNI_KERNELS(ROW)
+    FLOATS(ROW, avx2)
 #define DECODING_KERNELS(ROW) ROW(avx512_decode_tile) ROW(avx2_decode_tile)
 #elif defined(__aarch64__)
 #define TYPED_KERNELS(ROW)                                                                         \

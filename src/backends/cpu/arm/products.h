@@ -87,14 +87,9 @@ TM_INLINE int32x4_t tm_neon_zeros(void) {
     return zeros;
 }
 
-// The codes have no bias, so nothing needs centring.
-TM_INLINE void tm_signed_products(const tm_ints (*codes)[2], const int8_t *x, const void *centring,
-                                  size_t x_row_bytes, size_t steps, tm_ints sums[][2],
-                                  tm_upcoming *upcoming, size_t rows) {
-    (void)centring;
-    TM_UNROLL for (size_t i = 0; i < TM_SUM_VECTORS(rows); i++) {
-        sums[i / 2][i % 2] = (tm_ints){tm_neon_zeros(), tm_neon_zeros()};
-    }
+TM_INLINE void tm_more_products(const tm_ints (*codes)[2], const int8_t *x, size_t x_row_bytes,
+                                size_t steps, tm_ints sums[][2], tm_upcoming *upcoming,
+                                size_t rows) {
     TM_UNROLL for (size_t step = 0; step < steps; step += 4) {
         tm_prefetch_upcoming(upcoming, TM_UNIT / 16);
         int8x16_t sixteens[TM_PRODUCT_ROWS];
@@ -103,4 +98,15 @@ TM_INLINE void tm_signed_products(const tm_ints (*codes)[2], const int8_t *x, co
         }
         tm_add_sixteen(codes + step, sixteens, sums, rows);
     }
+}
+
+// The codes have no bias, so nothing needs centring.
+TM_INLINE void tm_signed_products(const tm_ints (*codes)[2], const int8_t *x, const void *centring,
+                                  size_t x_row_bytes, size_t steps, tm_ints sums[][2],
+                                  tm_upcoming *upcoming, size_t rows) {
+    (void)centring;
+    TM_UNROLL for (size_t i = 0; i < TM_SUM_VECTORS(rows); i++) {
+        sums[i / 2][i % 2] = (tm_ints){tm_neon_zeros(), tm_neon_zeros()};
+    }
+    tm_more_products(codes, x, x_row_bytes, steps, sums, upcoming, rows);
 }

@@ -29,7 +29,7 @@ TM_INLINE void tile_rows(const float (*panel)[TM_PANEL], const float *x, int64_t
 }
 
 static void tile(const void *unpacked, const void *x, int64_t count, int rows, float *totals,
-                 tm_upcoming upcoming) {
+                 const tm_upcoming *upcoming) {
     (void)upcoming; // portable C computes too slowly to wait for memory
     if (rows == ROWS) tile_rows(unpacked, x, count, totals, ROWS);
     else tile_rows(unpacked, x, count, totals, 1);

@@ -3,10 +3,27 @@
 #pragma once
 
 #include "backends/cpu/vector/vector.h"
+#include "base/size.h"
 
 // Twelve sums, two vectors of weights, a broadcast and a product fill sixteen registers.
 enum { TM_TILE_ROWS = 6, TM_TILE_COLUMNS = 2 * TM_LANES };
-enum { TM_NARROW_UP_TO = 24 * TM_EIGHTS };
+enum { TM_NARROW_UP_TO = TM_HAS_VNNI ? 191 : 24 * TM_EIGHTS };
+
+// For a kernel that calls this `calls` times in a whole unit. Any address will do. A small batch
+// has so few tiles that one request a call skips lines, but on narrow vectors testing for that
+// costs more.
+TM_INLINE void tm_prefetch_upcoming(tm_upcoming *upcoming, uint64_t calls) {
+    const uint64_t step = (uint64_t)upcoming->bytes / calls;
+    if (TM_EIGHTS == 1 || __builtin_expect(step <= TM_CACHE_LINE, 1)) {
+        __builtin_prefetch(upcoming->at, 0, 2);
+    } else {
+        TM_KEEP_LOOP for (uint64_t line = 0; line < step; line += TM_CACHE_LINE) {
+            if (upcoming->directly) __builtin_prefetch(upcoming->at + line);
+            else __builtin_prefetch(upcoming->at + line, 0, 2);
+        }
+    }
+    upcoming->at += step;
+}
 
 // Multiplies `steps` times four values of each row into `sums`, which it continues if `started`.
 TM_INLINE void tm_tile_products(const tm_ints (*codes)[2], const int8_t *x, size_t x_row_bytes,
@@ -28,6 +45,16 @@ TM_INLINE void tm_tile_products(const tm_ints (*codes)[2], const int8_t *x, size
                 TM_PIN(*sum);
             }
         }
+    }
+}
+
+// Asks for the `part`th of `parts` of each row of the next tile of X, which outgrows the inner
+// caches.
+TM_INLINE void tm_prefetch_next_rows(const void *x, size_t row_bytes, size_t part, size_t parts,
+                                     size_t rows) {
+    if (TM_EIGHTS == 1) return;
+    TM_UNROLL for (size_t row = 0; row < rows; row++) {
+        __builtin_prefetch((const char *)x + (rows + row) * row_bytes + row_bytes / parts * part);
     }
 }
 
@@ -79,8 +106,8 @@ TM_INLINE void tm_tile_add(float *totals, size_t row, size_t side, tm_floats val
 // Defines a tile function from an inline one, which may be followed by its first arguments.
 #define TM_TILE_FUNCTION(name, most_rows, ...)                                                     \
     static void name(const void *w, const void *x, int64_t count, int rows, float *totals,         \
-                     tm_upcoming upcoming) {                                                       \
-        tm_upcoming *ahead = &upcoming;                                                            \
+                     const tm_upcoming *upcoming) {                                                \
+        tm_upcoming own = {upcoming->at, upcoming->bytes, upcoming->directly}, *ahead = &own;      \
         TM_WITH_ROWS(rows, most_rows, __VA_ARGS__, w, x, count, totals, ahead);                    \
     }
 

@@ -22,6 +22,8 @@
 //   tm_maxf(a, b)                 b where a is a NaN
 //   tm_zero_below(v, t, limit)    v, or 0 where t is below the limit
 //   tm_accumulate(sum, a, b)      sum + a * b, in the register of `sum`
+//   tm_accumulate_pairs(s, a, b)  The same with two bf16 in a lane, if TM_LANE_VALUES is 2
+//   tm_round_to_bf16(x)           Two vectors of values as one of such pairs
 //   TM_PIN(v)                     Fixes v in a register. Compilers otherwise regroup chains of adds
 //                                 into trees that spill, and load a shared operand for each use
 //   tm_round_to_bytes(x, factor)  32 values times the factor
@@ -38,6 +40,8 @@
 #define TM_OWN(name) TM_JOIN_NAME(TM_TARGET, name)
 #define TM_JOIN_NAME(target, name) TM_JOINED_NAME(target, name)
 #define TM_JOINED_NAME(target, name) tm_##target##_##name
+
+enum { TM_HAS_VNNI = TM_TARGET_ISA == TM_ISA_AVXVNNI || TM_TARGET_ISA == TM_ISA_AVX512VNNI };
 
 // Sums of products: two of 16 bits in each lane, or one of 32.
 #if TM_SUM_BITS == 16

@@ -90,3 +90,14 @@ TM_INLINE tm_ints tm_add8_where(tm_ints v, tm_ints tested, tm_ints bits, tm_ints
 TM_INLINE tm_floats tm_zero_below(tm_floats v, tm_floats tested, float limit) {
     return _mm512_maskz_mov_ps(_mm512_cmp_ps_mask(tested, _mm512_set1_ps(limit), _CMP_NLT_UQ), v);
 }
+
+#if defined(__AVX512BF16__) && !defined(TM_EMULATED)
+TM_INLINE tm_ints tm_round_to_bf16(const float *x) {
+    return (tm_ints)_mm512_cvtne2ps_pbh(_mm512_loadu_ps(x + 16), _mm512_loadu_ps(x));
+}
+
+TM_INLINE tm_floats tm_accumulate_pairs(tm_floats sum, tm_floats a, tm_floats b) {
+    __asm__ volatile("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+}
+#endif

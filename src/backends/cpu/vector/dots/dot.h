@@ -9,7 +9,6 @@
 
 enum {
     TM_DOT_ROWS = 16,
-    TM_DOT_NEAR_BYTES = 512,
     TM_DOT_TOGETHER = TM_REGISTERS / 16, // passes that share the loads of X
     TM_DOT_HELD_ROWS = TM_DOT_TOGETHER > 1 ? 1 : 4,
     TM_DOT_PASSES = TM_PANEL / TM_EIGHTS, // pass p reads row p and, if it is wide, row p + 8
@@ -80,10 +79,16 @@ typedef struct tm_lane_kernel {
     tm_lane_multiply *multiply;
 } tm_lane_kernel;
 
+// Bytes from the weights at hand to those that are asked into the second-level cache, and the
+// first.
+typedef struct tm_lookahead {
+    int64_t far, near;
+} tm_lookahead;
+
 // Some consecutive whole units of a panel, whose products are added to `sums`.
 typedef struct tm_stretch {
     const uint8_t *w[TM_PANEL];
-    int64_t ahead; // from each of those to the same place in the next panel
+    tm_lookahead ahead; // from each of those
     int64_t units;
     const char *x;
     int64_t x_unit_stride;
@@ -95,17 +100,17 @@ typedef struct tm_stretch {
 void TM_OWN(dot_in_stretches)(void (*add)(tm_stretch *), const tm_panel_rows *w, int64_t k,
                               const void *x, int64_t x_unit_stride, int rows, float *totals);
 
-// Unpacks the units at `at`, and moves on. The next panel is called from memory into the
-// second-level cache, and what follows in these rows from there into the first. Requests cost
-// instructions, so the hardware is left the odd line at a unit's end and, on wide vectors, the
-// second of each pair.
-TM_INLINE void tm_lane_read(tm_lane_kernel kernel, const uint8_t *at[TM_EIGHTS], int64_t ahead,
+// Unpacks the units at `at`, and moves on. The one core that has AVX-512 without VNNI is short of
+// instructions, so its hardware is left the odd line at a unit's end and the second of each pair.
+TM_INLINE void tm_lane_read(tm_lane_kernel kernel, const uint8_t *at[TM_EIGHTS], tm_lookahead ahead,
                             tm_lane_weights *w) {
+    const bool sparing = TM_TARGET_ISA == TM_ISA_AVX512;
     TM_UNROLL for (int e = 0; e < TM_EIGHTS; e++) {
-        TM_UNROLL for (int64_t line = 0; line + 32 < kernel.unit_bytes; line += TM_CACHE_LINE) {
-            if (line % (TM_EIGHTS * TM_CACHE_LINE) == 0)
-                __builtin_prefetch(at[e] + ahead + line, 0, 2);
-            __builtin_prefetch(at[e] + TM_DOT_NEAR_BYTES + line);
+        TM_UNROLL for (int64_t line = 0; line < kernel.unit_bytes - (sparing ? 32 : 0);
+                       line += TM_CACHE_LINE) {
+            if (!sparing || line % (2 * TM_CACHE_LINE) == 0)
+                __builtin_prefetch(at[e] + ahead.far + line, 0, 2);
+            __builtin_prefetch(at[e] + ahead.near + line);
         }
     }
     kernel.unpack(at, w);
@@ -115,7 +120,8 @@ TM_INLINE void tm_lane_read(tm_lane_kernel kernel, const uint8_t *at[TM_EIGHTS],
 // The sums of `held` rows of X stay in registers. With 0, those of any number stay in the stretch.
 TM_INLINE void tm_add_stretch(tm_lane_kernel kernel, tm_stretch *stretch, int held) {
     enum { APART = TM_DOT_PASSES / TM_DOT_TOGETHER };
-    const int64_t ahead = stretch->ahead, x_unit_stride = stretch->x_unit_stride;
+    const tm_lookahead ahead = stretch->ahead;
+    const int64_t x_unit_stride = stretch->x_unit_stride;
     const char *x_end = stretch->x + stretch->units * x_unit_stride;
     const int rows = stretch->rows;
     TM_KEEP_LOOP for (int pass = 0; pass < APART; pass++) {
@@ -152,6 +158,9 @@ TM_INLINE void tm_add_stretch(tm_lane_kernel kernel, tm_stretch *stretch, int he
     }
 }
 
+// With VNNI, a dot kernel keeps ahead of its tile for about as many rows as it takes.
+#define TM_DOT_USUAL_UP_TO(rows) (TM_HAS_VNNI ? TM_DOT_ROWS : (rows))
+
 // Takes the including file's `unpack_TYPE`. `blocks` is how many of them make a unit.
 #define TM_LANE_DOT_KERNEL(suffix, type_id, blocks, activations, usual_up_to, multiply)            \
     static void add_##suffix(tm_stretch *stretch) {                                                \
@@ -169,5 +178,5 @@ TM_INLINE void tm_add_stretch(tm_lane_kernel kernel, tm_stretch *stretch, int he
                                             .format = &TM_OWN(activations),                        \
                                             .rows = TM_DOT_ROWS,                                   \
                                             .columns = TM_PANEL,                                   \
-                                            .small_batch = (usual_up_to),                          \
+                                            .small_batch = TM_DOT_USUAL_UP_TO(usual_up_to),        \
                                             .dot = dot_##suffix}

@@ -3,6 +3,7 @@
 
 enum {
     CACHED_UNITS = 48, // of activations, with room to spare in a 32 KiB cache
+    NEAR_BYTES = 512,
     MOST_UNIT_BYTES = 8 * sizeof(tm_q8_0_v2),
 };
 
@@ -12,10 +13,11 @@ static void add_short_unit(void (*add)(tm_stretch *), tm_stretch *stretch, size_
     _Alignas(TM_CACHE_LINE) uint8_t padded[TM_PANEL * MOST_UNIT_BYTES];
     memset(padded, 0, TM_PANEL * unit_bytes);
     for (size_t column = 0; column < TM_PANEL; column++) {
-        __builtin_prefetch(stretch->w[column] + stretch->ahead, 0, 2);
+        __builtin_prefetch(stretch->w[column] + tm_max(stretch->ahead.far, stretch->ahead.near), 0,
+                           2);
         stretch->w[column] = memcpy(padded + column * unit_bytes, stretch->w[column], bytes);
     }
-    stretch->ahead = 0;
+    stretch->ahead = (tm_lookahead){0, 0};
     stretch->units = 1;
     add(stretch);
 }
@@ -26,7 +28,8 @@ void TM_OWN(dot_in_stretches)(void (*add)(tm_stretch *), const tm_panel_rows *w,
     const int64_t unit_bytes = (TM_UNIT >> block_shift) * w->block_stride;
     tm_stretch stretch;
     memcpy(stretch.w, w->rows, sizeof stretch.w);
-    stretch.ahead = w->ahead;
+    stretch.ahead =
+        w->directly ? (tm_lookahead){0, w->ahead} : (tm_lookahead){w->ahead, NEAR_BYTES};
     stretch.x = x;
     stretch.x_unit_stride = x_unit_stride;
     stretch.rows = rows;

@@ -20,6 +20,9 @@ TM_INLINE int round_unit(const float *x, float step, tm_group_activations *out) 
     store_sums(tm_add32(front, back), 16, out);
     store_sums(front, 0, out);
     store_sums(back, 8, out);
+    tm_store(out->group_sums, tm_or(tm_and(front, tm_set32(0xffff)), tm_shl32(back, 16)));
+    out->unit_centring = 0;
+    for (size_t run = 0; run < 8; run++) out->unit_centring += out->centring[16 + run];
     TM_UNROLL for (int i = 0; i < 8; i++) lanes[i] = tm_abs8(lanes[i]);
     return tm_largest_lane(tm_max32(tm_sum_bytes(lanes, 4), tm_sum_bytes(lanes + 4, 4)));
 }

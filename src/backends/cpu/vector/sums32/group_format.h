@@ -9,6 +9,8 @@ typedef struct tm_group_activations {
     int32_t centring[24]; // -TM_CODE_BIAS times the sum of the codes
     float sums[24];       // of the rounded values
     float scale;
+    int32_t unit_centring;
+    int16_t group_sums[8][2]; // of the codes
 } tm_group_activations;
 
 TM_INLINE size_t tm_group_sum(bool is_run, size_t group) {

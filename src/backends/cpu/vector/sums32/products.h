@@ -20,6 +20,13 @@
 
 enum { TM_PRODUCT_ROWS = TM_TILE_ROWS };
 
+// Continues tm_signed_products, whose centring must allow for these steps too.
+TM_INLINE void tm_more_products(const tm_ints (*codes)[2], const int8_t *x, size_t x_row_bytes,
+                                size_t steps, tm_ints sums[][2], tm_upcoming *upcoming,
+                                size_t rows) {
+    tm_tile_products(codes, x, x_row_bytes, steps, true, sums, upcoming, rows);
+}
+
 // Sets `sums` to the products of `steps` times four signed codes, a multiple of 16. A row's `x` and
 // `centring` lie `x_row_bytes` after the last's.
 TM_INLINE void tm_signed_products(const tm_ints (*codes)[2], const int8_t *x, const void *centring,
@@ -29,7 +36,7 @@ TM_INLINE void tm_signed_products(const tm_ints (*codes)[2], const int8_t *x, co
         sums[row][0] = sums[row][1] =
             tm_broadcast_bytes((const char *)centring + row * x_row_bytes);
     }
-    tm_tile_products(codes, x, x_row_bytes, steps, true, sums, upcoming, rows);
+    tm_more_products(codes, x, x_row_bytes, steps, sums, upcoming, rows);
 }
 #endif
 

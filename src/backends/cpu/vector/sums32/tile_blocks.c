@@ -42,6 +42,7 @@ TM_INLINE void tile_rows(bool has_minimum, const panel *w, const tm_block_activa
     tm_open_totals(&totals, kept, rows);
     TM_KEEP_LOOP for (int64_t b = 0; b < count / 32; b++) {
         tm_ints sums[TM_PRODUCT_ROWS][2];
+        tm_prefetch_next_rows(x, sizeof *x, (size_t)b, 8, rows);
         tm_signed_products(w->blocks[b].codes, x->codes[b], &x->centring[b], sizeof *x, 8, sums,
                            upcoming, rows);
         // Read once: for all that the compiler knows, each store of a total changes them.

@@ -1,14 +1,13 @@
-// The K types. One multiply applies a group's factor to its sum, and the scales wait for the unit's
-// end. Codes are centred so that those sums fit in 16 bits: 32 * 8 * 127 = 32512 for q4_K.
-#include "backends/cpu/vector/groups.h"
-#include "backends/cpu/vector/sums32/group_format.h"
-#include "backends/cpu/vector/sums32/products.h"
+// q4_K, q5_K and q6_K. One multiply applies a group's factor to its sum, and the scales wait for
+// the unit's end. Codes are centred so that those sums fit in 16 bits: 32 * 8 * 127 = 32512 for
+// q4_K.
+#include "backends/cpu/vector/sums32/group_tile.h"
 
-// A weight is scale * factor * code + minimum, by groups of 16 or runs of 32.
+// A weight is scale * factor * code by groups of 16, or that plus a minimum by runs of 32.
 typedef struct panel {
     tm_ints codes[TM_UNIT / 4][2];
     tm_column_values factors[16];
-    tm_floats minimums[16][2];
+    tm_floats minimums[8][2];
     tm_floats scale[2];
 } panel;
 
@@ -17,27 +16,23 @@ typedef struct layout {
     tm_scales_reader *read_scales;
     size_t block_bytes;
     int centre;
-    bool has_runs, has_minimums;
+    bool has_runs;
 } layout;
-
-TM_INLINE tm_ints signed_byte(const tm_ints bytes[4], int index) {
-    return tm_sar32(tm_shl32(bytes[index / 4], 24 - index % 4 * 8), 24);
-}
 
 TM_INLINE void unpack_scales(const uint8_t *const rows[TM_LANES], size_t block, layout type,
                              panel *out, size_t side) {
     tm_group_scales scales;
     type.read_scales(rows, block, &scales);
     out->scale[side] = scales.scale;
-    const int groups = type.has_runs ? 8 : 16;
-    TM_UNROLL for (int group = 0; group < groups; group++) {
-        const tm_ints factor = signed_byte(scales.factors, group);
+    const size_t groups = type.has_runs ? 8 : 16;
+    TM_UNROLL for (size_t group = 0; group < groups; group++) {
+        const tm_ints factor = tm_signed_byte(scales.factors, group);
         tm_store_columns(TM_WEIGHED_BITS == 16 ? tm_and(factor, tm_set32(0xffff)) : factor,
                          out->factors[group], side);
-        if (!type.has_minimums) continue;
+        if (!type.has_runs) continue;
         const tm_floats middle =
             tm_mulf(tm_to_floats(factor), tm_mulf(scales.scale, tm_set_float((float)type.centre)));
-        out->minimums[group][side] = tm_fnma(tm_to_floats(signed_byte(scales.minimums, group)),
+        out->minimums[group][side] = tm_fnma(tm_to_floats(tm_signed_byte(scales.minimums, group)),
                                              scales.minimum_scale, middle);
     }
 }
@@ -62,9 +57,8 @@ TM_INLINE void unpack(const tm_panel_rows *w, int64_t first, layout type, panel 
     }
 }
 
-TM_INLINE void tile_rows(bool has_runs, bool has_minimums, const panel *w,
-                         const tm_group_activations *x, int64_t count, float *totals,
-                         tm_upcoming *upcoming, size_t rows) {
+TM_INLINE void tile_rows(bool has_runs, const panel *w, const tm_group_activations *x,
+                         int64_t count, float *totals, tm_upcoming *upcoming, size_t rows) {
     (void)count;
     const size_t groups = has_runs ? 8 : 16, steps = TM_UNIT / 4 / groups;
     tm_ints dots[TM_PRODUCT_ROWS][2];
@@ -72,6 +66,7 @@ TM_INLINE void tile_rows(bool has_runs, bool has_minimums, const panel *w,
     tm_keep_in_memory(dots);
     TM_KEEP_LOOP for (size_t group = 0; group < groups; group++) {
         tm_ints sums[TM_PRODUCT_ROWS][2];
+        tm_prefetch_next_rows(x, sizeof *x, group, groups, rows);
         tm_signed_products(w->codes + steps * group, x->codes + 4 * steps * group,
                            &x->centring[tm_group_sum(has_runs, group)], sizeof *x, steps, sums,
                            upcoming, rows);
@@ -83,31 +78,14 @@ TM_INLINE void tile_rows(bool has_runs, bool has_minimums, const panel *w,
         }
         tm_keep_in_memory(dots);
     }
-    tm_floats joint[TM_PRODUCT_ROWS][2], values[TM_PRODUCT_ROWS][2];
-    TM_UNROLL for (size_t i = 0; i < TM_SUM_VECTORS(rows); i++) {
-        joint[i / 2][i % 2] = tm_to_floats(dots[i / 2][i % 2]);
-    }
-    TM_UNROLL for (size_t i = 0; i < 2 * rows; i++) {
-        values[i / 2][i % 2] =
-            tm_fma(tm_mulf(tm_separate_row(joint, i / 2, i % 2), w->scale[i % 2]),
-                   tm_set_float(x[i / 2].scale), tm_load_floats(totals + TM_LANES * i));
-    }
-    const size_t minimums = has_minimums ? groups : 0;
-    TM_KEEP_LOOP for (size_t group = 0; group < minimums; group++) {
-        TM_UNROLL for (size_t i = 0; i < 2 * rows; i++) {
-            values[i / 2][i % 2] =
-                tm_accumulate(values[i / 2][i % 2], w->minimums[group][i % 2],
-                              tm_set_float(x[i / 2].sums[tm_group_sum(has_runs, group)]));
-        }
-    }
-    TM_UNROLL for (size_t i = 0; i < 2 * rows; i++) {
-        tm_store_floats(totals + TM_LANES * i, values[i / 2][i % 2]);
-    }
+    tm_floats values[TM_PRODUCT_ROWS][2];
+    tm_scale_unit(dots, w->scale, x, totals, values, rows);
+    if (has_runs) tm_add_minimums(w->minimums, true, x, values, rows);
+    tm_store_values(values, totals, rows);
 }
 
-TM_TILE_FUNCTION(tile_runs, TM_PRODUCT_ROWS, tile_rows, true, true)
-TM_TILE_FUNCTION(tile_groups, TM_PRODUCT_ROWS, tile_rows, false, false)
-TM_TILE_FUNCTION(tile_q2_k, TM_PRODUCT_ROWS, tile_rows, false, true)
+TM_TILE_FUNCTION(tile_runs, TM_PRODUCT_ROWS, tile_rows, true)
+TM_TILE_FUNCTION(tile_groups, TM_PRODUCT_ROWS, tile_rows, false)
 
 #define KERNEL(type, type_id, format, tile, ...)                                                   \
     static void unpack_##type(const tm_panel_rows *w, int64_t first, int64_t count, void *out) {   \
@@ -117,8 +95,6 @@ TM_TILE_FUNCTION(tile_q2_k, TM_PRODUCT_ROWS, tile_rows, false, true)
     }                                                                                              \
     TM_TILE_KERNEL(type, type_id, TM_OWN(format), TM_PRODUCT_ROWS, tile)
 
-KERNEL(q2_k, TUNEMUL_Q2_K, group_format, tile_q2_k, 0, false, true);
-KERNEL(q3_k, TUNEMUL_Q3_K, group_format, tile_groups, 4, false, false);
-KERNEL(q4_k, TUNEMUL_Q4_K, group_format, tile_runs, 8, true, true);
-KERNEL(q5_k, TUNEMUL_Q5_K, limited_group_format, tile_runs, 16, true, true);
-KERNEL(q6_k, TUNEMUL_Q6_K, limited_group_format, tile_groups, 32, false, false);
+KERNEL(q4_k, TUNEMUL_Q4_K, group_format, tile_runs, 8, true);
+KERNEL(q5_k, TUNEMUL_Q5_K, limited_group_format, tile_runs, 16, true);
+KERNEL(q6_k, TUNEMUL_Q6_K, limited_group_format, tile_groups, 32, false);
