@@ -63,9 +63,10 @@ typedef struct tm_kernel {
     tm_isa isa;
     bool strided; // accepts rows whose blocks are not consecutive
     const tm_format *format;
-    int rows;        // the most activation rows in one call
-    int columns;     // in a panel: TM_PANEL or, for a tile kernel, TM_WIDEST_PANEL
-    int small_batch; // untuned, a dot kernel is taken up to here, and a tile kernel on narrow tasks
+    int rows;    // the most activation rows in one call
+    int columns; // in a panel: TM_PANEL or, for a tile kernel, TM_WIDEST_PANEL
+    // Untuned, a dot kernel is taken up to here, and a tile kernel on narrow tasks. Below 128.
+    int small_batch;
 
     // A dot kernel, for small batches, streams the weights once and sets the totals.
     void (*dot)(const tm_panel_rows *w, int64_t k, const void *x, int64_t x_unit_stride, int rows,

@@ -7,7 +7,7 @@
 
 // Twelve sums, two vectors of weights, a broadcast and a product fill sixteen registers.
 enum { TM_TILE_ROWS = 6, TM_TILE_COLUMNS = 2 * TM_LANES };
-enum { TM_NARROW_UP_TO = TM_HAS_VNNI ? 191 : 24 * TM_EIGHTS };
+enum { TM_NARROW_UP_TO = TM_HAS_VNNI ? 127 : 24 * TM_EIGHTS };
 
 // For a kernel that calls this `calls` times in a whole unit. Any address will do. A small batch
 // has so few tiles that one request a call skips lines, but on narrow vectors testing for that
