@@ -80,6 +80,13 @@ set_target_properties(tunemul_cli PROPERTIES OUTPUT_NAME tunemul)
 file(RELATIVE_PATH installed_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 target_compile_definitions(tunemul_cli PRIVATE INSTALLED_LIBRARIES="${installed_libraries}")
 target_include_directories(tunemul_cli PRIVATE plugin/preload)
+pkg_check_modules(curl IMPORTED_TARGET libcurl>=7.85)
+if(curl_FOUND)
+  sources_in(remote_sources cli/remote)
+  target_sources(tunemul_cli PRIVATE ${remote_sources})
+  target_compile_definitions(tunemul_cli PRIVATE CLI_HAS_CURL)
+  target_link_libraries(tunemul_cli PRIVATE PkgConfig::curl)
+endif()
 
 install(TARGETS tunemul tunemul_cli ggml-tunemul tunemul-preload
         LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})

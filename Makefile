@@ -30,13 +30,13 @@ all:
 
 # Some shells leave the tilde of MODEL=~/file to us.
 run:
-	@scripts/packages.sh install build blas opencl
+	@scripts/packages.sh install build blas opencl remote
 	$(call build_with)
 	@case "$$MODEL" in "~/"*) MODEL="$$HOME/$${MODEL#??}" ;; esac; \
 	exec "$(BUILD)/bin/tunemul" tune -- "$$MODEL"
 
 test:
-	@scripts/packages.sh install build blas opencl test opencl-test
+	@scripts/packages.sh install build blas opencl remote test opencl-test
 	@scripts/venv.sh "$(VENV)" tests/requirements.txt
 	@scripts/hosts.sh "$(BUILD)/hosts"
 	$(call build_with,-DTUNEMUL_TESTS=ON)

@@ -8,6 +8,7 @@
 #include "command.h"
 #include "message.h"
 #include "output.h"
+#include "remote/remote.h"
 
 #define COMMANDS(ROW) ROW(inspect) ROW(devices) ROW(tune) ROW(show) ROW(bench) ROW(run)
 
@@ -44,8 +45,9 @@ static int print_help(const cli_command *command) {
     print_lines(stdout, "Usage", command->usage);
     printf("\n%s", command->description);
     if (command->accepts & CLI_TAKES_MODEL)
-        fputs("\nMODEL is a GGUF file, any shard of a split one, a GGJT file, or a preset with a\n"
-              "type or a mix of types, such as llama-7b:q4_0 or tinyllama-1.1b:q4_k_m.\n",
+        fputs("\nMODEL is a GGUF file, any shard of a split one, a GGJT file, an https:// URL of\n"
+              "one of those, hf:owner/repo/file.gguf, or a preset with a type or a mix of types,\n"
+              "such as llama-7b:q4_0 or tinyllama-1.1b:q4_k_m.\n",
               stdout);
     cli_print_option_help(command->accepts);
     print_lines(stdout, "Examples", command->examples);
@@ -96,6 +98,9 @@ static int dispatch(int count, char **arguments) {
 
 int main(int count, char **arguments) {
     json_set_alloc_funcs(cli_allocate, free);
+#if defined(CLI_HAS_CURL)
+    tm_remote_set(&cli_remote);
+#endif
     const int status = dispatch(count - 1, arguments + 1);
     if (fflush(stdout) == 0 && !ferror(stdout)) return status;
     cli_say("cannot write the output: %s", strerror(errno));

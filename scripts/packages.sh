@@ -1,9 +1,9 @@
 #!/bin/sh
 # Usage: packages.sh check|install GROUP...
 #
-# Finds which system packages of these groups are missing: build, blas, opencl, test, opencl-test,
+# Finds which system packages of these groups are missing: build, blas, opencl, remote, test, opencl-test,
 # vulkan, cross, emulation and lint. `install` gets them with apt where there is one. Otherwise they are
-# listed, and only those of blas and opencl may stay missing.
+# listed, and only those of blas, opencl and remote may stay missing.
 set -eu
 
 action=$1
@@ -27,7 +27,7 @@ need() {
     if "$@" >/dev/null 2>&1; then return; fi
     packages="$packages $names"
     descriptions="$descriptions  $description (Debian: $names)\n"
-    [ "$group" = blas ] || [ "$group" = opencl ] || required=yes
+    case $group in blas | opencl | remote) ;; *) required=yes ;; esac
 }
 
 find_missing() {
@@ -46,6 +46,10 @@ find_missing() {
         opencl)
             need libclblast-dev "OpenCL's and CLBlast's headers, for the opencl backend only" \
                 pkg-config --exists OpenCL clblast
+            ;;
+        remote)
+            need libcurl4-openssl-dev 'libcurl 7.85 or later, for remote models only' \
+                pkg-config --exists libcurl
             ;;
         opencl-test)
             need pocl-opencl-icd 'PoCL, which stands in for a GPU' test -f /etc/OpenCL/vendors/pocl.icd

@@ -11,6 +11,7 @@
 #include "base/memory.h"
 #include "base/size.h"
 #include "model/presets.h"
+#include "model/remote.h"
 #include "model/shapes.h"
 #include "model/shards.h"
 #include "types/type.h"
@@ -53,7 +54,7 @@ tunemul_status tm_model_add_tensor(tm_model *model, const tm_tensor *tensor) {
 
 // A file that exists wins over a preset of the same name.
 static bool means_file(const char *name) {
-    if (access(name, F_OK) == 0 || errno != ENOENT) return true;
+    if (tm_is_remote(name) || access(name, F_OK) == 0 || errno != ENOENT) return true;
     const char *extension = strrchr(name, '.');
     return strchr(name, '/') || (extension && (strcasecmp(extension, ".gguf") == 0 ||
                                                strcasecmp(extension, ".bin") == 0));

@@ -11,6 +11,11 @@
 enum { LONGEST_HEADER_MIB = 512 };
 
 tunemul_status tm_reader_open(const char *path, tm_reader *reader) {
+    if (tm_is_remote(path)) {
+        *reader = (tm_reader){0};
+        TM_TRY(tm_remote_get(&reader->remote));
+        return reader->remote->open(path, &reader->remote_file, &reader->size);
+    }
     // Asked first, since opening a pipe would wait for its writer.
     struct stat about;
     if (stat(path, &about) != 0) return TM_FAIL(TUNEMUL_IO, "%s", strerror(errno));
@@ -21,7 +26,10 @@ tunemul_status tm_reader_open(const char *path, tm_reader *reader) {
     return reader->file ? TUNEMUL_OK : TM_FAIL(TUNEMUL_IO, "%s", strerror(errno));
 }
 
-void tm_reader_close(tm_reader *reader) { fclose(reader->file); }
+void tm_reader_close(tm_reader *reader) {
+    if (reader->file) fclose(reader->file);
+    else reader->remote->close(reader->remote_file);
+}
 
 tunemul_status tm_reader_expect(const tm_reader *reader, int64_t bytes) {
     const int64_t end = tm_add(reader->position, bytes);
@@ -44,7 +52,9 @@ tunemul_status tm_reader_expect_weights(const tm_reader *reader, int64_t end) {
 
 tunemul_status tm_read_bytes(tm_reader *reader, void *data, int64_t bytes) {
     TM_TRY(tm_reader_expect(reader, bytes));
-    if (fread(data, 1, (size_t)bytes, reader->file) != (size_t)bytes)
+    if (!reader->file)
+        TM_TRY(reader->remote->read(reader->remote_file, reader->position, data, bytes));
+    else if (fread(data, 1, (size_t)bytes, reader->file) != (size_t)bytes)
         return TM_FAIL(TUNEMUL_IO, "%s",
                        ferror(reader->file) ? strerror(errno) : "truncated while it was read");
     reader->position += bytes;
@@ -56,7 +66,7 @@ tunemul_status tm_read_past(tm_reader *reader, int64_t bytes) {
     char unused[256];
     if (bytes <= (int64_t)sizeof unused) return tm_read_bytes(reader, unused, bytes);
     TM_TRY(tm_reader_expect(reader, bytes));
-    if (fseeko(reader->file, bytes, SEEK_CUR) != 0)
+    if (reader->file && fseeko(reader->file, bytes, SEEK_CUR) != 0)
         return TM_FAIL(TUNEMUL_IO, "%s", strerror(errno));
     reader->position += bytes;
     return TUNEMUL_OK;

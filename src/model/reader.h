@@ -3,10 +3,12 @@
 
 #include <stdio.h>
 
-#include "base/status.h"
+#include "model/remote.h"
 
 typedef struct tm_reader {
-    FILE *file;
+    FILE *file; // NULL for a remote one
+    const tm_remote *remote;
+    void *remote_file;
     int64_t size, position;
     int64_t weight_bytes; // those before `position`, which are no part of the header
 } tm_reader;

@@ -34,7 +34,7 @@ static tunemul_status read_file(const char *path, json_t *metadata, tm_model *mo
 }
 
 static tunemul_status read_shard(const char *path, split wanted, tm_model *model) {
-    if (access(path, F_OK) != 0 && errno == ENOENT)
+    if (!tm_is_remote(path) && access(path, F_OK) != 0 && errno == ENOENT)
         return TM_FAIL(TUNEMUL_IO, "shard %" PRId64 " of %" PRId64 " is missing: %s",
                        wanted.index + 1, wanted.count, path);
     // The first shard's metadata is the model's.
@@ -57,15 +57,15 @@ static tunemul_status read_all_shards(const char *given, split own, tm_model *mo
                        own.index, own.count);
     char suffix[TM_NAME_BYTES], path[TM_PATH_BYTES];
     write_suffix(own, suffix);
-    if (!tm_ends_with(given, suffix))
+    const size_t end = tm_remote_name_end(given), length = strlen(suffix);
+    if (end < length || strncmp(given + end - length, suffix, length) != 0)
         return TM_FAIL(
             TUNEMUL_IO,
             "%s: one shard of a split model; to find the others, its name must end in %s", given,
             suffix);
-    const int stem = (int)(strlen(given) - strlen(suffix));
     for (split shard = {0, own.count}; shard.index < shard.count; shard.index++) {
         write_suffix(shard, suffix);
-        snprintf(path, sizeof path, "%.*s%s", stem, given, suffix);
+        snprintf(path, sizeof path, "%.*s%s%s", (int)(end - length), given, suffix, given + end);
         TM_TRY(read_shard(path, shard, model));
     }
     const json_t *total = json_object_get(model->metadata, "split.tensors.count");

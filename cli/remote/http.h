@@ -1,0 +1,26 @@
+// Fetching a range of a remote file's bytes.
+#pragma once
+
+#include "address.h"
+
+typedef struct cli_http {
+    CURL *curl;
+    cli_address address;
+    bool has_token;
+    char error[CURL_ERROR_SIZE];
+} cli_http;
+
+typedef struct cli_range {
+    int64_t first, wanted;
+    char *data; // with room for those
+    // The answer.
+    int64_t bytes, file_size;
+    bool was_ignored; // so all before the range came too
+} cli_range;
+
+// Needs closing whatever the status, and must not move.
+tunemul_status cli_http_open(const char *name, cli_http *http);
+void cli_http_close(cli_http *http);
+
+// Fewer bytes than wanted come where the file ends, or the server prefers.
+tunemul_status cli_http_fetch(cli_http *http, cli_range *range);

@@ -1,0 +1,181 @@
+"""Models that are named by a URL. Every host is one local server, so no request goes further."""
+
+import re
+import socket
+import threading
+
+import pytest
+from file_server import FileServer, Handler
+from ggjt_files import llama, write_ggjt
+from gguf import GGMLQuantizationType as Type
+from model_files import ATTENTION, array, pair, raw_file, small_llama, string, tensor, write_model
+
+pytestmark = pytest.mark.sanitized
+HUB_NAME = "hf:owner/repo/model.gguf"
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    write_model(tmp_path / "model.gguf", small_llama(), ATTENTION)
+    with FileServer(tmp_path) as started:
+        for name in ["HF_TOKEN", "HF_ENDPOINT", "NO_PROXY", "no_proxy"]:
+            monkeypatch.delenv(name, raising=False)
+        monkeypatch.setenv("https_proxy", started.url)
+        monkeypatch.setenv("http_proxy", started.url)
+        monkeypatch.setenv("SSL_CERT_FILE", str(started.certificates))
+        yield started
+        started.shutdown()
+
+
+def write_long_header(path):
+    """3 MiB of words, an array to jump over, and 32 MiB of weights."""
+    words = pair(b"tokens", 9, array(8, 100_000, string(b"w" * 24) * 100_000))
+    scores = pair(b"scores", 9, array(6, 500_000, bytes(2_000_000)))
+    with path.open("wb") as file:
+        file.write(raw_file([words, scores], [tensor(b"output.weight", [4096, 2048])]))
+        file.truncate(file.tell() + 2**25)
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [Handler.send_range, Handler.send_whole, lambda handler: handler.send_range(most=300_001)],
+    ids=["ranges", "ignores ranges", "short ranges"],
+)
+def test_a_long_header_reads_as_the_file_does(tunemul, server, answer):
+    write_long_header(server.folder / "long.gguf")
+    server.answer = answer
+    assert tunemul.json("inspect", f"{server.url}/long.gguf") == tunemul.json(
+        "inspect", "long.gguf"
+    )
+    if answer == Handler.send_range:
+        assert len(server.requests) <= 4
+        assert sum(request.sent for request in server.requests) < 2**24
+
+
+def test_ggjt_leaves_the_weights_between_its_headers(tunemul, server):
+    write_ggjt(
+        server.folder / "old.bin", llama(Type.F32, width=2048, feed_forward=2048), width=2048
+    )
+    assert tunemul.json("inspect", f"{server.url}/old.bin") == tunemul.json("inspect", "old.bin")
+    assert sum(request.sent for request in server.requests) < 2**23
+
+
+@pytest.mark.parametrize(
+    ("name", "path"),
+    [
+        ("hf:owner/repo/a b#ü%20.gguf", "/owner/repo/resolve/main/a%20b%23%c3%bc%2520.gguf"),
+        ("HF://owner/repo/q4/model.gguf", "/owner/repo/resolve/main/q4/model.gguf"),
+        ("https://huggingface.co/o/r/blob/v2/model.gguf?x=1", "/o/r/resolve/v2/model.gguf?x=1"),
+        ("https://cdn.example/o/r/blob/v2/model.gguf", "/o/r/blob/v2/model.gguf"),
+        ("https://cdn.example/a b%23ü%2520.gguf", "/a%20b%23%c3%bc%2520.gguf"),
+    ],
+)
+def test_names_as_users_type_them(tunemul, server, name, path):
+    (server.folder / "a b#ü%20.gguf").symlink_to("model.gguf")
+    assert tunemul.json("inspect", name) == tunemul.json("inspect", "model.gguf")
+    assert [request.path.lower() for request in server.requests] == [path]
+
+
+@pytest.mark.parametrize("form", ["hf:o/r/{}", "https://cdn.example/{}?download=true"])
+def test_every_shard_is_read(tunemul, server, form):
+    write_model(server.folder / "split.gguf", small_llama(), ATTENTION, split_max_tensors=4)
+    second, last = "split-00002-of-00003.gguf", "split-00003-of-00003.gguf"
+    assert tunemul.json("inspect", form.format(second)) == tunemul.json("inspect", second)
+    (server.folder / last).unlink()
+    assert f"{form.format(last)}: the server answered 404" in tunemul.error(
+        "inspect", form.format(second)
+    )
+
+
+def test_commands_that_need_only_the_header(tunemul, server):
+    assert tunemul.json("show", HUB_NAME) == tunemul.json("show", "model.gguf")
+    assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize("target", ["cdn.example", "huggingface.co:8443", "huggingface.co.example"])
+def test_the_token_stays_with_hugging_face(tunemul, server, target):
+    def redirect_twice(handler):
+        if handler.path.startswith("/owner"):
+            handler.reply(307, Location="/renamed/repo/model.gguf")
+        elif handler.path.startswith("/renamed"):
+            handler.reply(302, b"Found", Location=f"https://{target}/model.gguf")
+        else:
+            handler.send_range()
+
+    server.answer = redirect_twice
+    token = {"HF_TOKEN": " hf_secret\r\n"}
+    tunemul("inspect", HUB_NAME, env=token)
+    tunemul("inspect", f"https://{target}/model.gguf", env=token)
+    tunemul("inspect", "http://huggingface.co/model.gguf", env=token)
+    tunemul("inspect", "hf:o/r/model.gguf", env={**token, "HF_ENDPOINT": f"https://{target}/hub/"})
+    sent = [request.authorization for request in server.requests]
+    assert sent == ["Bearer hf_secret"] * 2 + [None] * 4
+    assert server.requests[-1].path == "/hub/o/r/resolve/main/model.gguf"
+
+
+@pytest.mark.parametrize(
+    ("token", "advice"),
+    [(None, "401: .*gated and needs HF_TOKEN"), ("hf_secret", "401: HF_TOKEN is wrong")],
+)
+def test_a_refusal_says_what_to_do(tunemul, server, token, advice):
+    server.answer = lambda handler: handler.reply(401, b"Access is restricted")
+    message = tunemul.error("inspect", HUB_NAME, env={"HF_TOKEN": token})
+    assert re.search(advice, message) and HUB_NAME in message and "hf_secret" not in message
+
+
+def change_midway(handler):
+    if len(handler.server.requests) == 2:
+        handler.file().write_bytes(handler.file().read_bytes() + bytes(32))
+    handler.send_range(most=100)
+
+
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [
+        (lambda it: it.reply(503), "answered 503"),
+        (lambda it: it.reply(200, b"<html>Sign in</html>"), "looks like a web page"),
+        (lambda it: it.reply(200), "it is empty"),
+        (lambda it: it.reply(416), "it is empty"),
+        (lambda it: it.reply(200, it.file().read_bytes()[:5000]), "truncated"),
+        (lambda it: it.reply(200, bytes(2**21), Content_Length=None), "how long the file is"),
+        (lambda it: it.reply(200, b"GGUF", Content_Length=99), "closed|missing"),
+        (lambda it: it.reply(206, b"GGUF"), "does not say which bytes"),
+        (lambda it: it.reply(206, b"GGUF", Content_Range="bytes 4-7/99"), "other bytes"),
+        (lambda it: it.reply(206, b"GGUF", Content_Range="bytes 0-3/*"), "how long the file is"),
+        (lambda it: it.reply(302, Location=it.path), "redirects"),
+        (lambda it: it.reply(302, Location="http://cdn.example/model.gguf"), '"http"'),
+        (change_midway, "changed while it was read"),
+    ],
+)
+def test_a_wrong_answer_is_named(tunemul, server, answer, cause):
+    server.answer = answer
+    assert re.search(cause, tunemul.error("inspect", HUB_NAME))
+
+
+def test_a_server_that_stalls(tunemul, server):
+    finished = threading.Event()
+
+    def stall(handler):
+        handler.reply(206, b"GGUF", Content_Length=999, Content_Range="bytes 0-998/999")
+        finished.wait()
+
+    server.answer = stall
+    try:
+        assert "stalled" in tunemul.error("inspect", HUB_NAME)
+    finally:
+        finished.set()
+
+
+def test_an_unknown_certificate_and_a_closed_port(tunemul, server):
+    assert "certificate" in tunemul.error("inspect", HUB_NAME, env={"SSL_CERT_FILE": None})
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{closed.getsockname()[1]}/model.gguf"
+        assert "connect" in tunemul.error("inspect", url, env={"no_proxy": "*"})
+    assert server.requests == []
+
+
+@pytest.mark.parametrize("name", ["hf:", "hf:owner/repo", "hf:owner//file.gguf", "hf:owner/repo/"])
+def test_a_name_without_a_file(tunemul, server, name):
+    assert "hf:owner/repo/file.gguf" in tunemul.error("inspect", name, status=2)
+    assert server.requests == []
