@@ -204,7 +204,10 @@ static tm_sample summarize(const track *track, const runner *runner, const struc
         pace->count > 1 ? tm_median(values, (size_t)pace->count - 1) : pace->passes[0].total;
     for (int64_t i = first; i < end; i++)
         values[i - first] = log(runner->passes[i].total / pace->passes[i].total);
-    const double total = pace_total * exp(tm_median(values, count));
+    double ratio = exp(tm_median(values, count));
+    // The few passes of one that left early may be those in which the pacemaker stalled.
+    if (runner->count < pace->count) ratio = fmax(ratio, best_total(runner) / best_total(pace));
+    const double total = pace_total * ratio;
     if (count >= 3) sample.noise = tm_median_error(values, count);
 
     double shares[TUNEMUL_STAGES], all_shares = 0;

@@ -51,7 +51,8 @@ static void compute(void *argument, int worker, int workers) {
     }
     if (worker > 0) return;
     pass_time(stage_time(call, TUNEMUL_COMPUTE) + call->mock->column_us * (double)product->n +
-              call->mock->jitter_us * (double)(call->mock->runs % 3) / 2);
+              call->mock->jitter_us * (double)(call->mock->runs % 3) / 2 +
+              (call->mock->runs <= 2 ? call->mock->stall_us : 0));
 }
 
 static bool accepts(void *user, const tunemul_product *product, int workers,

@@ -20,6 +20,7 @@ typedef struct mock {
     double fixed_us[2], row_us[2]; // each stage's time on the pretend clock
     double column_us;              // more of the compute stage's
     double jitter_us;              // likewise: none, half and all of this in turn
+    double stall_us;               // likewise, in its first two runs
     fault fault;
     int64_t faulty_from;                                 // a batch
     int64_t most_rows, only_n;                           // what it accepts; 0 for anything

@@ -1,5 +1,8 @@
 // Measuring. The clock is a pretend one, so each strategy takes exactly as long as a test says.
+#include <math.h>
+
 #include "support_tuning.h"
+#include "tuner/race.h"
 
 // The largest batch, then any other options.
 #define UP_TO(...) ((tunemul_tune_options){.max_batch = __VA_ARGS__})
@@ -117,6 +120,39 @@ static void clear_losers_are_dropped_early(void **state) {
     forget_runs(&mocks[2]);
     ASSERT_OK(tune(context, shape, UP_TO(128)));
     assert_int_equal(mocks[2].runs, 0);
+    tunemul_destroy(context);
+}
+
+static tunemul_status always_go_on(void *user) {
+    (void)user;
+    return TUNEMUL_OK;
+}
+
+static void a_stall_of_the_default_makes_no_winner_of_a_loser(void **state) {
+    (void)state;
+    mock mocks[] = {{.name = "default", .fixed_us = {0, 1000}, .stall_us = 90000},
+                    {.name = "close", .fixed_us = {0, 1100}},
+                    {.name = "loser", .fixed_us = {0, 8000}}};
+    tunemul_context *context = open_with(mocks, 3);
+    const tm_tuner *tuner = &context->tuner;
+    tm_entrant entrants[3] = {0};
+    for (size_t i = 0; i < 3; i++)
+        entrants[i].strategy = tuner->strategies.items[tuner->strategies.count - 3 + i];
+    tm_workload workload = {0};
+    const tm_race race = {.workload = &workload,
+                          .threads = &tuner->threads,
+                          .logger = &tuner->logger,
+                          .shape = shape,
+                          .batch = 1,
+                          .passes = 9,
+                          .slice_scale = 1,
+                          .hurry_after = INFINITY,
+                          .go_on = always_go_on};
+    ASSERT_OK(tm_run_race(&race, entrants, 3));
+    assert_in_range(mocks[2].runs, 1, 2);
+    for (size_t i = 0; i < 3; i++)
+        ASSERT_NEAR(tm_stages_total(entrants[i].sample.stage_us), mocks[i].fixed_us[1], 1);
+    tm_workload_free(&workload);
     tunemul_destroy(context);
 }
 
@@ -271,6 +307,7 @@ int main(int argc, char **argv) {
         TEST(a_wrong_strategy_is_rejected_however_fast),
         TEST(no_built_in_strategy_is_rejected),
         TEST(clear_losers_are_dropped_early),
+        TEST(a_stall_of_the_default_makes_no_winner_of_a_loser),
         TEST(measured_noise_keeps_the_default),
         TEST(a_slice_or_a_group_of_heads_is_scaled_to_the_shape),
         TEST(a_second_run_measures_only_what_is_new),
