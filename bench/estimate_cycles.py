@@ -1,11 +1,11 @@
-"""Estimates the inner loops' cycles with llvm-mca, for instruction sets that we cannot measure.
+"""Estimates the inner loops' cycles with llvm-mca, for the Arm kernels, which are unmeasured.
 
-The kernels are compiled as the build folders say, which must be optimized ones. llvm-mca takes
+The kernels are compiled as the build folder says, which must be an optimized one. llvm-mca takes
 every load for a first-level hit, and needs to be version 19 or later for these CPUs.
 
 Example:
-    cmake -S . -B build && scripts/cross.sh build-aarch64-optimized
-    estimate_cycles.py --mca llvm-mca-19 build build-aarch64-optimized
+    scripts/cross.sh build-aarch64-optimized
+    estimate_cycles.py --mca llvm-mca-19 build-aarch64-optimized
 """
 
 import argparse
@@ -20,7 +20,6 @@ from typing import NamedTuple
 
 
 class Target(NamedTuple):
-    triple: str
     cpus: list[str]
     multiply: str
     products: int  # of bytes, in one multiply
@@ -35,13 +34,12 @@ class Kernel(NamedTuple):
 
 
 TARGETS = {
-    "avxvnni": Target("x86_64", ["alderlake"], "vpdpbusd", 32),
-    "avx512vnni": Target("x86_64", ["icelake-server", "znver4"], "vpdpbusd", 64),
-    "dotprod": Target("aarch64", ["neoverse-n1", "neoverse-v2"], "sdot", 16),
-    "i8mm": Target("aarch64", ["neoverse-v1", "neoverse-n2", "neoverse-v2"], "smmla", 32),
+    "dotprod": Target(["neoverse-n1", "neoverse-v2"], "sdot", 16),
+    "i8mm": Target(["neoverse-v1", "neoverse-n2", "neoverse-v2"], "smmla", 32),
 }
 TILES = [
     Kernel("q4_0, q8_0", "sums32/tile_blocks.c", "tile"),
+    Kernel("q3_K", "sums32/tile_folded.c", "tile_q3_k"),
     Kernel("q4_K", "sums32/tile_groups.c", "tile_runs"),
     Kernel("q6_K", "sums32/tile_groups.c", "tile_groups"),
     Kernel("f32", "floats/tile.c", "tile_few", multiply="fmla"),
@@ -53,8 +51,8 @@ DOTS = [
     Kernel("q8_0", "dots/bytes.c", "add_q8_0", 34 / 32),
 ]
 ITERATIONS = 200
-BRANCH = re.compile(r"(j\w+|call|ret|b|bl|b\.?(eq|ne|[gl][tes]|h[is]|c[cs]|lo|mi|pl)|[ct]bn?z)\b")
-PREFETCH = re.compile(r"prefetch|prfu?m")
+BRANCH = re.compile(r"(ret|b|bl|b\.?(eq|ne|[gl][tes]|h[is]|c[cs]|lo|mi|pl)|[ct]bn?z)\b")
+PREFETCH = re.compile(r"prfu?m")
 
 Loop = list[str]
 
@@ -66,17 +64,16 @@ def run(command: list[str], text: str = "") -> str:
     return done.stdout
 
 
-def read_commands(folders: list[Path]) -> dict[tuple[str, str], str]:
+def read_commands(folder: Path) -> dict[tuple[str, str], str]:
     """The compile command of each instruction set and source, as named under vector/."""
     commands = {}
-    for folder in folders:
-        for entry in json.loads((folder / "compile_commands.json").read_text()):
-            target = re.search(r"-DTM_TARGET=(\w+)", entry["command"])
-            if target and "-DTM_ROLLED" not in entry["command"]:
-                commands[target[1], entry["file"].rpartition("/vector/")[2]] = entry["command"]
+    for entry in json.loads((folder / "compile_commands.json").read_text()):
+        target = re.search(r"-DTM_TARGET=(\w+)", entry["command"])
+        if target and "-DTM_ROLLED" not in entry["command"]:
+            commands[target[1], entry["file"].rpartition("/vector/")[2]] = entry["command"]
     for isa in TARGETS:
         if (isa, TILES[0].source) not in commands:
-            raise SystemExit(f"none of the folders is an optimized build of {isa}")
+            raise SystemExit(f"{folder} is no optimized build of {isa}")
     return commands
 
 
@@ -121,9 +118,9 @@ def inner_loop(text: str, kernel: Kernel, mnemonic: str) -> Loop:
     return choose(loops, key=lambda loop: (len(select(loop, mnemonic)), -len(select(loop, "dup"))))
 
 
-def simulate(mca: str, triple: str, cpu: str, loop: Loop) -> tuple[float, float]:
+def simulate(mca: str, cpu: str, loop: Loop) -> tuple[float, float]:
     """Cycles for each turn, and the fewest that the CPU's ports would allow."""
-    command = [mca, f"-mtriple={triple}", f"-mcpu={cpu}", f"-iterations={ITERATIONS}", "-json"]
+    command = [mca, "-mtriple=aarch64", f"-mcpu={cpu}", f"-iterations={ITERATIONS}", "-json"]
     summary = json.loads(run(command, "\n".join(loop) + "\n"))["CodeRegions"][0]["SummaryView"]
     return summary["TotalCycles"] / ITERATIONS, summary["BlockRThroughput"]
 
@@ -141,8 +138,8 @@ def table_rows(
                 (loops / f"{isa}-{kernel.function}.s").write_text("\n".join(loop) + "\n")
             alone = select(loop, mnemonic)
             for cpu in target.cpus:
-                cycles, _ = simulate(mca, target.triple, cpu, loop)
-                _, ceiling = simulate(mca, target.triple, cpu, alone)
+                cycles, _ = simulate(mca, cpu, loop)
+                _, ceiling = simulate(mca, cpu, alone)
                 streamed = len(alone) * target.products * kernel.weight_bytes
                 last = f"{streamed / cycles:.1f}" if streamed else f"{ceiling / cycles:.0%}"
                 cells = [isa, cpu, kernel.name, len(loop), f"{cycles:.1f}", f"{ceiling:.1f}", last]
@@ -153,11 +150,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("folders", nargs="+", type=Path, help="configured build folders")
+    parser.add_argument("folder", type=Path, help="a configured build folder")
     parser.add_argument("--mca", default="llvm-mca", help="the llvm-mca to run")
     parser.add_argument("--loops", type=Path, help="a folder to write the loops' assembly to")
     options = parser.parse_args()
-    commands = read_commands(options.folders)
+    commands = read_commands(options.folder)
     if options.loops:
         options.loops.mkdir(parents=True, exist_ok=True)
     version = run([options.mca, "--version"]).splitlines()[0].strip()
