@@ -86,7 +86,8 @@ def assembly(command: str) -> str:
 
 def straight_loops(text: str, function: str) -> Iterator[Loop]:
     """Each run of instructions that has one branch, back to its start."""
-    body = re.search(rf"^{function}:$(.*?)^\s*\.size\s+{function},", text, re.M | re.S)
+    name = rf"{function}(?:\.\S+)?"  # GCC adds a suffix where it changes the parameters
+    body = re.search(rf"^{name}:$(.*?)^\s*\.size\s+{name},", text, re.M | re.S)
     lines: Loop = []
     starts: dict[str, int] = {}
     for line in map(str.strip, body[1].splitlines() if body else []):
