@@ -1,6 +1,7 @@
 // The one interface between backends and everything above them: a backend offers strategies.
 #pragma once
 
+#include "backends/packed.h"
 #include "backends/product.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -17,10 +18,6 @@ typedef struct tm_stage {
     tunemul_idle idle;
     bool independent_of_n;
 } tm_stage;
-
-// Weights in a device's memory. They may outlive their context.
-typedef struct tm_resident tm_resident;
-void tm_resident_free(tm_resident *resident);
 
 // Hardware with memory of its own.
 typedef struct tm_device {
@@ -54,16 +51,6 @@ typedef struct tm_strategy {
     // the product's `packed`. The twin has none.
     const struct tm_strategy *resident_twin;
 } tm_strategy;
-
-struct tunemul_packed {
-    const tunemul_context *context;
-    tunemul_shape shape;
-    int64_t w_batches[2];
-    const tm_strategy *strategy; // whose layout the data has; NULL for dense rows
-    tunemul_strides strides;     // of those rows
-    void *data;
-    tm_resident *resident; // those rows again, on a device; or NULL
-};
 
 // What a strategy needs. A choice without that cannot use it, so it rules out none that need less.
 typedef enum tm_need { TM_NEEDS_NOTHING, TM_NEEDS_DEVICE, TM_NEEDS_RESIDENCE } tm_need;

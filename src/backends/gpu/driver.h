@@ -49,4 +49,7 @@ typedef struct tm_gpu_driver {
     // Returns when no command uses host memory any more, whatever has failed.
     void (*drain)(void *device);
     void (*close)(void *device);
+    // Pinned host memory, aligned to a cache line and good until the next call. Slices then all go
+    // through it, and `download` must not wait. NULL if they are to go from where they are.
+    tunemul_status (*pinned)(void *device, int64_t bytes, void **memory);
 } tm_gpu_driver;

@@ -1,8 +1,8 @@
 // Weights that stay on a device, in as many buffers as its largest allocation makes necessary.
 #pragma once
 
-#include "backends/backend.h"
 #include "backends/gpu/gpu.h"
+#include "backends/packed.h"
 
 struct tm_resident {
     tm_gpu *gpu;         // held

@@ -39,14 +39,17 @@ void tm_gpu_copy_w_rows(const tunemul_product *product, int64_t first, int64_t c
 
 const void *tm_gpu_w_rows(const tunemul_product *product, int64_t matrix, int64_t first,
                           int64_t count, char *staging) {
-    if (tm_gpu_w_is_dense(product)) return tm_product_w(product, matrix, first);
+    const void *rows = tm_product_w(product, matrix, first);
+    if (!staging) return rows;
+    if (tm_gpu_w_is_dense(product))
+        return memcpy(staging, rows, (size_t)(count * tm_gpu_w_row_bytes(product)));
     tm_gpu_copy_w_rows(product, matrix * product->n + first, count, staging);
     return staging;
 }
 
 const void *tm_gpu_x_rows(const tunemul_product *product, int64_t matrix, int64_t first,
                           int64_t count, char *staging) {
-    if (tm_gpu_x_is_dense(product)) return tm_product_x(product, matrix, first);
+    if (!staging) return tm_product_x(product, matrix, first);
     const int64_t bytes = tm_gpu_padded_k(product) * (int64_t)sizeof(float);
     for (int64_t row = 0; row < count; row++)
         copy_row(tm_product_x(product, matrix, first + row), product->x_strides.element,

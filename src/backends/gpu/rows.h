@@ -11,7 +11,7 @@ int64_t tm_gpu_w_row_bytes(const tunemul_product *product);
 bool tm_gpu_w_is_dense(const tunemul_product *product);
 bool tm_gpu_x_is_dense(const tunemul_product *product);
 
-// Each returns the rows: in place if they are dense, else copied to `staging`.
+// Each returns the rows: copied to `staging`, or in place if that is NULL, which needs dense ones.
 const void *tm_gpu_w_rows(const tunemul_product *product, int64_t matrix, int64_t first,
                           int64_t count, char *staging);
 const void *tm_gpu_x_rows(const tunemul_product *product, int64_t matrix, int64_t first,

@@ -68,13 +68,15 @@ bool tm_plan_slices(const tm_gpu *gpu, const tm_gpu_method *method, const tunemu
                             .x_bytes = rows * float_row,
                             .w_bytes = streamed ? columns * w_row : 0,
                             .y_bytes = rows * columns * (int64_t)sizeof(float)};
-    if (!tm_gpu_x_is_dense(product))
+    const bool pinned = gpu->driver->pinned != NULL;
+    if (pinned || !tm_gpu_x_is_dense(product))
         slicing->x_staging = tm_round_up(slicing->x_bytes, TM_CACHE_LINE);
-    if (!tm_gpu_w_is_dense(product))
+    if (pinned || !tm_gpu_w_is_dense(product))
         slicing->w_staging = tm_round_up(slicing->w_bytes, TM_CACHE_LINE);
     slicing->y_staging = tm_round_up(slicing->y_bytes, TM_CACHE_LINE);
-    slicing->workspace_bytes =
+    slicing->staging_bytes =
         IN_FLIGHT * (slicing->x_staging + slicing->w_staging + slicing->y_staging);
+    slicing->workspace_bytes = pinned ? 0 : slicing->staging_bytes;
     return true;
 }
 
@@ -91,15 +93,20 @@ static tunemul_status settle(const pipeline *line, flight *flight, tunemul_statu
     return status;
 }
 
-// The download starts only now that the next slice is under way, since a driver may block on it.
-static tunemul_status land(const pipeline *line, flight *flight) {
-    if (!flight->multiplied) return TUNEMUL_OK;
+static tunemul_status fetch_y(const pipeline *line, flight *flight) {
     const tm_gpu *gpu = line->gpu;
     if (line->downloads != TM_KERNELS)
         TM_TRY(gpu->driver->follow(gpu->device, line->downloads, flight->multiplied));
-    TM_TRY(gpu->driver->download(gpu->device, line->downloads, flight->y_staging, flight->y.handle,
+    return gpu->driver->download(gpu->device, line->downloads, flight->y_staging, flight->y.handle,
                                  flight->rows * flight->columns * (int64_t)sizeof(float),
-                                 &flight->received));
+                                 &flight->received);
+}
+
+// A download to pageable memory starts only now that the next slice is under way, since a driver
+// may block on it.
+static tunemul_status land(const pipeline *line, flight *flight) {
+    if (!flight->multiplied) return TUNEMUL_OK;
+    if (!flight->received) TM_TRY(fetch_y(line, flight));
     TM_TRY(settle(line, flight, TUNEMUL_OK));
     const int64_t stride = line->product->y_strides.element;
     for (int64_t row = 0; row < flight->rows; row++)
@@ -149,7 +156,8 @@ static tunemul_status launch(pipeline *line, flight *flight) {
     void *last_sent = flight->w_sent ? flight->w_sent : flight->x_sent;
     if (last_sent && line->uploads != TM_KERNELS)
         TM_TRY(driver->follow(device, TM_KERNELS, last_sent));
-    return driver->multiply(device, line->method, &slice, &flight->multiplied);
+    TM_TRY(driver->multiply(device, line->method, &slice, &flight->multiplied));
+    return driver->pinned ? fetch_y(line, flight) : TUNEMUL_OK;
 }
 
 // A slice ends where its resident buffer does.
@@ -204,10 +212,13 @@ tunemul_status tm_run_slices(tm_gpu *gpu, const tm_gpu_method *method,
                        slicing->rows == tm_product_rows(product);
     line.uploads = alone ? TM_KERNELS : TM_UPLOADS;
     line.downloads = alone ? TM_KERNELS : TM_DOWNLOADS;
+    if (gpu->driver->pinned)
+        TM_TRY(gpu->driver->pinned(gpu->device, slicing->staging_bytes, &workspace));
     for (int i = 0; i < IN_FLIGHT; i++) {
-        line.x_staging[i] = (char *)workspace + i * (slicing->workspace_bytes / IN_FLIGHT);
-        line.flights[i].w_staging = line.x_staging[i] + slicing->x_staging;
-        line.flights[i].y_staging = (float *)(line.flights[i].w_staging + slicing->w_staging);
+        char *own = (char *)workspace + i * (slicing->staging_bytes / IN_FLIGHT);
+        line.x_staging[i] = slicing->x_staging ? own : NULL;
+        line.flights[i].w_staging = slicing->w_staging ? own + slicing->x_staging : NULL;
+        line.flights[i].y_staging = (float *)(own + slicing->x_staging + slicing->w_staging);
     }
 
     const tunemul_status status = run_all(&line);

@@ -3,12 +3,14 @@
 #pragma once
 
 #include "backends/gpu/resident.h"
+#include "backends/product.h"
 
 typedef struct tm_slicing {
     int64_t rows, columns;                   // the most in one slice
     int64_t x_bytes, w_bytes, y_bytes;       // of a slice on the device; no W if it is resident
     int64_t x_staging, w_staging, y_staging; // of a slice on the host, in whole cache lines
-    int64_t workspace_bytes;
+    int64_t staging_bytes;                   // of all that are under way
+    int64_t workspace_bytes;                 // the same, or 0 if the driver has pinned memory
 } tm_slicing;
 
 // False if one row is larger than a slice may be.
