@@ -1,58 +1,31 @@
 #include "backends/opencl/library.h"
 
-#include <dlfcn.h>
-#include <pthread.h>
 #include <stdatomic.h>
 #include <unistd.h>
 
-#include "base/signals.h"
+#include "backends/gpu/loader.h"
 
 tm_opencl_functions tm_cl;
 tm_clblast_functions tm_clblast;
-
-typedef struct symbol {
-    const char *name;
-    void **address;
-} symbol;
-
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-
-static tunemul_status load(const char *name, const symbol *symbols, size_t count, bool *loaded) {
-    pthread_mutex_lock(&lock);
-    tm_signals_save();
-    // Never unloaded: a driver's threads outlive a context.
-    void *library = *loaded ? NULL : dlopen(name, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
-    tm_signals_restore();
-    size_t found = 0;
-    while (library && found < count &&
-           (*symbols[found].address = dlsym(library, symbols[found].name)))
-        found++;
-    *loaded |= found == count;
-    const char *cause = *loaded ? NULL : dlerror();
-    const tunemul_status status =
-        *loaded ? TUNEMUL_OK : TM_FAIL(TUNEMUL_UNSUPPORTED, "%s", cause ? cause : name);
-    pthread_mutex_unlock(&lock);
-    return status;
-}
 
 #define OPENCL_SYMBOL(name) {"cl" #name, (void **)&tm_cl.name},
 #define CLBLAST_SYMBOL(name) {"CLBlast" #name, (void **)&tm_clblast.name},
 
 tunemul_status tm_opencl_load(void) {
-    static const symbol symbols[] = {TM_OPENCL_FUNCTIONS(OPENCL_SYMBOL)};
+    static const tm_symbol symbols[] = {TM_OPENCL_FUNCTIONS(OPENCL_SYMBOL)};
     static bool loaded;
     static _Atomic pid_t first_user;
     pid_t user = 0;
     // A driver's threads do not survive a fork, so its commands would never end.
     if (!atomic_compare_exchange_strong(&first_user, &user, getpid()) && user != getpid())
         return TM_FAIL(TUNEMUL_UNSUPPORTED, "it was loaded before this process was forked");
-    return load("libOpenCL.so.1", symbols, TM_COUNT(symbols), &loaded);
+    return tm_gpu_load("libOpenCL.so.1", symbols, TM_COUNT(symbols), &loaded);
 }
 
 tunemul_status tm_clblast_load(void) {
-    static const symbol symbols[] = {TM_CLBLAST_FUNCTIONS(CLBLAST_SYMBOL)};
+    static const tm_symbol symbols[] = {TM_CLBLAST_FUNCTIONS(CLBLAST_SYMBOL)};
     static bool loaded;
-    return load("libclblast.so.1", symbols, TM_COUNT(symbols), &loaded);
+    return tm_gpu_load("libclblast.so.1", symbols, TM_COUNT(symbols), &loaded);
 }
 
 tunemul_status tm_cl_check(cl_int code, const char *action) {
