@@ -47,6 +47,7 @@ target_compile_options(tunemul_core PRIVATE -fopenmp-simd)
 target_link_libraries(tunemul_core PUBLIC PkgConfig::dependencies Threads::Threads ${CMAKE_DL_LIBS} m)
 include(cmake/kernels.cmake)
 include(cmake/opencl.cmake)
+include(cmake/cuda.cmake)
 
 add_library(tunemul SHARED src/base/openmp.c ${kernel_objects})
 target_link_libraries(tunemul PRIVATE tunemul_core OpenMP::OpenMP_C)

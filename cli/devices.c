@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "backends/backend.h"
+#include "backends/cuda/devices.h"
 #include "backends/opencl/devices.h"
 #include "command.h"
 #include "message.h"
@@ -44,7 +45,22 @@ static json_t *list_opencl(void) {
     return rows;
 }
 
-static void print_opencl(const json_t *rows, cli_format format) {
+// CUDA has no platforms, so its devices make up one.
+static void add_cuda(json_t *rows) {
+    if (!tm_backend_listed(tm_setting(NULL, "TUNEMUL_BACKENDS"), "cuda")) return;
+    tm_cuda_list list;
+    const tm_cuda_info *chosen;
+    (void)tm_cuda_find_devices(&list, &chosen);
+    for (const tm_cuda_info *info = list.items; info < list.items + list.count; info++)
+        json_array_append_new(rows,
+                              json_pack("{ss sn ss si ss ss ss sI sb ss*}", "backend", "cuda",
+                                        "platform_index", "platform", "CUDA", "index", info->index,
+                                        "name", info->name, "kind", "gpu", "driver", list.driver,
+                                        "memory_bytes", (json_int_t)info->memory_bytes, "chosen",
+                                        info == chosen, "reason", info->obstacle));
+}
+
+static void print_device_rows(const json_t *rows, cli_format format) {
     static const cli_column columns[] = {{"platform_index", "Platform", CLI_COUNT},
                                          {"platform", "Name", CLI_TEXT},
                                          {"index", "Device", CLI_COUNT},
@@ -80,8 +96,9 @@ static void print_devices(const tm_machine *machine, const tm_backend_state *sta
                                         state->available, "reason", cli_string(state->detail)));
     json_object_set_new(document, "backends", backends);
     json_object_set_new(document, "devices", list_opencl());
+    add_cuda(json_object_get(document, "devices"));
     cli_print(format, &(cli_report){document, facts, columns, backends});
-    print_opencl(json_object_get(document, "devices"), format);
+    print_device_rows(json_object_get(document, "devices"), format);
     json_decref(document);
 }
 
@@ -113,7 +130,7 @@ const cli_command cli_devices_command = {
     .description = "Each backend comes with what it runs on, or why it is not available.\n"
                    "TUNEMUL_BACKENDS limits the backends, and TUNEMUL_ISA the instruction set.\n"
                    "GGML_OPENCL_PLATFORM and GGML_OPENCL_DEVICE choose the OpenCL device, by its\n"
-                   "number or by part of its name.\n",
+                   "number or by part of its name, and TUNEMUL_CUDA_DEVICE the CUDA device.\n",
     .examples = "tunemul devices\n"
                 "TUNEMUL_ISA=generic tunemul devices -o json\n",
     .accepts = CLI_TAKES_THREADS | CLI_TAKES_FORMAT,

@@ -24,7 +24,7 @@ static const known_option known_options[] = {
     {CLI_TAKES_BUDGET, 0, "budget", "SECONDS", "stop after this long"},
     {CLI_TAKES_MAX_BATCH, 0, "max-batch", "M", "the largest batch to measure (default 512)"},
     {CLI_TAKES_PASSES, 0, "passes", "N", "timed runs of each case"},
-    {CLI_TAKES_BACKEND, 0, "backend", "LIST", "the backends to measure, such as cpu,blas,opencl"},
+    {CLI_TAKES_BACKEND, 0, "backend", "LIST", "the backends to measure, such as cpu,opencl,cuda"},
     {CLI_TAKES_FORCE, 0, "force", NULL, "measure again what the store already holds"},
     {CLI_TAKES_VS, 0, "vs", "DIR", "compare with the ggml libraries in this folder"},
     {CLI_TAKES_GGML, 0, "ggml", "DIR", "also measure the kernels of the ggml in this folder"},

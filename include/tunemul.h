@@ -176,7 +176,7 @@ TUNEMUL_API tunemul_status tunemul_multiply(tunemul_context *context,
 
 // Copies the product's weights into the layout that suits its M. The copy serves any M and any
 // strides of X and Y, on this context only, and `w` may then be freed. If a device is the fastest
-// at that M, or is the context's only backend, the weights are also kept in its memory, room
+// at that M, or OpenCL is the context's only backend, the weights are also kept in its memory, room
 // permitting, until they are freed.
 TUNEMUL_API tunemul_status tunemul_pack(const tunemul_context *context,
                                         const tunemul_product *product, tunemul_packed **packed);

@@ -11,4 +11,4 @@ shift
 "$root/scripts/packages.sh" install build cross
 "$root/scripts/arm64_libraries.sh" "$folder/arm64"
 cmake -S "$root" -B "$folder" -DCMAKE_TOOLCHAIN_FILE="$root/cmake/aarch64.cmake" --no-warn-unused-cli \
-    -DTUNEMUL_TESTS=ON -DTUNEMUL_WERROR=ON -DTUNEMUL_OPENCL=OFF "$@" >/dev/null
+    -DTUNEMUL_TESTS=ON -DTUNEMUL_WERROR=ON -DTUNEMUL_OPENCL=OFF -DTUNEMUL_CUDA=OFF "$@" >/dev/null

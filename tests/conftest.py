@@ -55,6 +55,8 @@ def own_home(tmp_path, monkeypatch):
     for name in (*SETTINGS, "GGML_OPENCL_PLATFORM", "GGML_OPENCL_DEVICE"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("OCL_ICD_VENDORS", "/dev/null")  # hides the machine's OpenCL drivers
+    monkeypatch.delenv("TUNEMUL_CUDA_DEVICE", raising=False)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "-1")  # and its CUDA devices
 
 
 @pytest.fixture

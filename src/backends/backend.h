@@ -90,7 +90,7 @@ const tm_strategy *tm_default_strategy(const tm_strategies *list, const tunemul_
 bool tm_backend_listed(const char *backends, const char *name);
 
 // Those from TM_FIRST_DEVICE on drive devices.
-enum { TM_FIRST_DEVICE = 2, TM_BACKEND_COUNT = 3 };
+enum { TM_FIRST_DEVICE = 2, TM_BACKEND_COUNT = 4 };
 
 typedef struct tm_backend_state {
     const char *name;
@@ -110,7 +110,7 @@ typedef struct tm_backend {
                            tm_strategies *list);
 } tm_backend;
 
-extern const tm_backend tm_cpu_backend, tm_blas_backend, tm_opencl_backend;
+extern const tm_backend tm_cpu_backend, tm_blas_backend, tm_opencl_backend, tm_cuda_backend;
 
 // Opens the backends named in `wanted`. If that is NULL it opens the host's, and leaves the devices
 // asleep. Fails if none is available. The logger must outlast them.

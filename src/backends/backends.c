@@ -6,7 +6,7 @@
 
 // Untuned, an earlier backend is preferred.
 static const tm_backend *const backends[TM_BACKEND_COUNT] = {&tm_cpu_backend, &tm_blas_backend,
-                                                             &tm_opencl_backend};
+                                                             &tm_opencl_backend, &tm_cuda_backend};
 
 static tunemul_status find_backend(const char *name, int *index) {
     char known[128] = "";

@@ -39,6 +39,8 @@ void clear_settings(void) {
     unsetenv("GGML_OPENCL_PLATFORM");
     unsetenv("GGML_OPENCL_DEVICE");
     setenv("OCL_ICD_VENDORS", "/dev/null", 1); // hides the machine's OpenCL drivers
+    unsetenv("TUNEMUL_CUDA_DEVICE");
+    setenv("CUDA_VISIBLE_DEVICES", "-1", 1); // and its CUDA devices
 }
 
 int begin_test(void **state) {
