@@ -66,7 +66,11 @@ static tunemul_status run_cases(const cli_options *options, const cli_shapes *sh
         cli_progress((double)i / (double)cases, "%s %" PRId64 "x%" PRId64 ", batch %" PRId64, type,
                      shape.n, shape.k, batch);
         const tm_strategy *strategy = tm_select(selector, shape, batch);
-        if (!strategy) return TM_FAIL(TUNEMUL_UNSUPPORTED, "no backend asked for takes %s", type);
+        if (!strategy)
+            return TM_FAIL(
+                TUNEMUL_UNSUPPORTED,
+                "no backend asked for takes %s; cuda takes only what 'tunemul tune' has measured",
+                type);
         tm_bench_result result;
         TM_TRY(tm_bench_case(bench, shape, batch, strategy, &result));
         json_array_append_new(rows, describe(shape, batch, strategy, &result));

@@ -134,6 +134,13 @@ static json_t *list_samples(const tm_timings *timings) {
     return list;
 }
 
+static json_t *describe_streaming(const tm_tuner *tuner, tunemul_shape shape) {
+    const int64_t from = tm_selector_streaming_batch(&tuner->selector, shape);
+    return json_pack("{so sI so}", "from_batch", from ? json_integer(from) : json_null(),
+                     "to_batch", (json_int_t)cli_measured_batch(tuner, shape), "strategy",
+                     name_of(from ? tm_select(&tuner->selector, shape, from) : NULL));
+}
+
 static json_t *describe_shape(const tm_tuner *tuner, tunemul_shape shape,
                               const cli_options *options) {
     const tm_timings *timings = timings_of(tuner, shape);
@@ -142,6 +149,8 @@ static json_t *describe_shape(const tm_tuner *tuner, tunemul_shape shape,
     json_object_set_new(object, "ranges", list_ranges(tuner, shape));
     json_object_set_new(object, "choices", list_batches(tuner, shape, options));
     json_object_set_new(object, "measured", list_samples(timings));
+    if (has_device_times(timings))
+        json_object_set_new(object, "streaming", describe_streaming(tuner, shape));
     return object;
 }
 
@@ -161,26 +170,63 @@ static json_t *flatten(const json_t *shapes, const char *key) {
     return rows;
 }
 
-// A second table, of the shapes that were measured on a device.
-static void print_backends(const json_t *shapes, cli_format format) {
+// This and the next are further tables, of the shapes that were measured on a device.
+static void print_streaming(const json_t *shapes, cli_format format) {
     static const cli_column columns[] = {{"type", "Type", CLI_TEXT},
                                          {"n", "N", CLI_COUNT},
                                          {"k", "K", CLI_COUNT},
-                                         {"batch", "Batch", CLI_COUNT},
-                                         {"cpu", "cpu", CLI_NUMBER},
-                                         {"blas", "blas", CLI_NUMBER},
-                                         {"opencl", "opencl", CLI_NUMBER},
-                                         {"opencl/resident", "opencl, resident", CLI_NUMBER},
-                                         {"resident_strategy", "Winner if resident", CLI_TEXT},
-                                         {"resident_us", "Time", CLI_NUMBER},
+                                         {"from_batch", "From batch", CLI_COUNT},
+                                         {"to_batch", "Measured to", CLI_COUNT},
+                                         {"strategy", "Winner there", CLI_TEXT},
                                          {0}};
-    if (format == CLI_JSON || format == CLI_CSV) return;
+    json_t *rows = json_array();
+    for (size_t i = 0; i < json_array_size(shapes); i++) {
+        json_t *streaming = json_object_get(json_array_get(shapes, i), "streaming");
+        if (!streaming) continue;
+        json_t *row = json_copy(json_array_get(shapes, i));
+        json_object_update(row, streaming);
+        if (json_is_null(json_object_get(row, "from_batch")))
+            json_object_set_new(row, "strategy", json_string("the CPU stays ahead"));
+        json_array_append_new(rows, row);
+    }
+    if (json_array_size(rows) > 0) {
+        puts("\nStreaming weights to a device beats the CPU (llama.cpp assumes from batch 32):\n");
+        cli_print(format, &(cli_report){NULL, NULL, columns, rows});
+    }
+    json_decref(rows);
+}
+
+static bool is_used(const json_t *rows, const char *key) {
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const json_t *value = json_object_get(json_array_get(rows, i), key);
+        if (value && !json_is_null(value)) return true;
+    }
+    return false;
+}
+
+static void print_backends(const json_t *shapes, cli_format format) {
+    static const cli_column all_columns[] = {{"type", "Type", CLI_TEXT},
+                                             {"n", "N", CLI_COUNT},
+                                             {"k", "K", CLI_COUNT},
+                                             {"batch", "Batch", CLI_COUNT},
+                                             {"cpu", "cpu", CLI_NUMBER},
+                                             {"blas", "blas", CLI_NUMBER},
+                                             {"opencl", "opencl", CLI_NUMBER},
+                                             {"opencl/resident", "opencl, resident", CLI_NUMBER},
+                                             {"cuda", "cuda", CLI_NUMBER},
+                                             {"cuda/resident", "cuda, resident", CLI_NUMBER},
+                                             {"resident_strategy", "Winner if resident", CLI_TEXT},
+                                             {"resident_us", "Time", CLI_NUMBER},
+                                             {0}};
     json_t *rows = flatten(shapes, "choices");
     for (size_t i = json_array_size(rows); i-- > 0;) {
         json_t *row = json_array_get(rows, i), *best = json_object_get(row, "best_us");
         if (best) json_object_update(row, best);
         else json_array_remove(rows, i);
     }
+    cli_column columns[TM_COUNT(all_columns)] = {0}, *next = columns;
+    for (const cli_column *column = all_columns; column->key; column++)
+        if (is_used(rows, column->key)) *next++ = *column;
     if (json_array_size(rows) > 0) {
         puts("\nEach backend's best time (us):\n");
         cli_print(format, &(cli_report){NULL, NULL, columns, rows});
@@ -224,7 +270,10 @@ void cli_print_choices(const tm_tuner *tuner, const cli_shapes *shapes, const cl
                   "store", cli_string(tuner->store[0] ? tuner->store : NULL), "shapes", list);
     cli_print(options->format,
               &(cli_report){document, facts, rows == CLI_BY_BATCH ? by_batch : by_range, flat});
-    print_backends(list, options->format);
+    if (options->format != CLI_JSON && options->format != CLI_CSV) {
+        print_streaming(list, options->format);
+        print_backends(list, options->format);
+    }
     json_decref(flat);
     json_decref(document);
 }

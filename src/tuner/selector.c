@@ -38,9 +38,9 @@ static const tm_strategy *tuned_choice(const chooser *chooser, int64_t batch) {
     const tm_timings *timings = chooser->timings;
     const tm_strategy *choice = untuned_choice(chooser, batch);
     const tm_curve *usual = tm_timings_curve(timings, choice);
-    tm_estimate baseline = {.total_us = INFINITY}; // anything beats a default that was wrong
+    tm_estimate baseline = {.total_us = INFINITY}; // anything beats a wrong default, or none
     if (covers(timings, usual, batch)) baseline = tm_curve_estimate(usual, batch);
-    else if (!usual || !usual->rejected) return choice;
+    else if (choice && (!usual || !usual->rejected)) return choice;
 
     const tunemul_product product = tm_shape_product(chooser->shape, batch);
     double fastest = baseline.total_us * (1 - smallest_win);
@@ -163,6 +163,19 @@ const tm_strategy *tm_select(const tm_selector *selector, tunemul_shape shape, i
     const tm_range *range = choices->ranges;
     while (range->up_to < batch) range++;
     return range->strategy;
+}
+
+int64_t tm_selector_streaming_batch(const tm_selector *selector, tunemul_shape shape) {
+    const tm_choices *choices = tm_selector_find(selector, shape);
+    const int64_t measured = choices && choices->timings ? choices->timings->max_batch : 0;
+    int64_t found = 0;
+    for (int64_t from = 1, i = 0; from <= measured; i++) {
+        const tm_range *range = &choices->ranges[i];
+        if (!range->strategy || !range->strategy->device) found = 0;
+        else if (found == 0) found = from;
+        from = tm_add(range->up_to, 1);
+    }
+    return found;
 }
 
 bool tm_selector_estimate(const tm_selector *selector, tunemul_shape shape, int64_t batch,

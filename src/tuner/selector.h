@@ -36,6 +36,9 @@ const tm_choices *tm_selector_find(const tm_selector *selector, tunemul_shape sh
 // NULL for a type that cannot be multiplied.
 const tm_strategy *tm_select(const tm_selector *selector, tunemul_shape shape, int64_t batch);
 
+// The batch from which a device wins up to the largest that was measured, or 0 if none wins there.
+int64_t tm_selector_streaming_batch(const tm_selector *selector, tunemul_shape shape);
+
 // The estimate for `shape`, whose growing side may have another length than was measured.
 // False if the strategy has no usable times for it.
 bool tm_selector_estimate(const tm_selector *selector, tunemul_shape shape, int64_t batch,
