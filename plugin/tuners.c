@@ -10,11 +10,12 @@ static tunemul_context *contexts[TM_MAX_THREADS + 1];
 
 // A driver is loaded into the host only if the store says that its device wins somewhere.
 static tunemul_status wake_devices(tunemul_context *context) {
-    static bool are_missing;
-    for (int i = TM_FIRST_DEVICE; i < TM_BACKEND_COUNT; i++)
-        context->backends[i].asleep = !are_missing;
+    static bool is_missing[TM_BACKEND_COUNT];
+    tm_backend_state *states = context->backends;
+    for (int i = TM_FIRST_DEVICE; i < TM_BACKEND_COUNT; i++) states[i].asleep = !is_missing[i];
     const tunemul_status status = tm_context_wake_measured(context, true);
-    are_missing |= status == TUNEMUL_UNSUPPORTED;
+    for (int i = TM_FIRST_DEVICE; i < TM_BACKEND_COUNT; i++)
+        is_missing[i] = !states[i].asleep && !states[i].available;
     return status == TUNEMUL_UNSUPPORTED ? TUNEMUL_OK : status;
 }
 

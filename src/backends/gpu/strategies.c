@@ -32,6 +32,9 @@ static bool accepts(void *own, const tunemul_product *product, int workers,
     const route *route = own;
     const tm_gpu *gpu = route->user->gpu;
     tm_slicing slicing;
+    // It would have to stream weights that another device holds, which is not what won.
+    if (product->packed && product->packed->resident && product->packed->resident->gpu != gpu)
+        return false;
     if (!gpu->driver->supports(gpu->device, &route->method, tm_type_find(product->type)) ||
         !tm_plan_slices(gpu, &route->method, product, &slicing))
         return false;
