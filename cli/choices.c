@@ -43,10 +43,11 @@ static json_t *name_of(const tm_strategy *strategy) {
     return cli_string(strategy ? strategy->name : NULL);
 }
 
-static bool has_device_times(const tm_timings *timings) {
+static bool has_times(const tm_timings *timings, bool on_device) {
     for (size_t i = 0; timings && i < timings->count; i++) {
         const tm_curve *curve = &timings->curves[i];
-        if (curve->strategy && curve->strategy->device && curve->count > 0) return true;
+        if (curve->strategy && (curve->strategy->device != NULL) == on_device && curve->count > 0)
+            return true;
     }
     return false;
 }
@@ -73,7 +74,7 @@ static json_t *describe_batch(const tm_tuner *tuner, tunemul_shape shape, int64_
                                "default_strategy", name_of(choice.untuned), "default_us",
                                cli_number(choice.untuned_us), "speedup",
                                cli_number(choice.untuned_us / choice.chosen_us));
-    if (!has_device_times(timings_of(tuner, shape))) return object;
+    if (!has_times(timings_of(tuner, shape), true)) return object;
     const tunemul_product product = tm_shape_product(shape, batch);
     const tm_strategy *resident = tm_tuner_resident_strategy(tuner, &product, NULL);
     if (!resident) resident = choice.chosen;
@@ -149,7 +150,7 @@ static json_t *describe_shape(const tm_tuner *tuner, tunemul_shape shape,
     json_object_set_new(object, "ranges", list_ranges(tuner, shape));
     json_object_set_new(object, "choices", list_batches(tuner, shape, options));
     json_object_set_new(object, "measured", list_samples(timings));
-    if (has_device_times(timings))
+    if (has_times(timings, true) && has_times(timings, false))
         json_object_set_new(object, "streaming", describe_streaming(tuner, shape));
     return object;
 }

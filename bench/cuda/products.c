@@ -29,26 +29,25 @@ typedef struct trial {
     values values;
     int64_t m, n, k;
     int64_t slice_bytes; // 0 for the device's own
-    bool is_large;
 } trial;
 
 // Sides are odd, and K is rounded up to whole blocks.
-static const trial trials[] = {{"one row", GAUSSIAN, 1, 67, 2081, 0, false},
-                               {"one value", GAUSSIAN, 3, 5, 1, 0, false},
-                               {"outliers", OUTLIERS, 9, 15, 777, 0, false},
-                               {"wide", GAUSSIAN, 2, 259, 33, 0, false},
-                               {"small slices", GAUSSIAN, 11, 21, 289, 8192, false},
-                               {"large X", LARGE_X, 7, 17, 289, 0, false},
-                               {"tiny X", TINY_X, 7, 17, 289, 0, false},
-                               {"large W", LARGE_W, 7, 17, 289, 0, false},
-                               {"tiny W", TINY_W, 7, 17, 289, 0, false},
-                               {"wide channels", WIDE_CHANNELS, 7, 17, 289, 0, false},
-                               {"poisoned", POISONED, 5, 9, 289, 0, false},
-                               {"a layer", OUTLIERS, 1, 14336, 4096, 0, true},
-                               {"8 rows", OUTLIERS, 8, 4099, 11008, 0, true},
-                               {"a prompt", OUTLIERS, 515, 4099, 4096, 0, true}};
+static const trial trials[] = {{"one row", GAUSSIAN, 1, 67, 2081, 0},
+                               {"one value", GAUSSIAN, 3, 5, 1, 0},
+                               {"outliers", OUTLIERS, 9, 15, 777, 0},
+                               {"wide", GAUSSIAN, 2, 259, 33, 0},
+                               {"small slices", GAUSSIAN, 11, 21, 289, 8192},
+                               {"large X", LARGE_X, 7, 17, 289, 0},
+                               {"tiny X", TINY_X, 7, 17, 289, 0},
+                               {"large W", LARGE_W, 7, 17, 289, 0},
+                               {"tiny W", TINY_W, 7, 17, 289, 0},
+                               {"wide channels", WIDE_CHANNELS, 7, 17, 289, 0},
+                               {"poisoned", POISONED, 5, 9, 289, 0},
+                               {"a layer", OUTLIERS, 1, 14336, 4096, 0},
+                               {"8 rows", OUTLIERS, 8, 4099, 11008, 0},
+                               {"a prompt", OUTLIERS, 515, 4099, 4096, 0}};
 
-enum { CHECKED_SIDE = 72, ROUNDED_TOGETHER = 32 };
+enum { CHECKED_SIDE = 72, ROUNDED_TOGETHER = 32, MOST_QUICK_WEIGHTS = 1 << 20 };
 
 static void set_scales(const tunemul_product *product, int64_t column, int64_t block,
                        int exponent) {
@@ -231,7 +230,8 @@ tunemul_status check_products(tm_gpu *gpu, bool quick) {
         for (const trial *trial = trials; trial < trials + TM_COUNT(trials); trial++) {
             // Only a weight with an eight-bit exponent of its own can follow X that far.
             const bool spans = !tm_is_quantized(*type) && (*type)->floats[0].exponent_bits == 8;
-            if (!(quick && trial->is_large) && (spans || trial->values != WIDE_CHANNELS))
+            if (!(quick && trial->n * trial->k > MOST_QUICK_WEIGHTS) &&
+                (spans || trial->values != WIDE_CHANNELS))
                 TM_TRY(run_trial(gpu, trial, *type, &tally));
         }
         printf("%-8s %7.2f %7.2f\n", (*type)->name, tally.worst[TM_FUSED], tally.worst[TM_CUBLAS]);

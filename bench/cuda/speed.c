@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "backends/gpu/loader.h"
 #include "backends/reference.h"
 #include "base/size.h"
 #include "base/statistics.h"
@@ -46,6 +47,9 @@ typedef struct bench {
 } bench;
 
 enum { READING = TM_CUDA_METHODS, PLAIN_CUBLAS };
+
+// Its first version, which every driver has.
+static __typeof__(cuEventElapsedTime) *elapsed_time;
 
 static tunemul_status send(const bench *bench, const tm_gpu_buffer *to, int64_t offset,
                            const void *from, int64_t bytes) {
@@ -109,7 +113,7 @@ static tunemul_status take_turn(bench *bench, int player, double *seconds) {
     float milliseconds = 0;
     CUresult code = tm_cu.cuEventRecord(bench->end, bench->stream);
     if (!code) code = tm_cu.cuEventSynchronize(bench->end);
-    if (!code) code = tm_cu.cuEventElapsedTime(&milliseconds, bench->start, bench->end);
+    if (!code) code = elapsed_time(&milliseconds, bench->start, bench->end);
     *seconds = 1e-3 * milliseconds / repeats;
     return tm_cuda_check(code, "time a product");
 }
@@ -202,6 +206,9 @@ tunemul_status measure_speed(tm_gpu *gpu, int64_t n, int64_t k, int64_t rounds) 
                    .n = n,
                    .k = k,
                    .rounds = rounds};
+    bool loaded = false;
+    TM_TRY(tm_gpu_load(TM_CUDA_DRIVER_FILE,
+                       &(tm_symbol){"cuEventElapsedTime", (void **)&elapsed_time}, 1, &loaded));
     TM_TRY(tm_cuda_enter(cuda));
     const tunemul_status status = run_cases(&bench);
     free_rotation(&bench, &bench.f16);

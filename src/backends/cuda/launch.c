@@ -17,6 +17,7 @@ static CUresult find_for_type(CUmodule module, const tm_type *type, tm_cuda_type
     if (code == CUDA_ERROR_NOT_FOUND) return CUDA_SUCCESS;
     if (!code) code = find(module, "more_rows_", type->name, &found.more_rows);
     if (!code && tm_is_quantized(type)) code = find(module, "expand_", type->name, &found.expand);
+    if (!code && tm_is_quantized(type)) code = find(module, "round_for_", type->name, &found.round);
     *kernels = found;
     return code;
 }
@@ -29,8 +30,7 @@ tunemul_status tm_cuda_program_load(const void *image, tm_cuda_program *program)
     CUmodule module;
     TM_TRY(tm_cuda_check(tm_cu.cuModuleLoadData(&module, image), "load the kernels"));
     program->module = module;
-    CUresult code = find(module, "round_to_bytes", "", &program->round_to_bytes);
-    if (!code) code = find(module, "round_to_halves", "", &program->round_to_halves);
+    CUresult code = find(module, "round_to_halves", "", &program->round_to_halves);
     if (!code) code = find(module, "round_to_bfloats", "", &program->round_to_bfloats);
     if (!code) code = find(module, "widen_bfloats", "", &program->widen_bfloats);
     if (!code) code = find(module, "undo_shifts", "", &program->undo_shifts);

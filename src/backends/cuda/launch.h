@@ -6,12 +6,13 @@
 #include "types/type.h"
 
 typedef struct tm_cuda_type_kernels {
-    CUfunction one_row, more_rows, expand; // the last only for a quantized type
+    CUfunction one_row, more_rows;
+    CUfunction round, expand; // only for a quantized type
 } tm_cuda_type_kernels;
 
 typedef struct tm_cuda_program {
     CUmodule module;
-    CUfunction round_to_bytes, round_to_halves, round_to_bfloats, widen_bfloats, undo_shifts;
+    CUfunction round_to_halves, round_to_bfloats, widen_bfloats, undo_shifts;
     tm_cuda_type_kernels *types; // in the order of tm_all_types
 } tm_cuda_program;
 

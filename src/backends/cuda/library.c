@@ -12,19 +12,17 @@ tm_cuda_functions tm_cu;
 #define EXPANDED_TEXT(macro) TEXT(macro)
 #define SYMBOL(name) {TEXT(name), (void **)&tm_cu.name},
 
-static const char driver_file[] = "libcuda.so.1";
-
 // First and alone, since an old driver lacks some of the other functions.
 static tunemul_status check_version(int *version) {
     static __typeof__(cuDriverGetVersion) *get_version;
     static bool loaded;
-    if (tm_gpu_load(driver_file, &(tm_symbol){"cuDriverGetVersion", (void **)&get_version}, 1,
-                    &loaded) != TUNEMUL_OK)
+    if (tm_gpu_load(TM_CUDA_DRIVER_FILE, &(tm_symbol){"cuDriverGetVersion", (void **)&get_version},
+                    1, &loaded) != TUNEMUL_OK)
         return TM_FAIL(TUNEMUL_UNSUPPORTED, "NVIDIA's driver was not found: %s",
                        tunemul_last_error());
     if (get_version(version) != CUDA_SUCCESS)
         return TM_FAIL(TUNEMUL_UNSUPPORTED, "%s gives no version: is it the toolkit's stub?",
-                       driver_file);
+                       TM_CUDA_DRIVER_FILE);
     if (*version / 1000 >= CUDA_VERSION / 1000) return TUNEMUL_OK;
     return TM_FAIL(TUNEMUL_UNSUPPORTED,
                    "the driver supports CUDA %d.%d, and tunemul was built for CUDA %d",
@@ -36,7 +34,7 @@ tunemul_status tm_cuda_load(int *version) {
     static bool loaded;
     static _Atomic pid_t first_user;
     TM_TRY(check_version(version));
-    TM_TRY(tm_gpu_load(driver_file, symbols, TM_COUNT(symbols), &loaded));
+    TM_TRY(tm_gpu_load(TM_CUDA_DRIVER_FILE, symbols, TM_COUNT(symbols), &loaded));
     pid_t user = 0;
     if (!atomic_compare_exchange_strong(&first_user, &user, getpid()) && user != getpid())
         return TM_FAIL(TUNEMUL_UNSUPPORTED, "CUDA was started before this process was forked");

@@ -7,6 +7,8 @@
 
 #include "base/status.h"
 
+#define TM_CUDA_DRIVER_FILE "libcuda.so.1"
+
 // The headers turn some of these names into those of later versions, here and where they are used.
 #define TM_CUDA_FUNCTIONS(X)                                                                       \
     X(cuInit)                                                                                      \
@@ -38,8 +40,7 @@
     X(cuEventCreate)                                                                               \
     X(cuEventDestroy)                                                                              \
     X(cuEventRecord)                                                                               \
-    X(cuEventSynchronize)                                                                          \
-    X(cuEventElapsedTime)
+    X(cuEventSynchronize)
 
 #define TM_CUBLAS_FUNCTIONS(X)                                                                     \
     X(cublasCreate) X(cublasDestroy) X(cublasSetStream) X(cublasGemmEx) X(cublasGetStatusString)

@@ -37,7 +37,7 @@ static tunemul_status multiply_fused(job *job) {
     if (tm_is_quantized(job->type)) {
         TM_TRY(borrow(job, values, &job->arguments.x_codes));
         TM_TRY(borrow(job, values / TM_UNIT * 8, &job->arguments.x_scales));
-        TM_TRY(start_threads(job, job->cuda->kernels.round_to_bytes, values / 4));
+        TM_TRY(start_threads(job, job->own->round, values / 4));
     }
     return start_warps(job, job->rows == 1 ? job->own->one_row : job->own->more_rows,
                        tm_ceil_div(job->rows, TM_FUSED_ROWS) *

@@ -87,7 +87,7 @@ struct q6_K : format<tm_q6_k, 8, 32, TWO_SCALES> {
     }
 };
 
-struct iq4_xs : format<tm_iq4_xs, 8, 0, ONE_SCALE> {
+struct iq4_xs : format<tm_iq4_xs, 8, 0, FINE_STEPS> {
     static TM_DEVICE unit decode(staged<block> from, int index) {
         unit out{};
         from.words<TM_AT(nibbles), 4>(out.codes, index);

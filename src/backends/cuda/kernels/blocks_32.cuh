@@ -35,7 +35,7 @@ using q5_1 = nibble_format<tm_q5_1, 5, MINIMUMS>;
 using q4_0_v2 = nibble_format<tm_q4_0_v2, 4, ONE_SCALE>;
 using q4_1_v2 = nibble_format<tm_q4_1_v2, 4, MINIMUMS>;
 
-template <typename Block> struct byte_format : format<Block, 1, 0, ONE_SCALE> {
+template <typename Block> struct byte_format : format<Block, 1, 0, FINE_STEPS> {
     using block = Block;
     static TM_DEVICE unit decode(staged<block> from, int /*index*/) {
         unit out{};
@@ -48,7 +48,7 @@ template <typename Block> struct byte_format : format<Block, 1, 0, ONE_SCALE> {
 using q8_0 = byte_format<tm_q8_0>;
 using q8_0_v2 = byte_format<tm_q8_0_v2>;
 
-struct iq4_nl : format<tm_iq4_nl, 1, 0, ONE_SCALE> {
+struct iq4_nl : format<tm_iq4_nl, 1, 0, FINE_STEPS> {
     static TM_DEVICE unit decode(staged<block> from, int /*index*/) {
         unit out{};
         from.words<TM_AT(nibbles), 4>(out.codes);

@@ -14,6 +14,7 @@
 #define QUANTIZED_TYPE(name)                                                                       \
     TM_KERNEL(tm_one_row_##name, 7) { multiply_quantized<name, 1>(a); }                            \
     TM_KERNEL(tm_more_rows_##name, 4) { multiply_quantized<name, TM_FUSED_ROWS>(a); }              \
+    TM_KERNEL(tm_round_for_##name, 7) { round_to_bytes<name::has_fine_steps>(a); }                 \
     TM_KERNEL(tm_expand_##name, 6) { expand_to_halves<name>(a); }
 
 FLOAT_TYPE(f32)
@@ -36,7 +37,6 @@ QUANTIZED_TYPE(q4_0_v2)
 QUANTIZED_TYPE(q4_1_v2)
 QUANTIZED_TYPE(q8_0_v2)
 
-TM_KERNEL(tm_round_to_bytes, 7) { round_to_bytes(a); }
 TM_KERNEL(tm_round_to_halves, 7) { round_to_halves(a); }
 TM_KERNEL(tm_round_to_bfloats, 7) { round_to_bfloats(a); }
 TM_KERNEL(tm_widen_bfloats, 7) { widen_bfloats(a); }

@@ -10,7 +10,9 @@ struct unit {
     float scales[2], minimums[2];
 };
 
-enum { ONE_SCALE = 0, TWO_SCALES = 1, MINIMUMS = 2 };
+// FINE_STEPS is for the types whose CPU kernels give every four activations a step of their own,
+// which more than halves the error beside outliers. It rules out a bias and the other two.
+enum { ONE_SCALE = 0, TWO_SCALES = 1, MINIMUMS = 2, FINE_STEPS = 4 };
 
 // A format adds `decode`, for one of a block's units. It sets the second scale and minimum only
 // with TWO_SCALES, and minimums only with MINIMUMS.
@@ -18,7 +20,8 @@ template <typename Block, int Units, int Bias, int Features> struct format {
     using block = Block;
     static constexpr int units = Units, bias = Bias;
     static constexpr int scales = Features & TWO_SCALES ? 2 : 1;
-    static constexpr bool has_minimums = Features & MINIMUMS;
+    static constexpr bool has_minimums = Features & MINIMUMS,
+                          has_fine_steps = Features & FINE_STEPS;
 };
 
 #define TM_AT(member) offsetof(block, member)
