@@ -31,5 +31,8 @@ endif()
 if(TUNEMUL_HAS_OPENCL)
   add_subdirectory(opencl)
 endif()
+if(TUNEMUL_HAS_CUDA)
+  add_subdirectory(cuda)
+endif()
 
 add_subdirectory(${PROJECT_SOURCE_DIR}/examples ${PROJECT_BINARY_DIR}/examples)
