@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "backends/cpu/driver.h"
+#include "backends/cuda/methods.h"
 #include "backends/reference.h"
 #include "support_cuda.h"
 #include "support_device.h"
@@ -72,19 +73,22 @@ static void a_warm_product_allocates_nothing_and_sends_only_x(void **state) {
     problem_close(&problem);
 }
 
-// Each size is new to the pool, which must then free buffers that kernels have yet to use.
+// A slice's own buffers are back in the pool before its kernels have run.
 static void buffers_are_freed_only_after_their_kernels(void **state) {
     (void)state;
-    tunemul_context *context = open_cuda("90", (cuda_simulation){.memory_bytes = SMALL_MEMORY});
-    prefer(context, CUBLAS);
-    tm_gpu_pool *pool = &tm_gpu_of(find_strategy(context, CUBLAS))->pool;
-    tm_gpu_buffer others[TM_MOST_IDLE_BUFFERS];
-    for (size_t i = 0; i < TM_COUNT(others); i++) ASSERT_OK(tm_gpu_borrow(pool, 1, &others[i]));
-    for (size_t i = 0; i < TM_COUNT(others); i++) tm_gpu_return(pool, &others[i]);
-    pool->limit = 256 << 10;
-    for (int64_t k = 4096; k >= 32; k /= 2)
-        check_multiply(context, dense_layout(TUNEMUL_Q4_0, 3, 5, k), AT_END);
-    assert_string_equal(warnings, "");
+    tunemul_context *context = open_cuda("90", (cuda_simulation){0});
+    tm_gpu *gpu = tm_gpu_of(find_strategy(context, FUSED));
+    tm_gpu_buffer any;
+    ASSERT_OK(tm_gpu_borrow(&gpu->pool, 4096, &any));
+    const tm_gpu_slice slice = {
+        tm_type_find(TUNEMUL_Q4_0), 1, 1, 32, any.handle, any.handle, any.handle, 0};
+    void *done;
+    ASSERT_OK(gpu->driver->multiply(gpu->device, &tm_cuda_methods[TM_FUSED], &slice, &done));
+    assert_true(gpu->pool.idle_count > 0);
+    tm_gpu_pool_trim(&gpu->pool);
+    ASSERT_OK(gpu->driver->wait(gpu->device, done));
+    gpu->driver->drop(gpu->device, done);
+    tm_gpu_return(&gpu->pool, &any);
     close_cuda(context);
 }
 

@@ -36,7 +36,7 @@ static tunemul_status multiply_fused(job *job) {
     const int64_t values = job->rows * job->k;
     if (tm_is_quantized(job->type)) {
         TM_TRY(borrow(job, values, &job->arguments.x_codes));
-        TM_TRY(borrow(job, values / TM_UNIT * 8, &job->arguments.x_scales));
+        TM_TRY(borrow(job, values / TM_CUDA_UNIT * 8, &job->arguments.x_scales));
         TM_TRY(start_threads(job, job->own->round, values / 4));
     }
     return start_warps(job, job->rows == 1 ? job->own->one_row : job->own->more_rows,

@@ -11,14 +11,14 @@ enum { TM_CUDA_REVISION = 1 };
 enum { TM_WARP = 32, TM_BLOCK_WARPS = 4, TM_BLOCK_THREADS = TM_WARP * TM_BLOCK_WARPS };
 
 enum {
-    TM_UNIT = 32,             // values that share an activation scale, and that one lane decodes
+    TM_CUDA_UNIT = 32,        // values that share an activation scale, and that one lane decodes
     TM_VECTOR_BYTES = 16,     // of the widest load; buffers are a whole number of these
     TM_FUSED_ROWS = 8,        // of X, for one warp
     TM_FUSED_COLUMNS = 2,     // likewise of W
     TM_RESCALED_COLUMNS = 256 // of one row of Y, for one warp
 };
 
-// Matrices are dense, and K is a multiple of TM_UNIT.
+// Matrices are dense, and K is a multiple of TM_CUDA_UNIT.
 typedef struct tm_cuda_arguments {
     const void *w, *x;
     void *y;

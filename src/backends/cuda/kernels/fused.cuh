@@ -64,7 +64,7 @@ template <typename Format, int Rows> TM_DEVICE void multiply_quantized(const tm_
     outputs<Rows> out(a);
     if (out.first_column >= a.columns) return;
     const tiles<Format, TM_FUSED_COLUMNS> tiles(a, out.first_column);
-    const int units = a.k / TM_UNIT;
+    const int units = a.k / TM_CUDA_UNIT;
     TM_ROLL for (int first = 0; first < units; first += tile_units) {
         const int count = min(tile_units, units - first);
         tiles.fetch(first, count);

@@ -55,7 +55,7 @@ template <typename Format> TM_DEVICE float4 four_weights(const unit &w, int word
 
 // A warp for each row of W, which it decodes twice: first to find the largest weight.
 template <typename Format> TM_DEVICE void expand_to_halves(const tm_cuda_arguments &a) {
-    const int column = warp_index(), units = a.k / TM_UNIT;
+    const int column = warp_index(), units = a.k / TM_CUDA_UNIT;
     if (column >= a.columns) return;
     const tiles<Format, 1> tiles(a, column);
     int largest = 0;

@@ -12,10 +12,10 @@ TM_DEVICE int code_vector(int row, int half, int unit, int units) {
 
 // A thread for every four values. Codes stay within +-127.
 template <bool FineSteps> TM_DEVICE void round_to_bytes(const tm_cuda_arguments &a) {
-    constexpr int lanes = TM_UNIT / 4, steps = FineSteps ? 15 : 1;
+    constexpr int lanes = TM_CUDA_UNIT / 4, steps = FineSteps ? 15 : 1;
     // Any smaller, and `factor` would overflow.
     constexpr int smallest_range = (127 - (FineSteps ? 117 : 119)) << 23;
-    const int units = a.k / TM_UNIT, threads = a.rows * units * lanes;
+    const int units = a.k / TM_CUDA_UNIT, threads = a.rows * units * lanes;
     const int index = min(thread_index(), threads - 1); // spare lanes must shuffle too
     const int word = index % lanes;
     const float4 x = load<float4>(a.x, index);

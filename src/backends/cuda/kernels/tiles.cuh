@@ -64,7 +64,7 @@ template <typename Format, int Columns> struct tiles {
     // A column past the last repeats it.
     TM_DEVICE tiles(const tm_cuda_arguments &a, int first_column)
         : memory(warp_memory<Columns * room>()), firsts(), skews() {
-        const int row_bytes = a.k / (TM_UNIT * Format::units) * block_bytes;
+        const int row_bytes = a.k / (TM_CUDA_UNIT * Format::units) * block_bytes;
         TM_UNROLL for (int c = 0; c < Columns; c++) {
             const char *row = static_cast<const char *>(a.w) +
                               int64_t(min(first_column + c, a.columns - 1)) * row_bytes;

@@ -1,0 +1,28 @@
+"""The plug-in with a store in which CUDA wins, on the simulated GPU."""
+
+import json
+import os
+
+import pytest
+
+from .conftest import BUILD
+from .test_devices import GIVEN, KEPT_BYTES, SHAPE
+from .test_server import compare
+
+SIMULATOR = BUILD / "tests" / "cuda"
+
+
+@pytest.mark.skipif(not SIMULATOR.exists(), reason="built without nvcc")
+def test_the_card_gets_what_it_wins(tunemul, recent_host, model, monkeypatch):
+    path = tunemul.folder / "store.json"
+    monkeypatch.setenv("TUNEMUL_STORE", str(path))
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(SIMULATOR), prepend=os.pathsep)
+    tunemul("tune", *SHAPE, "-t", "2")
+    store = json.loads(path.read_text())
+    for strategy in store["machines"][0]["shapes"][0]["strategies"]:
+        time = 1 if strategy["name"] == "cuda/fused/resident" else 100
+        for sample in strategy["samples"]:
+            sample.update(stage_us=[0, time, 0], noise=0)
+    path.write_text(json.dumps(store))
+    log = compare(tunemul, recent_host, "-m", model(), "-t", "2")[0]
+    assert int(GIVEN.search(log)[2]) == KEPT_BYTES and "backend failed" not in log
