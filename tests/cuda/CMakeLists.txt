@@ -7,7 +7,6 @@ add_library(simulated_cuda SHARED simulator/driver.c simulator/memory.c simulato
 add_library(simulated_cublas SHARED simulator/cublas.c)
 target_link_libraries(simulated_cuda PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 target_link_libraries(simulated_cublas PUBLIC simulated_cuda)
-target_link_options(simulated_cublas INTERFACE LINKER:--no-as-needed)
 target_include_directories(simulated_cuda PUBLIC ../../include ../../src)
 target_include_directories(simulated_cuda SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
 # It checks every access itself, and AddressSanitizer cannot follow it from one stack to the next.
@@ -19,11 +18,13 @@ set_target_properties(simulated_cublas PROPERTIES OUTPUT_NAME cublas
                       SOVERSION ${CUDAToolkit_VERSION_MAJOR})
 set_target_properties(simulated_cuda simulated_cublas PROPERTIES C_VISIBILITY_PRESET default
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-target_link_options(simulated_cuda PRIVATE LINKER:-Bsymbolic-functions)
+target_link_options(simulated_cuda PRIVATE -fno-sanitize=all LINKER:-Bsymbolic-functions)
+target_link_options(simulated_cublas PRIVATE -fno-sanitize=all)
 
 function(add_cuda_test name)
   add_executable(${name} ${ARGN})
-  target_link_libraries(${name} PRIVATE tunemul_test_support tunemul_internal simulated_cublas)
+  target_link_libraries(${name} PRIVATE tunemul_test_support tunemul_internal
+                        -Wl,--push-state,--no-as-needed simulated_cublas -Wl,--pop-state)
   target_include_directories(${name} PRIVATE ../unit)
   add_dependencies(${name} tunemul-cuda)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)

@@ -35,15 +35,18 @@ static void any_call_may_fail(void **state) {
     (void)state;
     problem problem = problem_open(dense_layout(TUNEMUL_Q4_0, 3, 5, 1024), AT_END);
     problem_solve(&problem, INDEPENDENT_ERRORS);
+    close_cuda(open_cuda("90", (cuda_simulation){0}));
+    const int64_t opening_calls = simulated_cuda.calls; // which are the same in each run
     for (int i = 0; i < 4; i++) {
         cuda_simulation fault = {.memory_bytes = SMALL_MEMORY,
+                                 .failing_call = i == 0 ? 0 : opening_calls,
                                  .is_fatal = i / 2,
                                  .error =
                                      i / 2 ? CUDA_ERROR_ILLEGAL_ADDRESS : CUDA_ERROR_OUT_OF_MEMORY};
         const char *method = i % 2 ? CUBLAS : FUSED;
         do set_case("%s, error %u at call %" PRId64, method, fault.error, ++fault.failing_call);
         while (survives(method, &problem, fault));
-        REQUIRE(fault.failing_call > 100);
+        REQUIRE(fault.failing_call > opening_calls + 50);
     }
     clear_case();
     problem_close(&problem);
