@@ -191,7 +191,7 @@ static void print_streaming(const json_t *shapes, cli_format format) {
         json_array_append_new(rows, row);
     }
     if (json_array_size(rows) > 0) {
-        puts("\nStreaming weights to a device beats the CPU (llama.cpp assumes from batch 32):\n");
+        puts("\nThe batch from which streaming weights to a device wins (llama.cpp assumes 32):\n");
         cli_print(format, &(cli_report){NULL, NULL, columns, rows});
     }
     json_decref(rows);
