@@ -105,8 +105,8 @@ static void ragged_columns(void **state) {
 
 static void ragged_lengths_at_every_placement(void **state) {
     (void)state;
-    static const int64_t lengths[] = {1,   3,   7,   8,   9,   15,  17,  32,  33, 95,
-                                      128, 129, 191, 224, 255, 257, 511, 520, 800};
+    static const int64_t lengths[] = {1,   3,   7,   8,   9,   15,  17,  32,  33,  95,
+                                      128, 129, 191, 224, 255, 257, 511, 520, 640, 800};
     FOR_EACH_TESTED_TYPE (type) {
         for (size_t i = 0; i < TM_COUNT(lengths); i++) {
             if (i > 0 && length_for(type, lengths[i]) == length_for(type, lengths[i - 1])) continue;

@@ -97,6 +97,7 @@ void tm_job_panel(const tm_job *job, int64_t matrix, int64_t column, tm_panel_ro
     const uint8_t *first = tm_product_w(product, matrix, column);
     panel->type = job->type;
     panel->ahead = 0;
+    panel->row_stride = product->w_strides.row;
     panel->directly = tm_cpu_prefetches_directly();
     panel->block_stride = product->w_strides.element;
     for (int64_t i = 0; i < job->kernel->columns; i++)

@@ -43,6 +43,7 @@ typedef struct tm_format {
 typedef struct tm_panel_rows {
     const tm_type *type;
     int64_t block_stride; // the block's size, unless the kernel is `strided`
+    int64_t row_stride;
     int64_t ahead; // for a dot kernel: bytes from here to the panel that follows, or 0 if none does
     bool directly; // see tm_cpu_prefetches_directly
     const uint8_t *rows[TM_WIDEST_PANEL];
