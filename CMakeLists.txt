@@ -50,7 +50,7 @@ include(cmake/opencl.cmake)
 include(cmake/cuda.cmake)
 
 add_library(tunemul SHARED src/base/openmp.c ${kernel_objects})
-target_link_libraries(tunemul PRIVATE tunemul_core OpenMP::OpenMP_C)
+target_link_libraries(tunemul PRIVATE tunemul_core tunemul_engine tunemul_tools OpenMP::OpenMP_C)
 target_include_directories(tunemul INTERFACE include)
 set_target_properties(tunemul PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 
@@ -58,10 +58,15 @@ sources_in(engine_sources src/attention src/ggml)
 add_library(tunemul_engine OBJECT ${engine_sources})
 target_link_libraries(tunemul_engine PUBLIC tunemul_core)
 
-# All of the above, with what only our own programs use.
+# What the library has and the plug-in does not.
 sources_in(tool_sources src/model src/profiler)
-add_library(tunemul_internal STATIC ${tool_sources} ${kernel_objects} src/base/openmp.c)
-target_link_libraries(tunemul_internal PUBLIC tunemul_core tunemul_engine OpenMP::OpenMP_C)
+add_library(tunemul_tools OBJECT ${tool_sources})
+target_link_libraries(tunemul_tools PUBLIC tunemul_core)
+
+# The library with nothing hidden, for our own programs.
+add_library(tunemul_internal STATIC ${kernel_objects} src/base/openmp.c)
+target_link_libraries(tunemul_internal PUBLIC tunemul_core tunemul_engine tunemul_tools
+                      OpenMP::OpenMP_C)
 
 sources_in(plugin_sources plugin)
 add_library(ggml-tunemul MODULE ${plugin_sources} ${kernel_objects})

@@ -5,8 +5,8 @@
 // tunemul_last_error() then names the cause.
 //
 // Threads. Contexts share only devices, whose products take turns. On one context, any number of
-// calls may run at once, except tunemul_tune, tunemul_register_strategy and tunemul_destroy: each
-// of these must run alone. Calls that take no context may run at any time.
+// calls may run at once, except tunemul_tune, tunemul_probe, tunemul_register_strategy and
+// tunemul_destroy: each of these must run alone. Calls that take no context may run at any time.
 //
 // Structs that start with `struct_size` may grow. Set that field to the struct's sizeof and zero
 // the fields that you do not use.
@@ -299,6 +299,51 @@ TUNEMUL_API tunemul_status tunemul_estimate(const tunemul_context *context, tune
 TUNEMUL_API tunemul_status tunemul_validate_store(const tunemul_context *context, const char *path,
                                                   void (*mismatch)(void *user, const char *message),
                                                   void *user);
+
+// ---- Profiles ----
+
+// What one or more machines can do. docs/profile.md describes each probe, and the JSON that holds
+// its results.
+typedef struct tunemul_profile tunemul_profile;
+
+enum {
+    TUNEMUL_PROBE_CPU = 1,
+    TUNEMUL_PROBE_MEMORY = 2,
+    TUNEMUL_PROBE_DISK = 4,
+    TUNEMUL_PROBE_DEVICES = 8,
+    TUNEMUL_PROBE_MODEL = 16
+};
+
+typedef struct tunemul_probe_options {
+    size_t struct_size;
+    int64_t probes;       // a sum of TUNEMUL_PROBE_ values; 0 for all
+    const char *name;     // the machine's; NULL for its host name
+    int64_t rank;         // its place among several machines
+    const char *model;    // a file or a preset, or NULL
+    const char *folder;   // on the disk to measure; NULL for the model's, else the current one
+    int64_t disk_threads; // up to 1024; 0 for the context's count
+    const char *ggml;     // a folder of ggml's libraries, which stay loaded for good; or NULL
+    const char *backends; // measure only these, ours or ggml's; NULL for all but a CPU's OpenCL
+    const tunemul_type *types; // measure only these and the model's; NULL for all
+    size_t type_count;
+    int64_t passes;        // the most runs of each case, up to 1000; 0 for 11
+    double budget_seconds; // 0 for 20
+    // Called often. Return false to stop, with no profile.
+    bool (*progress)(void *user, double fraction_done);
+    void *user;
+} tunemul_probe_options;
+
+// Runs one probe or several, which then take turns. One that fails is recorded as missing, with the
+// reason, and does not fail the call. `options` may be NULL.
+TUNEMUL_API tunemul_status tunemul_probe(tunemul_context *context,
+                                         const tunemul_probe_options *options,
+                                         tunemul_profile **profile);
+
+// The JSON ends with a zero byte, and is released with free().
+TUNEMUL_API tunemul_status tunemul_profile_serialize(const tunemul_profile *profile, char **json);
+TUNEMUL_API tunemul_status tunemul_profile_parse(const char *json, size_t bytes,
+                                                 tunemul_profile **profile);
+TUNEMUL_API void tunemul_profile_free(tunemul_profile *profile);
 
 #ifdef __cplusplus
 }

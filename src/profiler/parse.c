@@ -1,0 +1,186 @@
+// A profile from JSON, which a person or a later release may have written.
+#include <errno.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "profiler/schema.h"
+
+// Far more than any profile, and far less than a model that was named by mistake.
+enum { LARGEST_FILE = 32 << 20 };
+
+// Messages start with the key, and gain its path on the way out.
+static tunemul_status must_be(const char *key, const char *what) {
+    return TM_FAIL(TUNEMUL_DAMAGED, "%s must be %s", key, what);
+}
+
+// A null counts as no value.
+static const json_t *value_of(const json_t *json, const char *key) {
+    const json_t *value = json_object_get(json, key);
+    return json_is_null(value) ? NULL : value;
+}
+
+static tunemul_status read_text(const json_t *json, const char *key, bool required, char *text,
+                                size_t size) {
+    const json_t *value = value_of(json, key);
+    if (value && !json_is_string(value)) return must_be(key, "a string");
+    if (value) tm_set_text(text, size, json_string_value(value));
+    return required && text[0] == '\0' ? must_be(key, "given") : TUNEMUL_OK;
+}
+
+// Some tools write 16000000000 as 1.6e10.
+static bool read_whole(const json_t *value, int64_t *whole) {
+    const double number = json_number_value(value);
+    if (json_is_integer(value)) *whole = json_integer_value(value);
+    else if (json_is_real(value) && fabs(number) < 0x1p63 && number == floor(number))
+        *whole = (int64_t)number;
+    else return false;
+    return true;
+}
+
+static tunemul_status read_count(const json_t *value, const tm_field *field, int64_t *count) {
+    *count = field->kind == TM_FIELD_COUNT ? TM_UNKNOWN : 0;
+    if (!value && !field->required) return TUNEMUL_OK;
+    if (read_whole(value, count) && *count >= field->required) return TUNEMUL_OK;
+    return must_be(field->key, field->required ? "a whole number above 0" : "a whole number");
+}
+
+static tunemul_status read_rate(const json_t *json, const tm_field *field, tm_rate *rate) {
+    char key[TM_NAME_BYTES];
+    const json_t *median = value_of(json, field->key);
+    if (!median) {
+        TM_TRY(read_text(json, tm_field_key(field, "missing", key), false, rate->missing,
+                         sizeof rate->missing));
+        if (json_object_get(json, field->key) && rate->missing[0] == '\0')
+            tm_rate_miss(rate, "the profile does not say why");
+        return TUNEMUL_OK;
+    }
+    rate->median = json_number_value(median);
+    if (!tm_rate_is_known(rate)) return must_be(field->key, "a number above 0, or null");
+    const json_t *spread = value_of(json, tm_field_key(field, "spread", key));
+    rate->spread = spread ? json_number_value(spread) : NAN;
+    if (spread && (!json_is_number(spread) || rate->spread < 0))
+        return must_be(key, "a number that is not negative");
+    return TUNEMUL_OK;
+}
+
+// NOLINTBEGIN(misc-no-recursion): no deeper than the tables
+static tunemul_status read_fields(const json_t *json, const tm_field *fields, void *object);
+
+static tunemul_status read_object(const json_t *json, const char *key, const tm_field *fields,
+                                  void *object) {
+    if (json && !json_is_object(json)) return must_be(key, "an object");
+    if (!json && fields->kind == TM_FIELD_MISSING)
+        tm_set_text((char *)object + fields->offset, fields->bytes, "the profile does not have it");
+    const tunemul_status status = read_fields(json, fields, object);
+    if (status != TUNEMUL_DAMAGED) return status;
+    return TM_FAIL(status, "%s.%s", key, tunemul_last_error());
+}
+
+static tunemul_status read_list(const json_t *list, const tm_field *field, void *object) {
+    if (list && !json_is_array(list)) return must_be(field->key, "an array");
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        char key[2 * TM_NAME_BYTES];
+        snprintf(key, sizeof key, "%s[%zu]", field->key, i);
+        void *item = tm_field_add_item(field, object);
+        if (!item) return TM_OUT_OF_MEMORY();
+        TM_TRY(read_object(json_array_get(list, i), key, field->fields, item));
+    }
+    return TUNEMUL_OK;
+}
+
+static tunemul_status read_field(const json_t *json, const tm_field *field, void *object) {
+    const json_t *value = value_of(json, field->key);
+    void *member = (char *)object + field->offset;
+    switch (field->kind) {
+    case TM_FIELD_TEXT:
+    case TM_FIELD_MISSING:
+        return read_text(json, field->key, field->required, member, field->bytes);
+    case TM_FIELD_FLAG:
+        *(bool *)member = json_is_true(value);
+        return !value || json_is_boolean(value) ? TUNEMUL_OK : must_be(field->key, "true or false");
+    case TM_FIELD_COUNT:
+    case TM_FIELD_DETAIL: return read_count(value, field, member);
+    case TM_FIELD_RATE: return read_rate(json, field, member);
+    case TM_FIELD_OBJECT: return read_object(value, field->key, field->fields, member);
+    case TM_FIELD_LIST: return read_list(value, field, object);
+    default: return TUNEMUL_OK;
+    }
+}
+
+static tunemul_status read_fields(const json_t *json, const tm_field *fields, void *object) {
+    for (const tm_field *field = fields; field->key; field++)
+        TM_TRY(read_field(json, field, object));
+    // Values that someone filled in count for more than the note that they left beside them.
+    if (fields->kind == TM_FIELD_MISSING)
+        for (const tm_field *field = fields + 1; field->key; field++)
+            if (value_of(json, field->key)) *((char *)object + fields->offset) = '\0';
+    return TUNEMUL_OK;
+}
+// NOLINTEND(misc-no-recursion)
+
+static tunemul_status read_document(const json_t *document, tunemul_profile **profile) {
+    int64_t version;
+    if (!read_whole(json_object_get(document, "version"), &version) || version < 1)
+        return TM_FAIL(TUNEMUL_DAMAGED, "it has no version");
+    if (version > TM_PROFILE_VERSION)
+        return TM_FAIL(TUNEMUL_NEWER, "it has version %lld, and this release reads up to %d",
+                       (long long)version, TM_PROFILE_VERSION);
+    if (json_array_size(json_object_get(document, "nodes")) == 0)
+        return TM_FAIL(TUNEMUL_DAMAGED, "it has no nodes");
+    if (!*profile) *profile = calloc(1, sizeof **profile);
+    return *profile ? read_fields(document, tm_profile_fields, *profile) : TM_OUT_OF_MEMORY();
+}
+
+static bool starts_with(const char *text, size_t bytes, const char *start) {
+    return bytes >= strlen(start) && memcmp(text, start, strlen(start)) == 0;
+}
+
+static tunemul_status add_nodes(const char *text, size_t bytes, tunemul_profile **profile) {
+    if (bytes == 0) return TM_FAIL(TUNEMUL_DAMAGED, "it is empty");
+    if (starts_with(text, bytes, "GGUF")) return TM_FAIL(TUNEMUL_DAMAGED, "it is a model");
+    if (starts_with(text, bytes, "\xff\xfe") || starts_with(text, bytes, "\xfe\xff"))
+        return TM_FAIL(TUNEMUL_DAMAGED, "it is in UTF-16; save it as UTF-8");
+    const size_t mark = starts_with(text, bytes, "\xef\xbb\xbf") ? 3 : 0;
+    json_error_t error;
+    json_t *document = json_loadb(text + mark, bytes - mark, JSON_REJECT_DUPLICATES, &error);
+    if (!document && json_error_code(&error) == json_error_out_of_memory) return TM_OUT_OF_MEMORY();
+    if (!document) return TM_FAIL(TUNEMUL_DAMAGED, "line %d: %s", error.line, error.text);
+    const tunemul_status status = read_document(document, profile);
+    json_decref(document);
+    return status;
+}
+
+tunemul_status tunemul_profile_parse(const char *json, size_t bytes, tunemul_profile **profile) {
+    if (!profile) return TM_FAIL(TUNEMUL_INVALID, "there is nowhere to put the profile");
+    *profile = NULL;
+    if (!json) return TM_FAIL(TUNEMUL_INVALID, "the JSON is NULL");
+    const tunemul_status status = add_nodes(json, bytes, profile);
+    if (status == TUNEMUL_OK) return status;
+    tunemul_profile_free(*profile);
+    *profile = NULL;
+    return TM_FAIL(status, "cannot read the profile: %s", tunemul_last_error());
+}
+
+static tunemul_status add_stream(FILE *file, tunemul_profile **profile) {
+    char *text = malloc(LARGEST_FILE);
+    if (!text) return TM_OUT_OF_MEMORY();
+    const size_t bytes = fread(text, 1, LARGEST_FILE, file);
+    tunemul_status status =
+        ferror(file) ? TM_FAIL(TUNEMUL_IO, "%s", strerror(errno)) : add_nodes(text, bytes, profile);
+    if (status == TUNEMUL_DAMAGED && bytes == LARGEST_FILE && text[0] == '{')
+        status = TM_FAIL(status, "it is larger than %d MiB", LARGEST_FILE >> 20);
+    free(text);
+    return status;
+}
+
+tunemul_status tm_profile_load(const char *path, tunemul_profile **profile) {
+    const bool is_input = strcmp(path, "-") == 0;
+    FILE *file = is_input ? stdin : fopen(path, "rbe");
+    const tunemul_status status =
+        file ? add_stream(file, profile) : TM_FAIL(TUNEMUL_IO, "%s", strerror(errno));
+    if (file && !is_input) fclose(file);
+    if (status == TUNEMUL_OK) return status;
+    return TM_FAIL(status, "cannot read the profile %s: %s", path, tunemul_last_error());
+}
