@@ -48,18 +48,25 @@ static tunemul_status add_shape(tm_model *model, tm_model_shape shape) {
     return TUNEMUL_OK;
 }
 
-static tunemul_status add_weights(tm_model *model) {
-    bool has_output = false;
+bool tm_model_is_tied(const tm_model *model) {
     for (size_t i = 0; i < model->tensor_count; i++)
-        has_output |= strcmp(model->tensors[i].name, "output.weight") == 0;
-    const int64_t experts_used = tm_model_count(model, "expert_used_count", 0, 0);
+        if (strcmp(model->tensors[i].name, "output.weight") == 0) return false;
+    return true;
+}
+
+int64_t tm_matrices_used(const tm_model *model, const tm_tensor *tensor, bool tied) {
+    if (!is_multiplied(tensor, !tied)) return 0;
+    const int64_t experts_used =
+        strstr(tensor->name, "exps.") ? tm_model_count(model, "expert_used_count", 0, 0) : 0;
+    return experts_used > 0 ? tm_min(experts_used, tensor->sides[2]) : tensor->sides[2];
+}
+
+static tunemul_status add_weights(tm_model *model) {
+    const bool tied = tm_model_is_tied(model);
     for (size_t i = 0; i < model->tensor_count; i++) {
         const tm_tensor *tensor = &model->tensors[i];
-        if (!is_multiplied(tensor, has_output)) continue;
-        const int64_t matrices = tensor->sides[2];
-        const int64_t used = experts_used > 0 && strstr(tensor->name, "exps.")
-                                 ? tm_min(experts_used, matrices)
-                                 : matrices;
+        const int64_t matrices = tensor->sides[2], used = tm_matrices_used(model, tensor, tied);
+        if (used == 0) continue;
         TM_TRY(add_shape(
             model, (tm_model_shape){.shape = {tensor->type, tensor->sides[1], tensor->sides[0]},
                                     .count = matrices,
