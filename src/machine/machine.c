@@ -78,23 +78,31 @@ void tm_machine_choose_threads(tm_machine *machine, int threads) {
 
 static void allow(void *allowed, int processor) { hwloc_bitmap_set(allowed, (unsigned)processor); }
 
-static tunemul_status detect_topology(tm_topology *topology) {
+tunemul_status tm_hardware_visit(tm_hardware_visitor visit, void *user) {
     hwloc_topology_t hardware;
     if (hwloc_topology_init(&hardware) != 0) return TM_OUT_OF_MEMORY();
     hwloc_topology_set_flags(hardware, HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING);
     hwloc_cpuset_t allowed = hwloc_bitmap_alloc();
     const bool loaded = allowed && hwloc_topology_load(hardware) == 0;
+    tunemul_status status = TUNEMUL_OK;
     if (loaded) {
         if (hwloc_get_cpubind(hardware, allowed, HWLOC_CPUBIND_PROCESS) != 0)
             hwloc_bitmap_fill(allowed);
         // Under OMP_PROC_BIND the runtime has already pinned this thread to its first place.
         tm_openmp_processors(allow, allowed);
-        tm_topology_read(hardware, allowed, topology);
-        topology->quota = tm_cgroup_cpu_quota("");
+        status = visit(hardware, allowed, user);
     }
     hwloc_bitmap_free(allowed);
     hwloc_topology_destroy(hardware);
-    return loaded ? TUNEMUL_OK : TM_FAIL(TUNEMUL_FAILED, "hwloc cannot read the CPU's topology");
+    return loaded ? status : TM_FAIL(TUNEMUL_FAILED, "hwloc cannot read the CPU's topology");
+}
+
+static tunemul_status read_topology(hwloc_topology_t hardware, hwloc_const_cpuset_t allowed,
+                                    void *user) {
+    tm_topology *topology = user;
+    tm_topology_read(hardware, allowed, topology);
+    topology->quota = tm_cgroup_cpu_quota("");
+    return TUNEMUL_OK;
 }
 
 tunemul_status tm_machine_detect(int64_t threads, const char *isa_ceiling, tm_machine *machine) {
@@ -102,7 +110,7 @@ tunemul_status tm_machine_detect(int64_t threads, const char *isa_ceiling, tm_ma
         return TM_FAIL(TUNEMUL_INVALID, "%" PRId64 " threads: the limit is %d", threads,
                        TM_MAX_THREADS);
     TM_TRY(tm_isa_detect(isa_ceiling, &machine->isa));
-    TM_TRY(detect_topology(&machine->topology));
+    TM_TRY(tm_hardware_visit(read_topology, &machine->topology));
     tm_machine_choose_threads(machine, (int)threads);
     return TUNEMUL_OK;
 }

@@ -26,6 +26,11 @@ typedef struct tm_machine {
 // `threads` is a ceiling, or 0; `isa_ceiling` may be NULL.
 tunemul_status tm_machine_detect(int64_t threads, const char *isa_ceiling, tm_machine *machine);
 
+// Shows `visit` this machine, and the processors of it that this process may use.
+typedef tunemul_status (*tm_hardware_visitor)(hwloc_topology_t hardware,
+                                              hwloc_const_cpuset_t allowed, void *user);
+tunemul_status tm_hardware_visit(tm_hardware_visitor visit, void *user);
+
 // The two halves of detection, apart so that other machines can be tested.
 void tm_topology_read(hwloc_topology_t hardware, hwloc_const_cpuset_t allowed,
                       tm_topology *topology);

@@ -1,0 +1,38 @@
+// What the probes ask of the operating system beyond POSIX. Each system_*.c answers for one.
+#pragma once
+
+#include "base/status.h"
+
+// Of the buffers, offsets and lengths of uncached files.
+enum { TM_DISK_BLOCK = 4096 };
+
+typedef struct tm_system_memory {
+    int64_t total_bytes, available_bytes, swap_total_bytes, swap_available_bytes;
+} tm_system_memory;
+
+// Within this process's limits. `root` goes before the kernel's files: it is "" outside tests.
+tunemul_status tm_system_read_memory(const char *root, tm_system_memory *memory);
+
+typedef struct tm_volume {
+    int64_t free_bytes; // for a user without privileges
+    bool read_only, memory_backed;
+} tm_volume;
+
+// The rest return -1 and set errno if they fail.
+int tm_system_read_volume(const char *folder, tm_volume *volume);
+
+// A descriptor of a new file that has no name, and so ends with the process.
+int tm_system_open_scratch(const char *folder);
+
+// Makes reads and writes go past the page cache.
+int tm_system_bypass_cache(int file);
+
+// Gives an empty file its blocks and its length, since writes that extend one take turns.
+int tm_system_reserve(int file, int64_t bytes);
+
+// Returns when what was written has left the disk's own cache too.
+int tm_system_flush(int file);
+
+// For a system or a file system that cannot make a file without a name. It has one, and is empty,
+// for the time between two calls.
+int tm_open_and_unlink(const char *folder);

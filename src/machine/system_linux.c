@@ -1,0 +1,54 @@
+#include "machine/system.h"
+
+#if defined(__linux__)
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/statfs.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include "base/size.h"
+#include "machine/cgroup.h"
+
+static tunemul_status read_size(const char *root, const char *label, int64_t *bytes) {
+    const int64_t kibibytes = tm_read_labelled(root, "proc/meminfo", label);
+    if (kibibytes < 0) return TM_FAIL(TUNEMUL_IO, "/proc/meminfo has no line '%s'", label);
+    *bytes = tm_mul(kibibytes, 1024);
+    return TUNEMUL_OK;
+}
+
+tunemul_status tm_system_read_memory(const char *root, tm_system_memory *memory) {
+    TM_TRY(read_size(root, "MemTotal:", &memory->total_bytes));
+    TM_TRY(read_size(root, "MemAvailable:", &memory->available_bytes));
+    TM_TRY(read_size(root, "SwapTotal:", &memory->swap_total_bytes));
+    TM_TRY(read_size(root, "SwapFree:", &memory->swap_available_bytes));
+    tm_cgroup_limit_memory(root, memory);
+    return TUNEMUL_OK;
+}
+
+int tm_system_read_volume(const char *folder, tm_volume *volume) {
+    struct statfs about;
+    if (statfs(folder, &about) != 0) return -1;
+    const uint32_t type = (uint32_t)about.f_type;
+    *volume = (tm_volume){.free_bytes = tm_mul((int64_t)about.f_bavail, about.f_frsize),
+                          .read_only = about.f_flags & ST_RDONLY,
+                          .memory_backed = type == TMPFS_MAGIC || type == RAMFS_MAGIC ||
+                                           type == HUGETLBFS_MAGIC};
+    return 0;
+}
+
+int tm_system_open_scratch(const char *folder) {
+    const int file = open(folder, O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
+    return file < 0 && errno == EOPNOTSUPP ? tm_open_and_unlink(folder) : file;
+}
+
+int tm_system_bypass_cache(int file) { return fcntl(file, F_SETFL, O_DIRECT); }
+
+int tm_system_reserve(int file, int64_t bytes) {
+    if (fallocate(file, 0, 0, bytes) == 0) return 0;
+    return errno == EOPNOTSUPP ? ftruncate(file, bytes) : -1;
+}
+
+int tm_system_flush(int file) { return fdatasync(file); }
+#endif
