@@ -15,14 +15,14 @@ tunemul_status tm_ggml_find(void *library, const char *name, void *function) {
 #define FIND(result, name, arguments) TM_TRY(tm_ggml_find(library, "ggml_" #name, &ggml->name));
 
 tunemul_status tm_ggml_bind(void *library, tm_ggml *ggml) {
-    *ggml = (tm_ggml){0};
+    *ggml = (tm_ggml){.library = library};
     GG_MAINLINE_FUNCTIONS(FIND)
     GG_COMMON_FUNCTIONS(FIND)
     return TUNEMUL_OK;
 }
 
 static tunemul_status bind_fork(void *library, tm_ggml *ggml) {
-    *ggml = (tm_ggml){.is_fork = true};
+    *ggml = (tm_ggml){.library = library, .is_fork = true};
     GG_FORK_FUNCTIONS(FIND)
     GG_COMMON_FUNCTIONS(FIND)
     return tm_ggml_find(library, "iqk_repack_tensor", &ggml->fork_repack);
@@ -30,7 +30,7 @@ static tunemul_status bind_fork(void *library, tm_ggml *ggml) {
 
 // `*library` is NULL if the folder has no such file.
 static tunemul_status load(const char *folder, const char *name, void **library) {
-    static const char *const endings[] = {"so", "so.0"};
+    static const char *const endings[] = {"so", "so.0", "dylib"};
     *library = NULL;
     for (size_t i = 0; i < TM_COUNT(endings) && !*library; i++) {
         char path[TM_PATH_BYTES];

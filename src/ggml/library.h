@@ -7,6 +7,7 @@
 #define TM_GGML_FIELD(result, name, arguments) result(*name) arguments; // NOLINT: a declarator
 
 typedef struct tm_ggml {
+    void *library; // dlopen's handle
     GG_COMMON_FUNCTIONS(TM_GGML_FIELD)
     GG_MAINLINE_FUNCTIONS(TM_GGML_FIELD)
     GG_FORK_FUNCTIONS(TM_GGML_FIELD)

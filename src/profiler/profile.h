@@ -73,14 +73,16 @@ typedef struct tm_profile_backend {
     char reason[TM_TEXT_BYTES];
 } tm_profile_backend;
 
-#define TM_OPERATION_PRODUCT "product"     // 2 * batch * n * k operations
+#define TM_OPERATION_PRODUCT "product" // 2 * batch * n * k operations
+#define TM_OPERATION_EXPERTS                                                                       \
+    "experts" // that for each of `experts` matrices, with rows routed to them
 #define TM_OPERATION_ATTENTION "attention" // 4 * batch * heads * n * k: n keys, of length k
 
 typedef struct tm_device_rate {
     char operation[TM_NAME_BYTES];
     char type[TM_NAME_BYTES]; // of the weights or the KV cache, as tm_type_label has it
     int64_t batch, n, k;
-    int64_t heads, kv_heads;      // 0 in a product
+    int64_t experts, heads, kv_heads; // 0 in the other operations
     int64_t threads;              // the node's, but for some products that compare thread counts
     char strategy[TM_NAME_BYTES]; // ours, or ggml's buffer type
     bool repacked;                // ggml keeps a copy of such weights beside the mapped file

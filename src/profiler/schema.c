@@ -68,8 +68,8 @@ static const tm_field backend[] = {NAME(name), FLAG(available), TEXT(reason), {0
 
 #define OWNER tm_device_rate
 static const tm_field device_rate[] = {
-    NAME(operation), NAME(type), SIDE(batch), SIDE(n), SIDE(k), DETAIL(heads), DETAIL(kv_heads),
-    DETAIL(threads), TEXT(strategy), FLAG(repacked), RATE(gflops), {0}};
+    NAME(operation), NAME(type), SIDE(batch), SIDE(n), SIDE(k), DETAIL(experts), DETAIL(heads),
+    DETAIL(kv_heads), DETAIL(threads), TEXT(strategy), FLAG(repacked), RATE(gflops), {0}};
 #undef OWNER
 
 #define OWNER tm_profile_device

@@ -19,7 +19,7 @@ typedef struct tm_gpu {
     const void *key; // the driver's name for the hardware
     const tm_gpu_driver *driver;
     void *device;
-    bool is_cpu;
+    bool is_cpu, is_integrated;
     tm_gpu_pool pool;
     pid_t process;        // a driver's threads do not survive a fork
     pthread_mutex_t turn; // held for a whole product or upload; guards all down to `loss`
@@ -31,7 +31,7 @@ typedef struct tm_gpu {
     int64_t holders;     // contexts and resident weights
 } tm_gpu;
 
-// Sets `driver`, `device` and `is_cpu`, and opens the pool.
+// Sets `driver`, `device`, `is_cpu` and `is_integrated`, and opens the pool.
 typedef tunemul_status (*tm_gpu_opener)(const void *user, tm_gpu *gpu);
 
 // Calls `open` unless the device is open already.

@@ -153,6 +153,7 @@ tunemul_status tm_opencl_open(const void *info, tm_gpu *gpu) {
     gpu->driver = &driver;
     gpu->device = cl;
     gpu->is_cpu = cl->info.is_cpu;
+    gpu->is_integrated = cl->info.is_integrated;
     tm_gpu_pool_open(&gpu->pool, &driver, cl, cl->info.memory_bytes, cl->info.largest_buffer);
     return TUNEMUL_OK;
 }

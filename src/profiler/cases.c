@@ -1,0 +1,201 @@
+#include "profiler/cases.h"
+
+#include "base/memory.h"
+#include "base/size.h"
+#include "tuner/workload.h"
+
+enum { SHORTEST_SIDE = 256, LONGEST_SIDE = 16384, TINY_ROW = 64 };
+enum { EXPERT_N = 1024, EXPERT_K = 2048, CPU_QUERIES = 128, GROUPED_HEADS = 8, HEAD = 128 };
+
+// Measured on every device. The other types follow as time allows, the most used first.
+static const tunemul_type usual_types[] = {TUNEMUL_Q4_K, TUNEMUL_Q6_K, TUNEMUL_Q8_0,
+                                           TUNEMUL_F16,  TUNEMUL_F32,  TUNEMUL_Q4_0};
+static const tunemul_type common_types[] = {TUNEMUL_Q5_K,   TUNEMUL_Q5_0, TUNEMUL_MXFP4,
+                                            TUNEMUL_IQ4_XS, TUNEMUL_Q3_K, TUNEMUL_BF16};
+
+static const tm_wanted_type *find_wish(const tm_wishes *wishes, tunemul_type type) {
+    for (size_t i = 0; i < wishes->type_count; i++)
+        if (wishes->types[i].shape.type == type) return &wishes->types[i];
+    return NULL;
+}
+
+static bool is_output(const tm_parts *parts, tunemul_shape shape) {
+    for (size_t i = 0; i < parts->output.weight_count; i++) {
+        const tm_tensor *tensor = parts->output.weights[i].tensor;
+        if (tensor->sides[0] == shape.k && tensor->sides[1] == shape.n) return true;
+    }
+    return false;
+}
+
+// The model's heaviest. The output layer, which a prompt meets only once, is the last resort.
+static tunemul_shape shape_for(tunemul_type type, const tm_model *model, const tm_parts *parts) {
+    tunemul_shape found = {type, TM_USUAL_SIDE, TM_USUAL_SIDE};
+    for (size_t i = 0; model && i < model->shape_count; i++) {
+        const tm_model_shape *shape = &model->shapes[i];
+        if (shape->shape.type != type || tm_min(shape->shape.n, shape->shape.k) < SHORTEST_SIDE)
+            continue;
+        found = shape->shape;
+        if (shape->count > 1 || !is_output(parts, found)) break;
+    }
+    return found;
+}
+
+static void wish(tm_wishes *wishes, tunemul_shape shape, bool optional) {
+    if (find_wish(wishes, shape.type) || wishes->type_count == TM_MOST_TYPES) return;
+    wishes->types[wishes->type_count++] = (tm_wanted_type){shape, optional};
+    wishes->longest_side =
+        tm_max(wishes->longest_side, tm_min(tm_max(shape.n, shape.k), LONGEST_SIDE));
+}
+
+void tm_wishes_make(const tm_machine *machine, const tunemul_type *types, size_t count,
+                    const tm_model *model, const tm_parts *parts, tm_wishes *wishes) {
+    *wishes = (tm_wishes){.machine = machine, .longest_side = TM_USUAL_SIDE};
+    for (size_t i = 0; model && i < model->shape_count; i++)
+        wish(wishes, shape_for(model->shapes[i].shape.type, model, parts), false);
+    for (size_t i = 0; i < (types ? count : TM_COUNT(usual_types)); i++)
+        wish(wishes, shape_for(types ? types[i] : usual_types[i], NULL, NULL), false);
+    if (types) return;
+    for (size_t i = 0; i < TM_COUNT(common_types); i++)
+        wish(wishes, shape_for(common_types[i], NULL, NULL), true);
+    for (const tm_type *const *type = tm_types; *type; type++)
+        wish(wishes, shape_for((*type)->id, NULL, NULL), true);
+}
+
+static void add(tm_cases *cases, tm_case item) {
+    tm_case *items = tm_grow(cases->items, cases->count, sizeof *items);
+    cases->is_incomplete |= !items;
+    if (!items) return;
+    cases->items = items;
+    items[cases->count++] = item;
+}
+
+static tm_work bytes_work(tm_work_kind kind, int64_t bytes, int threads) {
+    return (tm_work){.kind = kind,
+                     .type = TUNEMUL_F32,
+                     .batch = 1,
+                     .n = bytes / (int64_t)sizeof(float) / TM_USUAL_SIDE,
+                     .k = TM_USUAL_SIDE,
+                     .threads = threads};
+}
+
+void tm_add_read_cases(tm_cases *cases, const tm_machine *machine) {
+    const int64_t bytes = tm_rotation_bytes(machine->topology.cache_bytes);
+    for (int threads = 1; threads <= TM_MAX_THREADS; threads++) {
+        bool wanted = false;
+        for (int i = 0; i < machine->thread_count_total; i++)
+            wanted |= threads == machine->thread_counts[i] ||
+                      (threads < machine->thread_counts[i] && (threads & (threads - 1)) == 0);
+        if (wanted) add(cases, (tm_case){.work = bytes_work(TM_WORK_READ, bytes, threads)});
+    }
+}
+
+void tm_add_lookup_case(tm_cases *cases, const tm_machine *machine, const tm_tensor *table) {
+    add(cases, (tm_case){.work = {.kind = TM_WORK_LOOKUP,
+                                  .type = table->type,
+                                  .batch = 1,
+                                  .n = 1,
+                                  .k = table->sides[0],
+                                  .threads = tm_machine_threads(machine)}});
+}
+
+// One device's cases.
+typedef struct listing {
+    tm_cases *cases;
+    const tm_wishes *wishes;
+    size_t device;
+    bool is_ggml, is_cpu, is_gpu;
+} listing;
+
+static void list(const listing *listing, tm_work work, bool optional) {
+    if (work.threads == 0) work.threads = tm_machine_threads(listing->wishes->machine);
+    add(listing->cases, (tm_case){.work = work, .optional = optional, .device = listing->device});
+}
+
+static tm_work product_work(tunemul_shape shape, int64_t batch, int threads) {
+    const tm_type *type = tm_type_find(shape.type);
+    const int64_t k = tm_min(shape.k, LONGEST_SIDE);
+    const int64_t most = type ? TM_MOST_WORK_BYTES / tm_row_bytes(type, k) / 64 * 64 : shape.n;
+    return (tm_work){.kind = TM_WORK_PRODUCT,
+                     .type = shape.type,
+                     .batch = batch,
+                     .n = tm_min(tm_min(shape.n, most), LONGEST_SIDE),
+                     .k = k,
+                     .whole = shape,
+                     .threads = threads};
+}
+
+static void list_products(const listing *listing, const tm_wanted_type *wanted) {
+    // ggml has kernels of its own for experts, whereas we give each the product of its rows.
+    const bool routes = listing->is_ggml && (listing->is_cpu || listing->is_gpu);
+    const tm_work experts = {.kind = TM_WORK_EXPERTS,
+                             .type = wanted->shape.type,
+                             .batch = TM_EXPERT_BATCH,
+                             .n = EXPERT_N,
+                             .k = EXPERT_K};
+    list(listing, product_work(wanted->shape, 1, 0), wanted->optional);
+    if (listing->is_ggml || listing->is_cpu)
+        list(listing, routes ? experts : product_work(wanted->shape, TM_EXPERT_BATCH, 0),
+             wanted->optional);
+    list(listing, product_work(wanted->shape, TM_PROMPT_BATCH, 0), wanted->optional);
+}
+
+static void list_thread_counts(const listing *listing) {
+    const tm_machine *machine = listing->wishes->machine;
+    const tm_wanted_type *wanted = find_wish(listing->wishes, TUNEMUL_Q4_K);
+    if (!wanted && listing->wishes->type_count > 0) wanted = &listing->wishes->types[0];
+    for (int i = 1; wanted && i < machine->thread_count_total; i++) {
+        list(listing, product_work(wanted->shape, 1, machine->thread_counts[i]), false);
+        list(listing, product_work(wanted->shape, TM_PROMPT_BATCH, machine->thread_counts[i]),
+             false);
+    }
+}
+
+// Other head lengths and groups tell the cost of a key from that of its bytes and its arithmetic.
+static void list_attention(const listing *listing) {
+    static const struct {
+        tunemul_type type;
+        int64_t kv_heads, length;
+    } kinds[] = {{TUNEMUL_F16, GROUPED_HEADS, HEAD},
+                 {TUNEMUL_F16, GROUPED_HEADS, HEAD / 2},
+                 {TUNEMUL_F16, TM_HEADS, HEAD},
+                 {TUNEMUL_Q8_0, GROUPED_HEADS, HEAD},
+                 {TUNEMUL_Q4_0, GROUPED_HEADS, HEAD}};
+    for (size_t i = 0; i < TM_COUNT(kinds); i++) {
+        const bool is_rare = kinds[i].type == TUNEMUL_Q4_0; // the plug-in leaves it to ggml
+        if (!find_wish(listing->wishes, kinds[i].type) || (is_rare && !listing->is_ggml)) continue;
+        tm_work work = {.kind = TM_WORK_ATTENTION,
+                        .type = kinds[i].type,
+                        .batch = 1,
+                        .n = TM_USUAL_SIDE,
+                        .k = kinds[i].length,
+                        .kv_heads = kinds[i].kv_heads};
+        list(listing, work, is_rare);
+        work.batch = listing->is_cpu ? CPU_QUERIES : TM_PROMPT_BATCH;
+        if (work.kv_heads == GROUPED_HEADS) list(listing, work, is_rare);
+    }
+}
+
+void tm_add_device_cases(tm_cases *cases, const tm_wishes *wishes, const tm_node *node,
+                         size_t device) {
+    const char *kind = node->devices[device].kind;
+    const bool is_cpu = strcmp(kind, TM_KIND_CPU) == 0;
+    const listing listing = {cases,  wishes,
+                             device, strcmp(node->devices[device].source, TM_SOURCE_GGML) == 0,
+                             is_cpu, !is_cpu && strcmp(kind, TM_KIND_ACCELERATOR) != 0};
+    const bool runs_layers = is_cpu || (listing.is_ggml && listing.is_gpu);
+    for (size_t i = 0; i < wishes->type_count; i++)
+        if (!wishes->types[i].optional || listing.is_ggml || is_cpu)
+            list_products(&listing, &wishes->types[i]);
+    if (is_cpu) list_thread_counts(&listing);
+    if (listing.is_gpu)
+        list(&listing, bytes_work(TM_WORK_UPLOAD, TM_MOST_WORK_BYTES / 2, 0), false);
+    if (!runs_layers) return;
+    list(&listing, (tm_work){.kind = TM_WORK_NODE, .batch = 1, .k = TINY_ROW}, false);
+    if (listing.is_ggml) {
+        list(&listing, (tm_work){.kind = TM_WORK_GRAPH, .batch = 1, .k = TINY_ROW}, false);
+        list(&listing,
+             (tm_work){.kind = TM_WORK_ELEMENTWISE, .batch = TM_PROMPT_BATCH, .k = TM_USUAL_SIDE},
+             false);
+    }
+    list_attention(&listing);
+}

@@ -1,0 +1,93 @@
+#include "profiler/ggml_graphs.h"
+
+#include "base/size.h"
+#include "profiler/operands.h"
+
+int tm_graph_weight_count(const tm_work *work) {
+    if (work->kind == TM_WORK_ATTENTION) return 2;
+    return work->kind == TM_WORK_PRODUCT || work->kind == TM_WORK_EXPERTS ||
+           work->kind == TM_WORK_UPLOAD;
+}
+
+// What ggml_permute gives of rows in which a token's heads follow each other, without being a view.
+static gg_tensor *by_token(gg_tensor *tensor) {
+    tensor->strides[2] = tensor->strides[1];
+    tensor->strides[1] *= (size_t)tensor->extents[2];
+    return tensor;
+}
+
+gg_tensor *tm_graph_weights(const tm_ggml_devices *api, gg_context *context, const tm_work *work) {
+    const tm_ggml *ggml = &api->ggml;
+    if (work->kind == TM_WORK_ATTENTION)
+        return by_token(ggml->new_tensor_3d(context, work->type, work->k, work->n, work->kv_heads));
+    return ggml->new_tensor_3d(context, work->type, work->k, work->n,
+                               work->kind == TM_WORK_EXPERTS ? TM_EXPERTS : 1);
+}
+
+static gg_tensor *place(const tm_graph_builder *builder, gg_tensor *tensor, const gg_tensor *home) {
+    builder->api->ggml.backend_tensor_alloc(home->buffer, tensor, home->data);
+    return tensor;
+}
+
+static gg_tensor *input(const tm_graph_builder *builder, const gg_tensor *home, int64_t length,
+                        int64_t rows, int64_t matrices) {
+    return place(
+        builder,
+        builder->api->ggml.new_tensor_3d(builder->context, home->type, length, rows, matrices),
+        home);
+}
+
+// Results overwrite each other, so that no backend runs at once what a model runs in turn.
+static gg_tensor *append(tm_graph_builder *builder, gg_tensor *operation) {
+    builder->is_supported &= builder->api->backend_dev_supports_op(builder->device, operation);
+    return builder->last = place(builder, operation, builder->operands->y);
+}
+
+static void add_attention(tm_graph_builder *builder, const tm_work *work, gg_tensor *keys,
+                          gg_tensor *values) {
+    enum { MASK_ROWS = 64 }; // older releases want a multiple
+    const tm_ggml_operands *operands = builder->operands;
+    gg_tensor *queries = by_token(input(builder, operands->x, work->k, work->batch, TM_HEADS));
+    gg_tensor *mask =
+        input(builder, operands->mask, work->n, tm_round_up(work->batch, MASK_ROWS), 1);
+    gg_tensor *attention = builder->api->flash_attn_ext(builder->context, queries, keys, values,
+                                                        mask, TM_ATTENTION_SCALE, 0, 0);
+    builder->api->flash_attn_ext_set_prec(attention, GG_PRECISION_F32);
+    append(builder, attention);
+}
+
+static void add_experts(tm_graph_builder *builder, const tm_work *work, gg_tensor *weights) {
+    enum { TOKENS = TM_ROUTES / TM_EXPERTS_USED };
+    gg_tensor *x = input(builder, builder->operands->x, work->k, 1, TOKENS);
+    gg_tensor *routes = input(builder, builder->operands->routes, TM_EXPERTS_USED, TOKENS, 1);
+    append(builder, builder->api->mul_mat_id(builder->context, weights, x, routes));
+}
+
+static void add_elementwise(tm_graph_builder *builder, const tm_work *work, gg_tensor *x) {
+    const tm_ggml_devices *api = builder->api;
+    gg_context *context = builder->context;
+    gg_tensor *scales = input(builder, builder->operands->x, work->k, 1, 1);
+    append(builder, api->rms_norm(context, x, 1e-5F));
+    append(builder, api->mul(context, builder->last, scales));
+    append(builder, api->add(context, builder->last, x));
+    append(builder, api->swiglu_split(context, builder->last, x));
+}
+
+void tm_graph_add_repeat(tm_graph_builder *builder, const tm_work *work,
+                         gg_tensor *const *weights) {
+    const tm_ggml_devices *api = builder->api;
+    if (work->kind == TM_WORK_ATTENTION) {
+        add_attention(builder, work, weights[0], weights[1]);
+    } else if (work->kind == TM_WORK_EXPERTS) {
+        add_experts(builder, work, weights[0]);
+    } else {
+        gg_tensor *x = input(builder, builder->operands->x, work->k, work->batch, 1);
+        if (work->kind == TM_WORK_PRODUCT)
+            append(builder, api->ggml.mul_mat(builder->context, weights[0], x));
+        else if (work->kind == TM_WORK_ELEMENTWISE) add_elementwise(builder, work, x);
+        // Sums and products alternate, since GPU backends fuse a run of either.
+        else if (builder->count % 2) append(builder, api->mul(builder->context, builder->last, x));
+        else append(builder, api->add(builder->context, builder->last ? builder->last : x, x));
+    }
+    builder->count++;
+}

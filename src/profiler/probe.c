@@ -1,0 +1,195 @@
+#include "profiler/probe.h"
+
+#include <inttypes.h>
+#include <libgen.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+
+#include "profiler/disk.h"
+#include "profiler/processor.h"
+#include "profiler/rates.h"
+#include "profiler/results.h"
+
+enum { ALL_PROBES = 2 * TUNEMUL_PROBE_MODEL - 1, USUAL_PASSES = 11, MOST_PASSES = 1000 };
+enum { USUAL_SECONDS = 20 };
+
+// Of the budget. The rest is for starting, ending, and a last turn that is slow.
+static const double planned_share = 0.9, disk_share = 0.08;
+static const char not_asked[] = "it was not asked for";
+
+typedef struct session {
+    tunemul_context *context;
+    tunemul_probe_options options;
+    const tm_model *model;
+    tm_parts parts;
+    tm_watch watch;
+    tm_node *node;
+} session;
+
+static tunemul_status check_count(const char *what, int64_t count, int64_t most) {
+    if (count >= 0 && count <= most) return TUNEMUL_OK;
+    return TM_FAIL(TUNEMUL_INVALID, "there cannot be %" PRId64 " %s: the limit is %" PRId64, count,
+                   what, most);
+}
+
+static tunemul_status read_options(const tunemul_probe_options *given, tunemul_probe_options *own) {
+    *own = (tunemul_probe_options){.struct_size = sizeof *own};
+    if (given) TM_TRY(tm_read_struct(own, sizeof *own, given, "tunemul_probe_options"));
+    if (own->probes & ~(int64_t)ALL_PROBES)
+        return TM_FAIL(TUNEMUL_INVALID, "%" PRId64 " is not a sum of probes", own->probes);
+    if (own->name && (own->name[0] == '\0' || strlen(own->name) >= TM_TEXT_BYTES))
+        return TM_FAIL(TUNEMUL_INVALID, "a name takes 1 to %d bytes", TM_TEXT_BYTES - 1);
+    if (own->rank < 0) return TM_FAIL(TUNEMUL_INVALID, "the rank is negative");
+    TM_TRY(check_count("threads", own->disk_threads, TM_MAX_THREADS));
+    TM_TRY(check_count("passes", own->passes, MOST_PASSES));
+    if (!(own->budget_seconds >= 0 && isfinite(own->budget_seconds)))
+        return TM_FAIL(TUNEMUL_INVALID, "the budget is negative or not a number");
+    if (own->type_count > 0 && !own->types) return TM_FAIL(TUNEMUL_INVALID, "the types are NULL");
+    if (own->probes == 0) own->probes = ALL_PROBES;
+    if (own->passes == 0) own->passes = USUAL_PASSES;
+    if (own->budget_seconds == 0) own->budget_seconds = USUAL_SECONDS;
+    return TUNEMUL_OK;
+}
+
+// If not, `missing` says so.
+static bool is_wanted(const session *session, int64_t probe, char missing[TM_TEXT_BYTES]) {
+    if (session->options.probes & probe) return true;
+    tm_set_text(missing, TM_TEXT_BYTES, not_asked);
+    return false;
+}
+
+static void name_node(const session *session) {
+    tm_node *node = session->node;
+    struct utsname system = {0};
+    uname(&system);
+    TM_SET_TEXT(node->name, session->options.name ? session->options.name
+                            : system.nodename[0]  ? system.nodename
+                                                  : "unnamed");
+    snprintf(node->system, sizeof node->system, "%.64s %.64s %.64s", system.sysname, system.release,
+             system.machine);
+    TM_SET_TEXT(node->release, tunemul_version());
+    node->rank = session->options.rank;
+    node->threads = session->context->tuner.threads.team;
+}
+
+static tm_system_memory probe_memory(const session *session) {
+    tm_profile_memory *memory = &session->node->memory;
+    tm_system_memory sizes;
+    if (tm_system_read_memory("", &sizes) != TUNEMUL_OK) {
+        TM_SET_TEXT(memory->missing, tunemul_last_error());
+        sizes = (tm_system_memory){TM_UNKNOWN, TM_UNKNOWN, TM_UNKNOWN, TM_UNKNOWN};
+    }
+    if (!is_wanted(session, TUNEMUL_PROBE_MEMORY, memory->missing)) return sizes;
+    memory->total_bytes = sizes.total_bytes;
+    memory->available_bytes = sizes.available_bytes;
+    memory->swap_total_bytes = sizes.swap_total_bytes;
+    memory->swap_available_bytes = sizes.swap_available_bytes;
+    return sizes;
+}
+
+static tunemul_status probe_model(const session *session) {
+    tm_profile_model *record = &session->node->model;
+    if (!is_wanted(session, TUNEMUL_PROBE_MODEL, record->missing)) return TUNEMUL_OK;
+    if (!session->model) {
+        TM_SET_TEXT(record->missing, "no model was given");
+        return TUNEMUL_OK;
+    }
+    if (session->options.model) TM_SET_TEXT(record->name, session->options.model);
+    if (!session->parts.embedding)
+        tm_rate_miss(&record->embedding_lookup_us, "the model has no table of tokens");
+    return tm_record_model(session->model, &session->parts, record);
+}
+
+static tunemul_status probe_disk(const session *session) {
+    const tunemul_probe_options *options = &session->options;
+    if (!is_wanted(session, TUNEMUL_PROBE_DISK, session->node->disk.missing)) return TUNEMUL_OK;
+    tm_disk_request request = {
+        .folder = options->folder ? options->folder : ".",
+        .threads = (int)(options->disk_threads ? options->disk_threads : session->node->threads),
+        .seconds = disk_share * options->budget_seconds};
+    // Download caches link to their files, perhaps on another disk.
+    char file[TM_PATH_BYTES], folder[TM_PATH_BYTES];
+    struct stat about;
+    if (!options->folder && options->model && realpath(options->model, file) &&
+        stat(file, &about) == 0 && S_ISREG(about.st_mode)) {
+        TM_SET_TEXT(folder, file);
+        request.folder = dirname(folder);
+        request.readable = file;
+    }
+    return tm_probe_disk(&request, &session->watch, &session->node->disk);
+}
+
+static tunemul_status run_probes(session *session) {
+    const tunemul_probe_options *options = &session->options;
+    const tm_machine *machine = &session->context->tuner.machine;
+    tm_node *node = session->node;
+    name_node(session);
+    if (is_wanted(session, TUNEMUL_PROBE_CPU, node->cpu.missing) &&
+        tm_probe_cpu(machine, &node->cpu) != TUNEMUL_OK)
+        TM_SET_TEXT(node->cpu.missing, tunemul_last_error());
+    const tm_system_memory memory = probe_memory(session);
+    if (session->model) TM_TRY(tm_model_parts(session->model, &session->parts));
+    TM_TRY(probe_model(session));
+
+    // Before the disk, so that a mistyped name costs no time.
+    tm_ggml_devices ggml;
+    tm_inventory inventory = {session->context, NULL, &memory, options->backends};
+    if (options->probes & TUNEMUL_PROBE_DEVICES) {
+        if (options->ggml) {
+            TM_TRY(tm_ggml_load_devices(options->ggml, &ggml));
+            TM_SET_TEXT(node->ggml, ggml.build.name);
+            inventory.ggml = &ggml;
+        }
+        TM_TRY(tm_take_inventory(&inventory, node));
+    }
+    TM_TRY(probe_disk(session));
+
+    tm_wishes wishes;
+    tm_wishes_make(machine, options->types, options->type_count, session->model, &session->parts,
+                   &wishes);
+    const tm_rate_request request = {&inventory, &wishes, node->memory.missing[0] == '\0',
+                                     node->model.missing[0] ? NULL : session->parts.embedding,
+                                     options->passes};
+    return tm_measure_rates(&request, &session->watch, node);
+}
+
+static tunemul_status check_places(const tunemul_context *context, tunemul_profile **profile) {
+    if (!profile) return TM_FAIL(TUNEMUL_INVALID, "there is nowhere to put the profile");
+    *profile = NULL;
+    return tm_require_context(context);
+}
+
+tunemul_status tm_probe(tunemul_context *context, const tunemul_probe_options *options,
+                        const tm_model *model, tunemul_profile **profile) {
+    TM_TRY(check_places(context, profile));
+    session session = {.context = context, .model = model};
+    TM_TRY(read_options(options, &session.options));
+    const double start = tm_now();
+    session.watch = (tm_watch){start, start + planned_share * session.options.budget_seconds,
+                               session.options.progress, session.options.user};
+    tunemul_profile *made = malloc(sizeof *made);
+    if (!made) return TM_OUT_OF_MEMORY();
+    session.node = calloc(1, sizeof *session.node);
+    *made = (tunemul_profile){session.node, session.node != NULL};
+    const tunemul_status status = session.node ? run_probes(&session) : TM_OUT_OF_MEMORY();
+    tm_parts_free(&session.parts);
+    if (status == TUNEMUL_OK) *profile = made;
+    else tunemul_profile_free(made);
+    return status;
+}
+
+tunemul_status tunemul_probe(tunemul_context *context, const tunemul_probe_options *options,
+                             tunemul_profile **profile) {
+    TM_TRY(check_places(context, profile));
+    tunemul_probe_options own;
+    TM_TRY(read_options(options, &own));
+    if (!own.model) return tm_probe(context, &own, NULL, profile);
+    tm_model model;
+    tunemul_status status = tm_model_open(own.model, &model);
+    if (status == TUNEMUL_OK) status = tm_probe(context, &own, &model, profile);
+    tm_model_free(&model);
+    return status;
+}

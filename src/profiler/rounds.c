@@ -1,0 +1,183 @@
+#include "profiler/rounds.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/size.h"
+
+enum { PLANNED_ROUNDS = 5, FEWEST_ROUNDS = 3, MOST_REPEATS = 512, MOST_SIZINGS = 6 };
+
+// Seconds. A turn is cut to a limit between the last two, or to a quarter of that if it is light.
+static const double shortest_turn = 5e-3, lowest_limit = 0.04, highest_limit = 0.12;
+static const double optional_share = 0.3; // of a round
+static const char out_of_time[] = "the time ran out";
+
+typedef struct entry {
+    tm_case *item;
+    void *job;      // NULL unless it takes turns
+    double seconds; // of its latest turn
+    double *rates;
+    size_t rate_count;
+} entry;
+
+typedef struct schedule {
+    entry *entries;
+    size_t count;
+    int64_t passes;
+    double end;
+    const tm_watch *watch;
+    double slowest_start; // of a case so far, which compiling can make long
+} schedule;
+
+static bool is_heavy(const tm_case *item) { return item->work.batch > TM_EXPERT_BATCH; }
+static double weight_of(const tm_case *item) { return is_heavy(item) ? 1 : 0.25; }
+
+// What `n` stays a multiple of, or 0 if it is fixed.
+static int64_t step_of(const tm_work *work) {
+    if (work->kind == TM_WORK_ATTENTION) return 256;
+    return work->kind == TM_WORK_PRODUCT || work->kind == TM_WORK_EXPERTS ? 64 : 0;
+}
+
+static void release(entry *entry) {
+    if (entry->job) entry->item->engine->release(entry->job);
+    entry->job = NULL;
+}
+
+static void drop(entry *entry, const char *reason) {
+    tm_rate_miss(&entry->item->rate, reason);
+    entry->rate_count = 0;
+    release(entry);
+}
+
+static tunemul_status try_size(entry *entry, bool is_first) {
+    tm_engine *engine = entry->item->engine;
+    release(entry);
+    TM_TRY(engine->prepare(engine, &entry->item->work, &entry->job));
+    TM_TRY(engine->run(entry->job, &entry->seconds));
+    if (!is_first && !engine->compiles) return TUNEMUL_OK;
+    return engine->run(entry->job, &entry->seconds);
+}
+
+// First towards the whole `n`, and then to as many repeats as can be timed well.
+static bool grow(tm_work *work, int64_t whole, double seconds, double limit) {
+    seconds = fmax(seconds, 1e-9);
+    if (work->n < whole) {
+        const double fitting = (double)work->n * limit / seconds;
+        if (fitting < 1.3 * (double)work->n) return false;
+        const int64_t before = work->n, step = step_of(work);
+        work->n = fitting > 0.8 * (double)whole ? whole : (int64_t)fitting / step * step;
+        return work->n > before;
+    }
+    if (seconds > shortest_turn / 2 || work->repeats == MOST_REPEATS) return false;
+    work->repeats =
+        (int64_t)fmin(MOST_REPEATS, ceil((double)work->repeats * shortest_turn / seconds));
+    return true;
+}
+
+// Starts small, since one device can be a thousand times slower than another.
+static tunemul_status find_size(entry *entry, double limit) {
+    tm_work *work = &entry->item->work;
+    const int64_t whole = work->n;
+    if (step_of(work) > 0) work->n = tm_min(whole, step_of(work));
+    work->repeats = 1;
+    for (int sizing = 1;; sizing++) {
+        const int64_t wanted = work->repeats;
+        const tunemul_status status = try_size(entry, sizing == 1);
+        if (status != TUNEMUL_OK) work->n = whole;
+        if (status != TUNEMUL_OK || sizing == MOST_SIZINGS || work->repeats < wanted ||
+            !grow(work, whole, entry->seconds, limit))
+            return status;
+    }
+}
+
+// Optional cases may miss every other round.
+static double round_seconds(const schedule *schedule, double optional_rounds) {
+    double seconds = 0;
+    for (const entry *entry = schedule->entries; entry < schedule->entries + schedule->count;
+         entry++)
+        if (entry->job) seconds += entry->seconds * (entry->item->optional ? optional_rounds : 1);
+    return seconds;
+}
+
+static bool is_waiting(const entry *entry) {
+    return !entry->job && entry->item->rate.missing[0] == '\0';
+}
+
+// Its share of what the cases before it have left of a round. Sizing takes about one round more.
+static double turn_limit(const schedule *schedule, const tm_case *item) {
+    double weights[2] = {0, 0};
+    for (const entry *entry = schedule->entries; entry < schedule->entries + schedule->count;
+         entry++)
+        if (is_waiting(entry)) weights[entry->item->optional] += weight_of(entry->item);
+    double round =
+        (schedule->end - tm_now()) / (double)(tm_min(schedule->passes, PLANNED_ROUNDS) + 1);
+    if (!item->optional && weights[true] > 0) round *= 1 - optional_share;
+    const double share = (round - round_seconds(schedule, 0.5)) / weights[item->optional];
+    return weight_of(item) *
+           fmin(fmax(item->optional ? 2 * share : share, lowest_limit), highest_limit);
+}
+
+static tunemul_status admit(schedule *schedule, entry *entry) {
+    TM_TRY(tm_watch_go_on(schedule->watch));
+    const int64_t rounds =
+        tm_min(schedule->passes, entry->item->optional ? PLANNED_ROUNDS : FEWEST_ROUNDS);
+    const double start = tm_now();
+    if (start + schedule->slowest_start + (double)rounds * round_seconds(schedule, 0.6) >
+        schedule->end)
+        drop(entry, out_of_time);
+    else if (find_size(entry, turn_limit(schedule, entry->item)) != TUNEMUL_OK)
+        drop(entry, tunemul_last_error());
+    schedule->slowest_start = fmax(schedule->slowest_start, tm_now() - start);
+    return TUNEMUL_OK;
+}
+
+// The light ones first, which leave most of their share to the heavy ones.
+static tunemul_status admit_all(schedule *schedule) {
+    for (int group = 0; group < 4; group++)
+        for (entry *entry = schedule->entries; entry < schedule->entries + schedule->count; entry++)
+            if (is_waiting(entry) && 2 * entry->item->optional + is_heavy(entry->item) == group)
+                TM_TRY(admit(schedule, entry));
+    return TUNEMUL_OK;
+}
+
+static tunemul_status play_rounds(schedule *schedule) {
+    for (int64_t round = 0; round < schedule->passes; round++) {
+        const double all_rounds = (double)(schedule->passes - round) * round_seconds(schedule, 1);
+        const bool with_optional = round % 2 == 0 || tm_now() + all_rounds < schedule->end;
+        for (entry *entry = schedule->entries; entry < schedule->entries + schedule->count;
+             entry++) {
+            const tm_case *item = entry->item;
+            if (!entry->job || (item->optional && !with_optional)) continue;
+            TM_TRY(tm_watch_go_on(schedule->watch));
+            if (tm_now() + entry->seconds > schedule->end) {
+                if (round > 0) return TUNEMUL_OK;
+            } else if (item->engine->run(entry->job, &entry->seconds) == TUNEMUL_OK) {
+                entry->rates[entry->rate_count++] = tm_work_rate(&item->work, entry->seconds);
+            } else {
+                drop(entry, tunemul_last_error());
+            }
+        }
+    }
+    return TUNEMUL_OK;
+}
+
+tunemul_status tm_measure_cases(tm_case *cases, size_t count, int64_t passes, double end,
+                                const tm_watch *watch) {
+    schedule schedule = {calloc(count + 1, sizeof(entry)), count, passes, end, watch, 0};
+    double *rates = calloc(count + 1, (size_t)passes * sizeof *rates);
+    tunemul_status status = schedule.entries && rates ? TUNEMUL_OK : TM_OUT_OF_MEMORY();
+    if (status != TUNEMUL_OK) schedule.count = 0;
+    for (size_t i = 0; i < schedule.count; i++)
+        schedule.entries[i] = (entry){.item = &cases[i], .rates = rates + i * (size_t)passes};
+    if (status == TUNEMUL_OK) status = admit_all(&schedule);
+    if (status == TUNEMUL_OK) status = play_rounds(&schedule);
+    for (entry *entry = schedule.entries; entry && entry < schedule.entries + schedule.count;
+         entry++) {
+        if (entry->rate_count > 0) tm_rate_set(&entry->item->rate, entry->rates, entry->rate_count);
+        else if (entry->job) drop(entry, out_of_time);
+        release(entry);
+    }
+    free(rates);
+    free(schedule.entries);
+    return status;
+}

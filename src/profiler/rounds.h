@@ -1,0 +1,19 @@
+// Timing many cases within a limit. They take short turns, round after round, so that a machine
+// whose speed drifts treats all alike.
+#pragma once
+
+#include "profiler/profile.h"
+#include "profiler/watch.h"
+#include "profiler/work.h"
+
+typedef struct tm_case {
+    tm_engine *engine;
+    tm_work work;  // its `n` is cut if a turn would take too long
+    bool optional; // it gets what time the others leave
+    size_t device; // the caller's own
+    tm_rate rate;  // the result; a case that starts as missing is left out
+} tm_case;
+
+// Leaves each case with a rate or a reason. Fails only if interrupted or out of memory.
+tunemul_status tm_measure_cases(tm_case *cases, size_t count, int64_t passes, double end,
+                                const tm_watch *watch);
