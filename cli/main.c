@@ -10,7 +10,7 @@
 #include "output.h"
 #include "remote/remote.h"
 
-#define COMMANDS(ROW) ROW(inspect) ROW(devices) ROW(tune) ROW(show) ROW(bench) ROW(run)
+#define COMMANDS(ROW) ROW(inspect) ROW(devices) ROW(tune) ROW(show) ROW(bench) ROW(run) ROW(profile)
 
 #define DECLARE(name) extern const cli_command cli_##name##_command;
 #define ADDRESS(name) &cli_##name##_command,

@@ -28,6 +28,13 @@ static const known_option known_options[] = {
     {CLI_TAKES_FORCE, 0, "force", NULL, "measure again what the store already holds"},
     {CLI_TAKES_VS, 0, "vs", "DIR", "compare with the ggml libraries in this folder"},
     {CLI_TAKES_GGML, 0, "ggml", "DIR", "also measure the kernels of the ggml in this folder"},
+    {CLI_TAKES_PROBE, 0, "probe", "LIST", "run only these of cpu, memory, disk, devices and model"},
+    {CLI_TAKES_DISK, 0, "disk", "DIR", "measure this folder's disk (default the model's, or .)"},
+    {CLI_TAKES_DISK_THREADS, 0, "disk-threads", "N", "threads that read and write the disk"},
+    {CLI_TAKES_NAME, 0, "name", "NAME", "the machine's name (default its host name)"},
+    {CLI_TAKES_RANK, 0, "rank", "N", "the machine's place among several (default 0)"},
+    {CLI_TAKES_SAVE, 0, "save", "FILE", "write the result to this file"},
+    {CLI_TAKES_LOAD, 0, "load", NULL, "show the profiles in the files that are named"},
     {CLI_TAKES_THREADS, 't', "threads", "N", "the most threads to use"},
     {CLI_TAKES_STORE, 0, "store", "FILE", "the store (default ~/.cache/tunemul/store.json)"},
     {CLI_TAKES_FORMAT, 'o', "output", "FORMAT", "table (the default), md, csv or json"},
@@ -69,6 +76,13 @@ static tunemul_status set_value(unsigned flag, const char *text, cli_options *op
         break;
     case CLI_TAKES_GGML:
     case CLI_TAKES_VS: options->peer_folder = text; break;
+    case CLI_TAKES_PROBE: return cli_add_probes(text, &options->probes);
+    case CLI_TAKES_RANK: return cli_parse_rank(text, &options->rank);
+    case CLI_TAKES_DISK_THREADS:
+        return cli_parse_count(text, TM_MAX_THREADS, &options->disk_threads);
+    case CLI_TAKES_DISK: options->disk = text; break;
+    case CLI_TAKES_NAME: options->name = text; break;
+    case CLI_TAKES_SAVE: options->save = text; break;
     case CLI_TAKES_STORE: options->store = text; break;
     }
     return TUNEMUL_OK;
@@ -76,6 +90,7 @@ static tunemul_status set_value(unsigned flag, const char *text, cli_options *op
 
 static tunemul_status set_option(const known_option *option, const char *text,
                                  cli_options *options) {
+    options->given |= option->flag;
     options->help |= option->flag == 0;
     options->force |= option->flag == CLI_TAKES_FORCE;
     if (!option->value || set_value(option->flag, text, options) == TUNEMUL_OK) return TUNEMUL_OK;
@@ -85,6 +100,13 @@ static tunemul_status set_option(const known_option *option, const char *text,
 static tunemul_status set_operand(const char *word, unsigned accepts, cli_options *options) {
     if (!(accepts & CLI_TAKES_MODEL))
         return TM_FAIL(TUNEMUL_INVALID, "unexpected argument '%s'", word);
+    if (accepts & CLI_TAKES_LOAD) {
+        if (options->operand_count == CLI_MAX_ITEMS)
+            return TM_FAIL(TUNEMUL_INVALID, "there are more than %d files", CLI_MAX_ITEMS);
+        options->operands[options->operand_count++] = word;
+        options->model = options->operands[0];
+        return TUNEMUL_OK;
+    }
     if (options->model)
         return TM_FAIL(TUNEMUL_INVALID,
                        "unexpected argument '%s' after the model '%s'; give one model, and quote "

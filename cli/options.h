@@ -19,7 +19,14 @@ typedef enum cli_accepts {
     CLI_TAKES_THREADS = 1 << 12,
     CLI_TAKES_STORE = 1 << 13,
     CLI_TAKES_FORMAT = 1 << 14,
-    CLI_TAKES_GGML = 1 << 15
+    CLI_TAKES_GGML = 1 << 15,
+    CLI_TAKES_SAVE = 1 << 16,
+    CLI_TAKES_LOAD = 1 << 17, // and any number of operands, in place of a model
+    CLI_TAKES_NAME = 1 << 18,
+    CLI_TAKES_RANK = 1 << 19,
+    CLI_TAKES_PROBE = 1 << 20,
+    CLI_TAKES_DISK = 1 << 21,
+    CLI_TAKES_DISK_THREADS = 1 << 22
 } cli_accepts;
 
 enum { CLI_MAX_ITEMS = 256 };
@@ -44,6 +51,11 @@ typedef struct cli_options {
     const char *peer_folder; // --vs or --ggml
     const char *store;
     cli_format format;
+    const char *operands[CLI_MAX_ITEMS]; // of a command that takes --load; `model` is the first
+    size_t operand_count;
+    const char *save, *name, *disk;
+    int64_t rank, probes, disk_threads;
+    unsigned given; // of cli_accepts: the options that were
     bool force, help;
 } cli_options;
 

@@ -49,6 +49,14 @@ static void write_number(const json_t *value, cli_style style, bool plain, char 
     else snprintf(cell, CELL_BYTES, "%.*f", decimals, number);
 }
 
+json_t *cli_styled(double value, cli_style style) {
+    char cell[CELL_BYTES];
+    json_t *number = json_real(value);
+    write_number(number, style, false, cell);
+    json_decref(number);
+    return json_string(cell);
+}
+
 static void write_markdown(const char *text, char cell[CELL_BYTES]) {
     for (; *text; text++) {
         if (strchr("\\|`*<>[]&~$", *text)) *cell++ = '\\';

@@ -39,5 +39,8 @@ json_t *cli_string(const char *text);
 // A JSON number, or null for a NaN or an infinity.
 json_t *cli_number(double value);
 
+// A JSON string that shows a number as a table would, for a column whose rows differ in style.
+json_t *cli_styled(double value, cli_style style);
+
 // A new object with "type", "n" and "k".
 json_t *cli_shape_object(tunemul_shape shape);
