@@ -37,9 +37,8 @@ static void summarize(const watch *watch, double seconds, double budget_seconds)
                 seconds, watch->started < watch->shapes->count ? "; the store held the rest" : "");
 }
 
-// Starting threads makes them wait a little, which only a longer run can tell from other work.
 static void warn_if_busy(double seconds, double seconds_waited) {
-    if (seconds_waited > 0.5 && seconds_waited > 0.2 * seconds)
+    if (cli_was_busy(seconds, seconds_waited))
         cli_say(
             "warning: other work kept our threads waiting for %.1f s, so some wins could not be "
             "told from noise; tune again with --force when the machine is idle",

@@ -7,7 +7,7 @@
 enum { SHORTEST_SIDE = 256, LONGEST_SIDE = 16384, TINY_ROW = 64 };
 enum { EXPERT_N = 1024, EXPERT_K = 2048, CPU_QUERIES = 128, GROUPED_HEADS = 8, HEAD = 128 };
 
-// Measured on every device. The other types follow as time allows, the most used first.
+// Measured on every device. Where a model can run, the others follow, the most used first.
 static const tunemul_type usual_types[] = {TUNEMUL_Q4_K, TUNEMUL_Q6_K, TUNEMUL_Q8_0,
                                            TUNEMUL_F16,  TUNEMUL_F32,  TUNEMUL_Q4_0};
 static const tunemul_type common_types[] = {TUNEMUL_Q5_K,   TUNEMUL_Q5_0, TUNEMUL_MXFP4,
@@ -106,9 +106,9 @@ typedef struct listing {
     bool is_ggml, is_cpu, is_gpu;
 } listing;
 
-static void list(const listing *listing, tm_work work, bool optional) {
+static void list(const listing *listing, tm_work work, tm_priority priority) {
     if (work.threads == 0) work.threads = tm_machine_threads(listing->wishes->machine);
-    add(listing->cases, (tm_case){.work = work, .optional = optional, .device = listing->device});
+    add(listing->cases, (tm_case){.work = work, .priority = priority, .device = listing->device});
 }
 
 static tm_work product_work(tunemul_shape shape, int64_t batch, int threads) {
@@ -132,11 +132,12 @@ static void list_products(const listing *listing, const tm_wanted_type *wanted) 
                              .batch = TM_EXPERT_BATCH,
                              .n = EXPERT_N,
                              .k = EXPERT_K};
-    list(listing, product_work(wanted->shape, 1, 0), wanted->optional);
+    const tm_priority priority = wanted->optional ? TM_OPTIONAL : TM_ESSENTIAL;
+    list(listing, product_work(wanted->shape, 1, 0), priority);
     if (listing->is_ggml || listing->is_cpu)
         list(listing, routes ? experts : product_work(wanted->shape, TM_EXPERT_BATCH, 0),
-             wanted->optional);
-    list(listing, product_work(wanted->shape, TM_PROMPT_BATCH, 0), wanted->optional);
+             wanted->optional ? TM_OPTIONAL : TM_USEFUL);
+    list(listing, product_work(wanted->shape, TM_PROMPT_BATCH, 0), priority);
 }
 
 static void list_thread_counts(const listing *listing) {
@@ -144,9 +145,9 @@ static void list_thread_counts(const listing *listing) {
     const tm_wanted_type *wanted = find_wish(listing->wishes, TUNEMUL_Q4_K);
     if (!wanted && listing->wishes->type_count > 0) wanted = &listing->wishes->types[0];
     for (int i = 1; wanted && i < machine->thread_count_total; i++) {
-        list(listing, product_work(wanted->shape, 1, machine->thread_counts[i]), false);
+        list(listing, product_work(wanted->shape, 1, machine->thread_counts[i]), TM_USEFUL);
         list(listing, product_work(wanted->shape, TM_PROMPT_BATCH, machine->thread_counts[i]),
-             false);
+             TM_USEFUL);
     }
 }
 
@@ -169,9 +170,9 @@ static void list_attention(const listing *listing) {
                         .n = TM_USUAL_SIDE,
                         .k = kinds[i].length,
                         .kv_heads = kinds[i].kv_heads};
-        list(listing, work, is_rare);
+        list(listing, work, is_rare ? TM_OPTIONAL : TM_USEFUL);
         work.batch = listing->is_cpu ? CPU_QUERIES : TM_PROMPT_BATCH;
-        if (work.kv_heads == GROUPED_HEADS) list(listing, work, is_rare);
+        if (work.kv_heads == GROUPED_HEADS) list(listing, work, is_rare ? TM_OPTIONAL : TM_USEFUL);
     }
 }
 
@@ -184,18 +185,17 @@ void tm_add_device_cases(tm_cases *cases, const tm_wishes *wishes, const tm_node
                              is_cpu, !is_cpu && strcmp(kind, TM_KIND_ACCELERATOR) != 0};
     const bool runs_layers = is_cpu || (listing.is_ggml && listing.is_gpu);
     for (size_t i = 0; i < wishes->type_count; i++)
-        if (!wishes->types[i].optional || listing.is_ggml || is_cpu)
-            list_products(&listing, &wishes->types[i]);
+        if (!wishes->types[i].optional || runs_layers) list_products(&listing, &wishes->types[i]);
     if (is_cpu) list_thread_counts(&listing);
     if (listing.is_gpu)
-        list(&listing, bytes_work(TM_WORK_UPLOAD, TM_MOST_WORK_BYTES / 2, 0), false);
+        list(&listing, bytes_work(TM_WORK_UPLOAD, TM_MOST_WORK_BYTES / 2, 0), TM_USEFUL);
     if (!runs_layers) return;
-    list(&listing, (tm_work){.kind = TM_WORK_NODE, .batch = 1, .k = TINY_ROW}, false);
+    list(&listing, (tm_work){.kind = TM_WORK_NODE, .batch = 1, .k = TINY_ROW}, TM_USEFUL);
     if (listing.is_ggml) {
-        list(&listing, (tm_work){.kind = TM_WORK_GRAPH, .batch = 1, .k = TINY_ROW}, false);
+        list(&listing, (tm_work){.kind = TM_WORK_GRAPH, .batch = 1, .k = TINY_ROW}, TM_USEFUL);
         list(&listing,
              (tm_work){.kind = TM_WORK_ELEMENTWISE, .batch = TM_PROMPT_BATCH, .k = TM_USUAL_SIDE},
-             false);
+             TM_USEFUL);
     }
     list_attention(&listing);
 }

@@ -32,15 +32,16 @@ static tunemul_status failure(const char *action) {
 // Sequential samples follow each other through the file. Fails as `rate` does.
 static tunemul_status measure(probe *probe, bool writes, bool random, tm_rate *rate) {
     const int64_t block = random ? TM_DISK_BLOCK : CHUNK_BYTES;
-    tm_transfers transfers = {.file = probe->file,
-                              .threads = probe->request->threads,
-                              .writes = writes,
-                              .random = random,
-                              .block_bytes = block,
-                              .file_blocks = probe->bytes / block,
-                              .most_blocks = (random && writes ? RANDOM_BYTES : probe->bytes) /
-                                             block / SAMPLES,
-                              .seconds = probe->request->seconds / (4 * SAMPLES)};
+    tm_transfers transfers = {
+        .file = probe->file,
+        .threads = probe->request->threads,
+        .writes = writes,
+        .random = random,
+        .block_bytes = block,
+        .file_blocks = probe->bytes / block,
+        .most_blocks =
+            tm_max(1, (random && writes ? RANDOM_BYTES : probe->bytes) / block / SAMPLES),
+        .seconds = probe->request->seconds / (4 * SAMPLES)};
     const double end = tm_now() + probe->request->seconds / 2;
     double gbps[SAMPLES];
     size_t count = 0;

@@ -73,14 +73,16 @@ static tunemul_status keep_copies(own_job *job) {
 
 static tunemul_status prepare_product(own_job *job, tm_work *work) {
     const tm_strategy *strategy = choose(job->own, work);
-    size_t bytes;
-    if (strategy) job->strategy = *strategy;
-    if (work->threads != job->own->tuner->threads.team) job->strategy.threads = work->threads;
-    if (!strategy || !tm_strategy_accepts(&job->strategy, &job->product, &bytes))
-        return TM_FAIL(TUNEMUL_UNSUPPORTED, "no strategy of this backend accepts it");
+    if (!strategy) return TM_FAIL(TUNEMUL_UNSUPPORTED, "this backend has no strategy for it");
     memcpy(work->strategy, strategy->name, sizeof work->strategy);
-    TM_TRY(reserve_workspace(job->own, (int64_t)bytes));
-    return strategy->device ? keep_copies(job) : TUNEMUL_OK;
+    job->strategy = *strategy;
+    if (work->threads != job->own->tuner->threads.team) job->strategy.threads = work->threads;
+    if (strategy->device) TM_TRY(keep_copies(job));
+    job->product.packed = job->residents;
+    size_t bytes;
+    if (tm_strategy_accepts(&job->strategy, &job->product, &bytes))
+        return reserve_workspace(job->own, (int64_t)bytes);
+    return TM_FAIL(TUNEMUL_UNSUPPORTED, "strategy %s declined it", strategy->name);
 }
 
 // As in llama.cpp, the heads of a token follow each other.

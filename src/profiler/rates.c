@@ -34,8 +34,8 @@ static bool is_kind(const tm_profile_device *device, const char *kind) {
 static double share_of(const tm_profile_device *device) {
     const bool is_ggml = strcmp(device->source, TM_SOURCE_GGML) == 0;
     if (is_kind(device, TM_KIND_CPU)) return is_ggml ? 5 : 3;
-    if (strcmp(device->backend, "blas") == 0) return is_ggml ? 3 : 1;
-    return 4;
+    if (strcmp(device->backend, "blas") == 0) return is_ggml ? 1.5 : 1;
+    return 7; // it may have to compile
 }
 
 static int64_t spare_bytes_of(const campaign *campaign, const tm_profile_device *device) {

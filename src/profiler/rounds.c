@@ -5,7 +5,8 @@
 
 #include "base/size.h"
 
-enum { PLANNED_ROUNDS = 5, FEWEST_ROUNDS = 3, MOST_REPEATS = 512, MOST_SIZINGS = 6 };
+enum { PLANNED_ROUNDS = 5, FEWEST_ROUNDS = 3, MOST_REPEATS = 512, MOST_SIZINGS = 7 };
+enum { TRIAL_BATCH = 32 };
 
 // Seconds. A turn is cut to a limit between the last two, or to a quarter of that if it is light.
 static const double shortest_turn = 5e-3, lowest_limit = 0.04, highest_limit = 0.12;
@@ -29,6 +30,7 @@ typedef struct schedule {
     double slowest_start; // of a case so far, which compiling can make long
 } schedule;
 
+static bool is_optional(const tm_case *item) { return item->priority == TM_OPTIONAL; }
 static bool is_heavy(const tm_case *item) { return item->work.batch > TM_EXPERT_BATCH; }
 static double weight_of(const tm_case *item) { return is_heavy(item) ? 1 : 0.25; }
 
@@ -49,23 +51,38 @@ static void drop(entry *entry, const char *reason) {
     release(entry);
 }
 
-static tunemul_status try_size(entry *entry, bool is_first) {
+static tunemul_status try_size(entry *entry, bool is_first, double end) {
     tm_engine *engine = entry->item->engine;
     release(entry);
     TM_TRY(engine->prepare(engine, &entry->item->work, &entry->job));
     TM_TRY(engine->run(entry->job, &entry->seconds));
     if (!is_first && !engine->compiles) return TUNEMUL_OK;
+    if (tm_now() + entry->seconds > end) return TM_FAIL(TUNEMUL_UNSUPPORTED, "%s", out_of_time);
     return engine->run(entry->job, &entry->seconds);
 }
 
-// First towards the whole `n`, and then to as many repeats as can be timed well.
-static bool grow(tm_work *work, int64_t whole, double seconds, double limit) {
+// Where to start, since one device can be a thousand times slower than another.
+static tm_work smallest_of(tm_work work) {
+    if (step_of(&work) > 0) work.n = tm_min(work.n, step_of(&work));
+    // These are large whatever their `n`.
+    if (work.kind != TM_WORK_PRODUCT && work.batch == TM_PROMPT_BATCH) work.batch = TRIAL_BATCH;
+    work.repeats = 1;
+    return work;
+}
+
+// Towards the whole batch, then the whole `n`, and then as many repeats as can be timed well.
+static bool grow(tm_work *work, const tm_work *whole, double seconds, double limit) {
     seconds = fmax(seconds, 1e-9);
-    if (work->n < whole) {
+    if (work->batch < whole->batch) {
+        if (seconds > limit / 2) return false;
+        work->batch = whole->batch;
+        return true;
+    }
+    if (work->n < whole->n) {
         const double fitting = (double)work->n * limit / seconds;
         if (fitting < 1.3 * (double)work->n) return false;
         const int64_t before = work->n, step = step_of(work);
-        work->n = fitting > 0.8 * (double)whole ? whole : (int64_t)fitting / step * step;
+        work->n = fitting > 0.8 * (double)whole->n ? whole->n : (int64_t)fitting / step * step;
         return work->n > before;
     }
     if (seconds > shortest_turn / 2 || work->repeats == MOST_REPEATS) return false;
@@ -74,19 +91,21 @@ static bool grow(tm_work *work, int64_t whole, double seconds, double limit) {
     return true;
 }
 
-// Starts small, since one device can be a thousand times slower than another.
-static tunemul_status find_size(entry *entry, double limit) {
+static tunemul_status find_size(entry *entry, double limit, double end) {
     tm_work *work = &entry->item->work;
-    const int64_t whole = work->n;
-    if (step_of(work) > 0) work->n = tm_min(whole, step_of(work));
-    work->repeats = 1;
+    const tm_work whole = *work;
+    *work = smallest_of(whole);
     for (int sizing = 1;; sizing++) {
         const int64_t wanted = work->repeats;
-        const tunemul_status status = try_size(entry, sizing == 1);
-        if (status != TUNEMUL_OK) work->n = whole;
-        if (status != TUNEMUL_OK || sizing == MOST_SIZINGS || work->repeats < wanted ||
-            !grow(work, whole, entry->seconds, limit))
+        const tunemul_status status = try_size(entry, sizing == 1, end);
+        if (status != TUNEMUL_OK) {
+            release(entry);
+            *work = whole;
             return status;
+        }
+        if (sizing == MOST_SIZINGS || work->repeats < wanted ||
+            !grow(work, &whole, entry->seconds, limit))
+            return TUNEMUL_OK;
     }
 }
 
@@ -95,7 +114,8 @@ static double round_seconds(const schedule *schedule, double optional_rounds) {
     double seconds = 0;
     for (const entry *entry = schedule->entries; entry < schedule->entries + schedule->count;
          entry++)
-        if (entry->job) seconds += entry->seconds * (entry->item->optional ? optional_rounds : 1);
+        if (entry->job)
+            seconds += entry->seconds * (is_optional(entry->item) ? optional_rounds : 1);
     return seconds;
 }
 
@@ -108,34 +128,35 @@ static double turn_limit(const schedule *schedule, const tm_case *item) {
     double weights[2] = {0, 0};
     for (const entry *entry = schedule->entries; entry < schedule->entries + schedule->count;
          entry++)
-        if (is_waiting(entry)) weights[entry->item->optional] += weight_of(entry->item);
+        if (is_waiting(entry)) weights[is_optional(entry->item)] += weight_of(entry->item);
     double round =
         (schedule->end - tm_now()) / (double)(tm_min(schedule->passes, PLANNED_ROUNDS) + 1);
-    if (!item->optional && weights[true] > 0) round *= 1 - optional_share;
-    const double share = (round - round_seconds(schedule, 0.5)) / weights[item->optional];
+    if (!is_optional(item) && weights[true] > 0) round *= 1 - optional_share;
+    const double share = (round - round_seconds(schedule, 0.5)) / weights[is_optional(item)];
     return weight_of(item) *
-           fmin(fmax(item->optional ? 2 * share : share, lowest_limit), highest_limit);
+           fmin(fmax(is_optional(item) ? 2 * share : share, lowest_limit), highest_limit);
 }
 
 static tunemul_status admit(schedule *schedule, entry *entry) {
     TM_TRY(tm_watch_go_on(schedule->watch));
     const int64_t rounds =
-        tm_min(schedule->passes, entry->item->optional ? PLANNED_ROUNDS : FEWEST_ROUNDS);
+        tm_min(schedule->passes, is_optional(entry->item) ? PLANNED_ROUNDS : FEWEST_ROUNDS);
     const double start = tm_now();
     if (start + schedule->slowest_start + (double)rounds * round_seconds(schedule, 0.6) >
         schedule->end)
         drop(entry, out_of_time);
-    else if (find_size(entry, turn_limit(schedule, entry->item)) != TUNEMUL_OK)
+    else if (find_size(entry, turn_limit(schedule, entry->item), schedule->end) != TUNEMUL_OK)
         drop(entry, tunemul_last_error());
     schedule->slowest_start = fmax(schedule->slowest_start, tm_now() - start);
     return TUNEMUL_OK;
 }
 
-// The light ones first, which leave most of their share to the heavy ones.
+// Of each priority the light ones come first, which leave most of their share to the heavy ones.
 static tunemul_status admit_all(schedule *schedule) {
-    for (int group = 0; group < 4; group++)
+    for (int group = 0; group < 2 * (TM_OPTIONAL + 1); group++)
         for (entry *entry = schedule->entries; entry < schedule->entries + schedule->count; entry++)
-            if (is_waiting(entry) && 2 * entry->item->optional + is_heavy(entry->item) == group)
+            if (is_waiting(entry) &&
+                2 * (int)entry->item->priority + is_heavy(entry->item) == group)
                 TM_TRY(admit(schedule, entry));
     return TUNEMUL_OK;
 }
@@ -147,7 +168,7 @@ static tunemul_status play_rounds(schedule *schedule) {
         for (entry *entry = schedule->entries; entry < schedule->entries + schedule->count;
              entry++) {
             const tm_case *item = entry->item;
-            if (!entry->job || (item->optional && !with_optional)) continue;
+            if (!entry->job || (is_optional(item) && !with_optional)) continue;
             TM_TRY(tm_watch_go_on(schedule->watch));
             if (tm_now() + entry->seconds > schedule->end) {
                 if (round > 0) return TUNEMUL_OK;

@@ -6,10 +6,13 @@
 #include "profiler/watch.h"
 #include "profiler/work.h"
 
+// Which cases are given up last if time is short. Optional ones get what the others leave.
+typedef enum tm_priority { TM_ESSENTIAL, TM_USEFUL, TM_OPTIONAL } tm_priority;
+
 typedef struct tm_case {
     tm_engine *engine;
-    tm_work work;  // its `n` is cut if a turn would take too long
-    bool optional; // it gets what time the others leave
+    tm_work work; // it is cut if a turn would take too long
+    tm_priority priority;
     size_t device; // the caller's own
     tm_rate rate;  // the result; a case that starts as missing is left out
 } tm_case;

@@ -28,8 +28,8 @@ typedef struct worker {
 
 static int transfer(const tm_transfers *transfers, uint64_t *buffer, int64_t index) {
     tm_random random = {(uint64_t)index + (transfers->writes ? 1U << 30 : 0)};
-    const int64_t block =
-        transfers->random ? tm_random_below(&random, transfers->file_blocks) : index;
+    const int64_t block = transfers->random ? tm_random_below(&random, transfers->file_blocks)
+                                            : index % transfers->file_blocks;
     const size_t bytes = (size_t)transfers->block_bytes;
     // Blocks that are alike may be stored only once.
     for (size_t at = 0; transfers->writes && at < bytes; at += TM_DISK_BLOCK)
