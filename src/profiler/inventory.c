@@ -64,11 +64,11 @@ static tm_profile_device host_device(const tm_inventory *inventory, const char *
 }
 
 static void describe_gpu(const tm_gpu *gpu, tm_profile_device *device) {
-    const int64_t spare = gpu->driver->free_bytes ? gpu->driver->free_bytes(gpu->device) : -1;
-    device->total_bytes = gpu->pool.memory_bytes;
-    if (spare >= 0) device->free_bytes = spare;
-    else if (!gpu->is_cpu && !gpu->is_integrated) device->free_bytes = TM_UNKNOWN;
-    device->free_bytes = tm_min(device->free_bytes, device->total_bytes);
+    device->total_bytes = gpu->total_bytes > 0 ? gpu->total_bytes : TM_UNKNOWN;
+    if (gpu->free_bytes > 0) device->free_bytes = gpu->free_bytes;
+    else if (gpu->is_cpu || gpu->is_integrated)
+        device->free_bytes = tm_min(device->free_bytes, device->total_bytes);
+    else device->free_bytes = TM_UNKNOWN;
     if (!gpu->is_cpu)
         TM_SET_TEXT(device->kind, gpu->is_integrated ? TM_KIND_INTEGRATED_GPU : TM_KIND_GPU);
 }
@@ -126,14 +126,14 @@ static void ask_own(const tm_inventory *inventory, tm_profile_backend *backend) 
     }
 }
 
-// A method that calls its vendor's library has the routine in its name.
+// A method that calls its vendor's library is named after that or its routine.
 static void ask_own_gpu_blas(const tm_inventory *inventory, tm_profile_backend *backend) {
     const tm_strategies *list = &inventory->context->tuner.strategies;
     TM_SET_TEXT(backend->reason, "no GPU with a BLAS library was found");
     for (size_t i = 0; i < list->count && !backend->available; i++) {
         const tm_strategy *strategy = list->items[i];
-        backend->available =
-            strategy->device && !strategy->device->is_cpu && strstr(strategy->name, "gemm");
+        backend->available = strategy->device && !strategy->device->is_cpu &&
+                             (strstr(strategy->name, "gemm") || strstr(strategy->name, "blas"));
         if (backend->available) TM_SET_TEXT(backend->reason, strategy->device->identity);
     }
 }

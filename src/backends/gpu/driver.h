@@ -52,6 +52,4 @@ typedef struct tm_gpu_driver {
     // Pinned host memory, aligned to a cache line and good until the next call. Slices then all go
     // through it, and `download` must not wait. NULL if they are to go from where they are.
     tunemul_status (*pinned)(void *device, int64_t bytes, void **memory);
-    // Of the device's memory. NULL, or a negative result, if the driver does not say.
-    int64_t (*free_bytes)(void *device);
 } tm_gpu_driver;

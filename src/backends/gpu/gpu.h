@@ -20,6 +20,7 @@ typedef struct tm_gpu {
     const tm_gpu_driver *driver;
     void *device;
     bool is_cpu, is_integrated;
+    int64_t total_bytes, free_bytes; // as it was opened; 0 if the driver does not say
     tm_gpu_pool pool;
     pid_t process;        // a driver's threads do not survive a fork
     pthread_mutex_t turn; // held for a whole product or upload; guards all down to `loss`
@@ -31,7 +32,7 @@ typedef struct tm_gpu {
     int64_t holders;     // contexts and resident weights
 } tm_gpu;
 
-// Sets `driver`, `device`, `is_cpu` and `is_integrated`, and opens the pool.
+// Sets the members from `driver` to `free_bytes`, and opens the pool.
 typedef tunemul_status (*tm_gpu_opener)(const void *user, tm_gpu *gpu);
 
 // Calls `open` unless the device is open already.

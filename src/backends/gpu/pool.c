@@ -14,7 +14,6 @@ void tm_gpu_pool_open(tm_gpu_pool *pool, const tm_gpu_driver *driver, void *devi
     // The display and other programs need some of the device too.
     *pool = (tm_gpu_pool){.driver = driver,
                           .device = device,
-                          .memory_bytes = memory_bytes,
                           .limit = memory_bytes / 4 * 3,
                           .largest_buffer = tm_min(largest_buffer, LARGEST_BUFFER)};
     pool->unit = tm_min(tm_min(pool->limit / UNITS_IN_LIMIT, LARGEST_UNIT),

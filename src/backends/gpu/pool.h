@@ -15,7 +15,7 @@ typedef struct tm_gpu_buffer {
 typedef struct tm_gpu_pool {
     const tm_gpu_driver *driver;
     void *device;
-    int64_t memory_bytes, limit, largest_buffer;
+    int64_t limit, largest_buffer;
     // The size that slices are cut to. One product's buffers fit in what `kept` must leave free.
     int64_t unit;
     pthread_mutex_t lock;                     // guards all below

@@ -154,6 +154,7 @@ tunemul_status tm_opencl_open(const void *info, tm_gpu *gpu) {
     gpu->device = cl;
     gpu->is_cpu = cl->info.is_cpu;
     gpu->is_integrated = cl->info.is_integrated;
+    gpu->total_bytes = cl->info.memory_bytes;
     tm_gpu_pool_open(&gpu->pool, &driver, cl, cl->info.memory_bytes, cl->info.largest_buffer);
     return TUNEMUL_OK;
 }
