@@ -47,9 +47,14 @@ static void wish(tm_wishes *wishes, tunemul_shape shape, bool optional) {
         tm_max(wishes->longest_side, tm_min(tm_max(shape.n, shape.k), LONGEST_SIDE));
 }
 
+static bool has_experts(const tm_model *model) {
+    return model && tm_model_count(model, "expert_used_count", 0, 0) > 0;
+}
+
 void tm_wishes_make(const tm_machine *machine, const tunemul_type *types, size_t count,
                     const tm_model *model, const tm_parts *parts, tm_wishes *wishes) {
-    *wishes = (tm_wishes){.machine = machine, .longest_side = TM_USUAL_SIDE};
+    *wishes = (tm_wishes){
+        .machine = machine, .longest_side = TM_USUAL_SIDE, .experts = !types || has_experts(model)};
     for (size_t i = 0; model && i < model->shape_count; i++)
         wish(wishes, shape_for(model->shapes[i].shape.type, model, parts), false);
     for (size_t i = 0; i < (types ? count : TM_COUNT(usual_types)); i++)
@@ -134,7 +139,7 @@ static void list_products(const listing *listing, const tm_wanted_type *wanted) 
                              .k = EXPERT_K};
     const tm_priority priority = wanted->optional ? TM_OPTIONAL : TM_ESSENTIAL;
     list(listing, product_work(wanted->shape, 1, 0), priority);
-    if (listing->is_ggml || listing->is_cpu)
+    if (routes ? listing->wishes->experts : listing->is_ggml || listing->is_cpu)
         list(listing, routes ? experts : product_work(wanted->shape, TM_EXPERT_BATCH, 0),
              wanted->optional ? TM_OPTIONAL : TM_USEFUL);
     list(listing, product_work(wanted->shape, TM_PROMPT_BATCH, 0), priority);

@@ -18,6 +18,7 @@ typedef struct tm_wishes {
     tm_wanted_type types[TM_MOST_TYPES];
     size_t type_count;
     int64_t longest_side; // of their products
+    bool experts;
 } tm_wishes;
 
 // `types` is NULL for all, and `parts` if there is no model.

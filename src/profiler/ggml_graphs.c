@@ -67,7 +67,9 @@ static void add_elementwise(tm_graph_builder *builder, const tm_work *work, gg_t
     const tm_ggml_devices *api = builder->api;
     gg_context *context = builder->context;
     gg_tensor *scales = input(builder, builder->operands->x, work->k, 1, 1);
-    append(builder, api->rms_norm(context, x, 1e-5F));
+    // A norm moves the bytes that a sum does, and a driver may take ten seconds to compile it.
+    const bool is_cpu = api->backend_dev_type(builder->device) == GG_DEVICE_CPU;
+    append(builder, is_cpu ? api->rms_norm(context, x, 1e-5F) : api->add(context, x, scales));
     append(builder, api->mul(context, builder->last, scales));
     append(builder, api->add(context, builder->last, x));
     append(builder, api->swiglu_split(context, builder->last, x));

@@ -141,9 +141,10 @@ static tunemul_status admit(schedule *schedule, entry *entry) {
     TM_TRY(tm_watch_go_on(schedule->watch));
     const int64_t rounds =
         tm_min(schedule->passes, is_optional(entry->item) ? PLANNED_ROUNDS : FEWEST_ROUNDS);
-    const double start = tm_now();
-    if (start + schedule->slowest_start + (double)rounds * round_seconds(schedule, 0.6) >
-        schedule->end)
+    // Compiling cannot be stopped, and the next kernel may take longer than any so far.
+    const bool is_wary = entry->item->engine->compiles && entry->item->priority != TM_ESSENTIAL;
+    const double start = tm_now(), starting = (is_wary ? 3 : 1) * schedule->slowest_start;
+    if (start + starting + (double)rounds * round_seconds(schedule, 0.6) > schedule->end)
         drop(entry, out_of_time);
     else if (find_size(entry, turn_limit(schedule, entry->item), schedule->end) != TUNEMUL_OK)
         drop(entry, tunemul_last_error());
