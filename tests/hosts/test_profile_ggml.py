@@ -1,0 +1,62 @@
+"""Profiling the devices of a real ggml."""
+
+from pathlib import Path
+
+import pytest
+from gguf import GGMLQuantizationType as Type
+from model_files import ATTENTION, write_model
+
+ONCE = ("--probe", "devices", "--passes", "1", "--budget", "3000")
+
+
+def profile(tunemul, host, *arguments, **options):
+    return tunemul.json("profile", "--ggml", host / "lib", *ONCE, *arguments, **options)["nodes"][0]
+
+
+def cases(device):
+    return {(r["operation"], r["type"], r["batch"]) for r in device["rates"] if r["gflops"]}
+
+
+def test_the_cpu_runs_a_models_types(tunemul, host):
+    tensors = {
+        "blk.0.ffn_up_exps.weight": (Type.IQ2_XXS, 4, 256, 256),
+        "blk.0.attn_output.weight": (Type.Q8_K, 256, 256),
+    }
+    model = write_model(tunemul.folder / "m.gguf", tensors, ATTENTION | {"expert_used_count": 2})
+    node = profile(tunemul, host, model, "--type", "f16", "--backend", "cpu", "-t", "1")
+    own, stock = node["devices"]
+    assert node["ggml"].startswith("ggml 0.") and own["source"] == "tunemul"
+    assert (stock["source"], stock["kind"], stock["name"]) == ("ggml", "cpu", "CPU")
+    products = [("product", 1), ("experts", 32), ("product", 512)]
+    assert cases(stock) == {
+        *((operation, kind, batch) for operation, batch in products for kind in ("iq2_xxs", "f16")),
+        ("attention", "f16", 1),
+        ("attention", "f16", 128),
+    }
+    # ggml would crash on weights of the type that it rounds activations to.
+    assert {rate["type"] for rate in stock["rates"] if not rate["gflops"]} == {"q8_K"}
+    assert all(stock[key] > 0 for key in ("read_gbps", "node_us", "graph_us", "elementwise_gbps"))
+
+
+def test_what_a_device_declines_is_missing(tunemul, recent_host):
+    blas = profile(tunemul, recent_host, "--type", "q8_0", "--backend", "blas")["devices"][-1]
+    assert (blas["source"], blas["kind"]) == ("ggml", "accelerator")
+    assert cases(blas) == {("product", "q8_0", 32), ("product", "q8_0", 512)}
+    assert blas["read_gbps"] is None and "does not support" in blas["rates"][0]["gflops_missing"]
+
+
+def test_a_vulkan_device_is_measured(tunemul, recent_host):
+    drivers = sorted(Path("/usr/share/vulkan/icd.d").glob("lvp_icd*.json"))
+    if not drivers:
+        pytest.skip("Mesa's lavapipe is not installed")
+    lavapipe = {"VK_ICD_FILENAMES": drivers[0], "GGML_VK_VISIBLE_DEVICES": "0"}
+    node = profile(tunemul, recent_host, "--type", "f32", "--backend", "vulkan", env=lavapipe)
+    (device,) = node["devices"]
+    assert (device["backend"], device["kind"]) == ("vulkan", "gpu")
+    assert "llvmpipe" in device["description"]
+    assert 0 < device["free_bytes"] <= device["total_bytes"]
+    assert cases(device) == {("product", "f32", 1), ("product", "f32", 512)}
+    rates = ("read_gbps", "upload_gbps", "node_us", "graph_us", "elementwise_gbps")
+    assert all(device[key] > 0 for key in rates)
+    usable = {backend["name"] for backend in node["backends"] if backend["available"]}
+    assert usable == {"blas", "vulkan"}
