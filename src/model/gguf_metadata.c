@@ -1,5 +1,6 @@
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 #include "base/size.h"
 #include "model/gguf.h"
@@ -96,6 +97,8 @@ static tunemul_status read_array(tm_reader *reader, const char *key, json_t *met
     value_type type;
     int64_t count;
     TM_TRY(read_array_start(reader, &type, &count));
+    if (type.kind == STRING && strcmp(key, TM_MERGES_KEY) == 0)
+        TM_TRY(keep(metadata, key, json_integer(count)));
     if (type.kind == STRING || type.kind == ARRAY || count > tm_min(TM_MAX_LAYERS, *room))
         return skip_items(reader, type, count);
     *room -= count;

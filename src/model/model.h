@@ -27,6 +27,9 @@ typedef struct tm_model_shape {
     double token_bytes;  // about what one token reads: the shape's share of the time
 } tm_model_shape;
 
+// Of this list, the metadata keeps the length.
+#define TM_MERGES_KEY "tokenizer.ggml.merges"
+
 // Text in it is as the file has it, and may be any bytes.
 typedef struct tm_model {
     // Under GGUF's keys: numbers, short strings, and arrays with at most a number for each layer.
