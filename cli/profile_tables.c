@@ -186,8 +186,8 @@ static void put_devices(sheet *sheet, const tm_node *node) {
 static sheet *at_case(sheet *sheet, const tm_node *node, const tm_device_rate *rate) {
     char detail[TM_TEXT_BYTES] = "";
     if (rate->heads > 0)
-        snprintf(detail, sizeof detail, " %s, %" PRId64 " KV heads of %" PRId64, rate->operation,
-                 rate->kv_heads, rate->k);
+        snprintf(detail, sizeof detail, " %s, %" PRId64 "/%" PRId64 " heads of %" PRId64,
+                 rate->operation, rate->heads, rate->kv_heads, rate->k);
     else if (rate->threads != node->threads && rate->threads > 0)
         snprintf(detail, sizeof detail, ", %" PRId64 " thread%s", rate->threads,
                  plural(rate->threads));

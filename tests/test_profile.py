@@ -89,7 +89,8 @@ def test_a_profile_with_a_model(tunemul):
     assert products["q4_K", 1]["k"] == 256 and len(products) == 15
     assert {rate["batch"] for rate in device["rates"] if rate["threads"] == 1} == {1, 512}
     attention = [rate for rate in device["rates"] if rate["operation"] == "attention"]
-    assert len(attention) == 7
+    own = [(rate["type"], rate["batch"]) for rate in attention if rate["heads"] == 4]
+    assert len(attention) == 11 and own == [("f16", 1), ("f16", 128), ("q8_0", 1), ("q8_0", 128)]
     assert cpu["isa"] == "generic" or all(measured(rate, "gflops") for rate in attention)
 
 

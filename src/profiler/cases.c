@@ -2,10 +2,11 @@
 
 #include "base/memory.h"
 #include "base/size.h"
+#include "model/layers.h"
 #include "tuner/workload.h"
 
 enum { SHORTEST_SIDE = 256, LONGEST_SIDE = 16384, TINY_ROW = 64 };
-enum { EXPERT_N = 1024, EXPERT_K = 2048, CPU_QUERIES = 128, GROUPED_HEADS = 8, HEAD = 128 };
+enum { EXPERT_N = 1024, EXPERT_K = 2048, CPU_QUERIES = 128, LONGEST_HEAD = 1024 };
 
 // Measured on every device. Where a model can run, the others follow, the most used first.
 static const tunemul_type usual_types[] = {TUNEMUL_Q4_K, TUNEMUL_Q6_K, TUNEMUL_Q8_0,
@@ -51,10 +52,26 @@ static bool has_experts(const tm_model *model) {
     return model && tm_model_count(model, "expert_used_count", 0, 0) > 0;
 }
 
+// Of the first layer that attends, if they are of a form that can be timed.
+static tm_heads heads_of(const tm_model *model, const tm_parts *parts) {
+    for (int64_t i = 0; model && i < parts->layer_count; i++) {
+        const tm_layer layer = tm_model_layer(model, parts, i);
+        if (layer.heads == 0 || layer.kv_heads == 0) continue;
+        const int64_t length = (layer.key_length + layer.value_length) / 2;
+        if (layer.heads % layer.kv_heads == 0 && length > 0 && length <= LONGEST_HEAD &&
+            layer.heads * length <= LONGEST_SIDE)
+            return (tm_heads){layer.heads, layer.kv_heads, length};
+        break;
+    }
+    return (tm_heads){0};
+}
+
 void tm_wishes_make(const tm_machine *machine, const tunemul_type *types, size_t count,
                     const tm_model *model, const tm_parts *parts, tm_wishes *wishes) {
-    *wishes = (tm_wishes){
-        .machine = machine, .longest_side = TM_USUAL_SIDE, .experts = !types || has_experts(model)};
+    *wishes = (tm_wishes){.machine = machine,
+                          .heads = heads_of(model, parts),
+                          .experts = !types || has_experts(model)};
+    wishes->longest_side = tm_max(TM_USUAL_SIDE, wishes->heads.count * wishes->heads.length);
     for (size_t i = 0; model && i < model->shape_count; i++)
         wish(wishes, shape_for(model->shapes[i].shape.type, model, parts), false);
     for (size_t i = 0; i < (types ? count : TM_COUNT(usual_types)); i++)
@@ -156,29 +173,42 @@ static void list_thread_counts(const listing *listing) {
     }
 }
 
-// Other head lengths and groups tell the cost of a key from that of its bytes and its arithmetic.
-static void list_attention(const listing *listing) {
-    static const struct {
-        tunemul_type type;
-        int64_t kv_heads, length;
-    } kinds[] = {{TUNEMUL_F16, GROUPED_HEADS, HEAD},
-                 {TUNEMUL_F16, GROUPED_HEADS, HEAD / 2},
-                 {TUNEMUL_F16, TM_HEADS, HEAD},
-                 {TUNEMUL_Q8_0, GROUPED_HEADS, HEAD},
-                 {TUNEMUL_Q4_0, GROUPED_HEADS, HEAD}};
-    for (size_t i = 0; i < TM_COUNT(kinds); i++) {
-        const bool is_rare = kinds[i].type == TUNEMUL_Q4_0; // the plug-in leaves it to ggml
-        if (!find_wish(listing->wishes, kinds[i].type) || (is_rare && !listing->is_ggml)) continue;
-        tm_work work = {.kind = TM_WORK_ATTENTION,
-                        .type = kinds[i].type,
-                        .batch = 1,
-                        .n = TM_USUAL_SIDE,
-                        .k = kinds[i].length,
-                        .kv_heads = kinds[i].kv_heads};
-        list(listing, work, is_rare ? TM_OPTIONAL : TM_USEFUL);
-        work.batch = listing->is_cpu ? CPU_QUERIES : TM_PROMPT_BATCH;
-        if (work.kv_heads == GROUPED_HEADS) list(listing, work, is_rare ? TM_OPTIONAL : TM_USEFUL);
+static bool same_heads(tm_heads a, tm_heads b) { return memcmp(&a, &b, sizeof a) == 0; }
+
+static void list_heads(const listing *listing, tunemul_type type, tm_heads heads, bool with_prompt,
+                       tm_priority priority) {
+    if (!find_wish(listing->wishes, type) || heads.count == 0 ||
+        heads.length % tunemul_block_values(type) != 0)
+        return;
+    const int64_t token_bytes = 2 * heads.kv_count * tm_row_bytes(tm_type_find(type), heads.length);
+    tm_work work = {.kind = TM_WORK_ATTENTION,
+                    .type = type,
+                    .batch = 1,
+                    .n = tm_min(TM_USUAL_SIDE, TM_MOST_WORK_BYTES / token_bytes / 256 * 256),
+                    .k = heads.length,
+                    .heads = heads.count,
+                    .kv_heads = heads.kv_count};
+    list(listing, work, priority);
+    work.batch = listing->is_cpu ? CPU_QUERIES : TM_PROMPT_BATCH;
+    if (with_prompt) list(listing, work, priority);
+}
+
+// The usual heads, with others that tell the cost of a key from that of its bytes and its
+// arithmetic. Then the model's own, since the distance between two tokens' keys matters too.
+static void list_attention(const listing *listing, tunemul_type type, tm_priority priority) {
+    static const tm_heads usual[] = {{32, 8, 128}, {32, 8, 64}, {32, 32, 128}};
+    const tm_heads own = listing->wishes->heads;
+    const bool is_f16 = type == TUNEMUL_F16;
+    const tm_priority own_priority = is_f16 && listing->is_cpu ? TM_ESSENTIAL : priority;
+    if (!is_f16 && own.count > 0) priority = TM_OPTIONAL;
+    bool has_own = false;
+    for (size_t i = 0; i < (is_f16 ? TM_COUNT(usual) : 1); i++) {
+        const bool is_own = same_heads(usual[i], own);
+        list_heads(listing, type, usual[i], is_own || usual[i].kv_count < usual[i].count,
+                   is_own ? own_priority : priority);
+        has_own |= is_own;
     }
+    if (!has_own) list_heads(listing, type, own, true, own_priority);
 }
 
 void tm_add_device_cases(tm_cases *cases, const tm_wishes *wishes, const tm_node *node,
@@ -202,5 +232,8 @@ void tm_add_device_cases(tm_cases *cases, const tm_wishes *wishes, const tm_node
              (tm_work){.kind = TM_WORK_ELEMENTWISE, .batch = TM_PROMPT_BATCH, .k = TM_USUAL_SIDE},
              TM_USEFUL);
     }
-    list_attention(&listing);
+    list_attention(&listing, TUNEMUL_F16, TM_USEFUL);
+    list_attention(&listing, TUNEMUL_Q8_0, TM_USEFUL);
+    // The plug-in leaves such a cache to ggml.
+    if (listing.is_ggml) list_attention(&listing, TUNEMUL_Q4_0, TM_OPTIONAL);
 }

@@ -13,11 +13,16 @@ typedef struct tm_wanted_type {
     bool optional;
 } tm_wanted_type;
 
+typedef struct tm_heads {
+    int64_t count, kv_count, length;
+} tm_heads;
+
 typedef struct tm_wishes {
     const tm_machine *machine;
     tm_wanted_type types[TM_MOST_TYPES];
     size_t type_count;
-    int64_t longest_side; // of their products
+    tm_heads heads;       // the model's, or all 0
+    int64_t longest_side; // of any rows of X or Y
     bool experts;
 } tm_wishes;
 

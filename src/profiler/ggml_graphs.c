@@ -47,7 +47,7 @@ static void add_attention(tm_graph_builder *builder, const tm_work *work, gg_ten
                           gg_tensor *values) {
     enum { MASK_ROWS = 64 }; // older releases want a multiple
     const tm_ggml_operands *operands = builder->operands;
-    gg_tensor *queries = by_token(input(builder, operands->x, work->k, work->batch, TM_HEADS));
+    gg_tensor *queries = by_token(input(builder, operands->x, work->k, work->batch, work->heads));
     gg_tensor *mask =
         input(builder, operands->mask, work->n, tm_round_up(work->batch, MASK_ROWS), 1);
     gg_tensor *attention = builder->api->flash_attn_ext(builder->context, queries, keys, values,

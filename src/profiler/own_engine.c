@@ -94,19 +94,20 @@ static tm_head_rows token_rows(tunemul_type type, void *data, int64_t length, in
 static tunemul_status prepare_attention(own_job *job, const tm_work *work) {
     const tm_operands *operands = job->own->operands;
     const tm_isa isa = job->own->tuner->machine.isa;
-    job->attention = (tm_attention){.queries = work->batch,
-                                    .keys = work->n,
-                                    .sequences = 1,
-                                    .heads = TM_HEADS,
-                                    .kv_heads = work->kv_heads,
-                                    .key_length = work->k,
-                                    .value_length = work->k,
-                                    .q = token_rows(TUNEMUL_F32, operands->x, work->k, TM_HEADS),
-                                    .k = token_rows(work->type, NULL, work->k, work->kv_heads),
-                                    .v = token_rows(work->type, NULL, work->k, work->kv_heads),
-                                    .out = token_rows(TUNEMUL_F32, operands->y, work->k, TM_HEADS),
-                                    .mask = token_rows(TUNEMUL_F16, operands->mask, work->n, 1),
-                                    .scale = TM_ATTENTION_SCALE};
+    job->attention =
+        (tm_attention){.queries = work->batch,
+                       .keys = work->n,
+                       .sequences = 1,
+                       .heads = work->heads,
+                       .kv_heads = work->kv_heads,
+                       .key_length = work->k,
+                       .value_length = work->k,
+                       .q = token_rows(TUNEMUL_F32, operands->x, work->k, work->heads),
+                       .k = token_rows(work->type, NULL, work->k, work->kv_heads),
+                       .v = token_rows(work->type, NULL, work->k, work->kv_heads),
+                       .out = token_rows(TUNEMUL_F32, operands->y, work->k, work->heads),
+                       .mask = token_rows(TUNEMUL_F16, operands->mask, work->n, 1),
+                       .scale = TM_ATTENTION_SCALE};
     if (!tm_attention_supported(&job->attention, isa))
         return TM_FAIL(TUNEMUL_UNSUPPORTED, "there is no %s kernel for it", tm_isa_name(isa));
     return reserve_workspace(job->own, tm_attention_workspace(&job->attention, isa, work->threads));

@@ -34,7 +34,7 @@ static tunemul_status record_rate(const tm_case *item, tm_profile_device *device
                              .n = work->n,
                              .k = work->k,
                              .experts = work->kind == TM_WORK_EXPERTS ? TM_EXPERTS : 0,
-                             .heads = work->kind == TM_WORK_ATTENTION ? TM_HEADS : 0,
+                             .heads = work->heads,
                              .kv_heads = work->kv_heads,
                              .threads = work->threads,
                              .repacked = work->repacked,

@@ -20,7 +20,7 @@ double tm_work_rate(const tm_work *work, double seconds) {
     switch (work->kind) {
     case TM_WORK_PRODUCT: return 2 * multiplies / nanoseconds;
     case TM_WORK_EXPERTS: return 2 * TM_EXPERTS * multiplies / nanoseconds;
-    case TM_WORK_ATTENTION: return 4 * TM_HEADS * multiplies / nanoseconds;
+    case TM_WORK_ATTENTION: return 4 * (double)work->heads * multiplies / nanoseconds;
     case TM_WORK_ELEMENTWISE:
         return (double)(ELEMENTWISE_PASSES * work->batch * work->k) * sizeof(float) / nanoseconds;
     case TM_WORK_UPLOAD:

@@ -4,12 +4,12 @@
 #include "types/type.h"
 
 enum { TM_PROMPT_BATCH = 512, TM_USUAL_SIDE = 4096, TM_MOST_WORK_BYTES = 64 << 20 };
-enum { TM_HEADS = 32, TM_EXPERTS = 8, TM_EXPERTS_USED = 2, TM_EXPERT_BATCH = 32 };
+enum { TM_EXPERTS = 8, TM_EXPERTS_USED = 2, TM_EXPERT_BATCH = 32 };
 
 typedef enum tm_work_kind {
     TM_WORK_PRODUCT,
     TM_WORK_EXPERTS,     // TM_EXPERTS products, each of which gets `batch` rows
-    TM_WORK_ATTENTION,   // `batch` queries of TM_HEADS heads, on `n` keys of length `k`
+    TM_WORK_ATTENTION,   // `batch` queries for each head, on `n` keys of length `k`
     TM_WORK_NODE,        // a tiny operation that waits for the one before
     TM_WORK_GRAPH,       // the same, as a graph of its own
     TM_WORK_ELEMENTWISE, // a norm, a scaling, a sum and a SwiGLU of `batch` rows of `k`
@@ -22,7 +22,7 @@ typedef enum tm_work_kind {
 typedef struct tm_work {
     tm_work_kind kind;
     tunemul_type type;
-    int64_t batch, n, k, kv_heads;
+    int64_t batch, n, k, heads, kv_heads;
     tunemul_shape whole; // of a product, which may be cut from it; it decides the strategy
     int threads;
     int64_t repeats; // in one run, each on other weights

@@ -158,7 +158,13 @@ static void each_kind_of_work_has_its_unit(void **state) {
                                               [TM_WORK_NODE] = 1000,
                                               [TM_WORK_GRAPH] = 1000,
                                               [TM_WORK_LOOKUP] = 1000};
-    tm_work work = {.type = TUNEMUL_Q8_0, .batch = 3, .n = 5, .k = 32, .kv_heads = 4, .repeats = 7};
+    tm_work work = {.type = TUNEMUL_Q8_0,
+                    .batch = 3,
+                    .n = 5,
+                    .k = 32,
+                    .heads = 32,
+                    .kv_heads = 4,
+                    .repeats = 7};
     for (work.kind = 0; work.kind < TM_COUNT(in_a_microsecond); work.kind++)
         ASSERT_NEAR(1000 * tm_work_rate(&work, 7e-6), in_a_microsecond[work.kind], 1e-6);
     work.kind = TM_WORK_ATTENTION;
