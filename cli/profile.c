@@ -84,6 +84,8 @@ static tunemul_status load_profiles(const cli_options *options, tunemul_profile 
 
 // "profile --save model.gguf" is an easy slip.
 static tunemul_status check_target(const char *path) {
+    if (strcmp(path, "-") == 0)
+        return TM_FAIL(TUNEMUL_INVALID, "--save takes a file; -o json prints the same");
     TM_TRY(cli_check_saving(path));
     struct stat about;
     if (stat(path, &about) != 0 || !S_ISREG(about.st_mode) || about.st_size == 0) return TUNEMUL_OK;

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from conftest import PROGRAM
 from gguf import GGMLQuantizationType as Type
-from model_files import ATTENTION, parameters_and_bytes, small_llama, write_model
+from model_files import ATTENTION, parameters_and_bytes, raw_file, small_llama, tensor, write_model
 
 # The budget is only there so that a slow machine misses nothing.
 BRIEFLY = ("--passes", "2", "--budget", "600")
@@ -207,6 +207,7 @@ def test_in_a_read_only_folder_the_model_is_read(tunemul, on_disk):
         (["--backend", "vulkan"], "unknown backend 'vulkan'"),
         (["a.json", "b.json"], "add --load"),
         (["--load"], "one or more files"),
+        (["--save", "-"], "-o json"),
         (["--load", "a.json", "--rank", "0"], "takes only -o and --save"),
     ],
 )
@@ -218,3 +219,19 @@ def test_wrong_usage_says_what_is_right(tunemul, arguments, hint):
 def test_any_name_gives_a_profile_that_can_be_read(tunemul):
     tunemul("profile", "--probe", "cpu", "--name", b"caf\xe9", "--rank", "0", "--save", "a.json")
     assert node_of(tunemul, "profile", "--load", "a.json")["name"] == "caf?"
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize(
+    ("table", "reason"),
+    [
+        (tensor(b"token_embd.weight", [0, 4]), "empty or too long"),
+        (tensor(b"token_embd.weight", [256, 4], kind=99), "99 is unknown"),
+        (tensor(b"output.weight", [8, 4]), "no table"),
+    ],
+    ids=["empty", "unknown", "absent"],
+)
+def test_a_table_that_cannot_be_read_is_missing(tunemul, table, reason):
+    (tunemul.folder / "odd.gguf").write_bytes(raw_file(tensors=[table], data_bytes=128))
+    model = node_of(tunemul, "profile", "odd.gguf", "--probe", "model", *BRIEFLY)["model"]
+    assert missing(model, reason, "embedding_lookup_us")

@@ -1,4 +1,4 @@
-// UNTESTED: this has never been compiled or run on macOS.
+// UNTESTED: this compiles against macOS's headers, and has never run.
 #include "machine/system.h"
 
 #if defined(__APPLE__)

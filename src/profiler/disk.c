@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include "base/size.h"
-#include "machine/system.h"
 #include "profiler/transfers.h"
 
 // Each of the two kinds of write stops at its own size.
@@ -120,21 +119,14 @@ static tunemul_status measure_all(probe *probe) {
     return TUNEMUL_OK;
 }
 
-tunemul_status tm_probe_disk(const tm_disk_request *request, const tm_watch *watch,
-                             tm_profile_disk *disk) {
-    *disk = (tm_profile_disk){.threads = request->threads, .free_bytes = TM_UNKNOWN};
-    tm_volume volume;
-    if (!realpath(request->folder, disk->folder) ||
-        tm_system_read_volume(disk->folder, &volume) != 0) {
-        (void)failure("find the folder");
-        TM_SET_TEXT(disk->folder, request->folder);
-        miss_all(disk, tunemul_last_error());
-        return TUNEMUL_OK;
-    }
-    disk->free_bytes = volume.free_bytes;
-    disk->read_only = volume.read_only;
-    disk->memory_backed = volume.memory_backed;
-    if (volume.memory_backed) {
+tunemul_status tm_probe_volume(const tm_disk_request *request, const tm_volume *volume,
+                               const tm_watch *watch, tm_profile_disk *disk) {
+    *disk = (tm_profile_disk){.threads = request->threads,
+                              .free_bytes = volume->free_bytes,
+                              .read_only = volume->read_only,
+                              .memory_backed = volume->memory_backed};
+    if (!realpath(request->folder, disk->folder)) TM_SET_TEXT(disk->folder, request->folder);
+    if (volume->memory_backed) {
         miss_all(disk, "the folder is in memory, not on a disk");
         return TUNEMUL_OK;
     }
@@ -142,4 +134,16 @@ tunemul_status tm_probe_disk(const tm_disk_request *request, const tm_watch *wat
     const tunemul_status status = measure_all(&probe);
     if (probe.file >= 0) close(probe.file);
     return status;
+}
+
+tunemul_status tm_probe_disk(const tm_disk_request *request, const tm_watch *watch,
+                             tm_profile_disk *disk) {
+    tm_volume volume;
+    if (tm_system_read_volume(request->folder, &volume) == 0)
+        return tm_probe_volume(request, &volume, watch, disk);
+    (void)failure("find the folder");
+    *disk = (tm_profile_disk){.threads = request->threads, .free_bytes = TM_UNKNOWN};
+    TM_SET_TEXT(disk->folder, request->folder);
+    miss_all(disk, tunemul_last_error());
+    return TUNEMUL_OK;
 }

@@ -1,6 +1,7 @@
 // The disk probe: reads and writes past the page cache, in a file that has no name.
 #pragma once
 
+#include "machine/system.h"
 #include "profiler/profile.h"
 #include "profiler/watch.h"
 
@@ -14,3 +15,7 @@ typedef struct tm_disk_request {
 // Fails only if it is interrupted. Any other failure is recorded.
 tunemul_status tm_probe_disk(const tm_disk_request *request, const tm_watch *watch,
                              tm_profile_disk *disk);
+
+// Its second half, apart so that other file systems can be tested.
+tunemul_status tm_probe_volume(const tm_disk_request *request, const tm_volume *volume,
+                               const tm_watch *watch, tm_profile_disk *disk);

@@ -24,8 +24,8 @@ static gg_device *ggml_device_of(const tm_inventory *inventory, const char *back
 
 gg_device *tm_inventory_ggml_device(const tm_inventory *inventory,
                                     const tm_profile_device *device) {
-    for (size_t i = 0; i < ggml_count(inventory) && strcmp(device->source, TM_SOURCE_GGML) == 0;
-         i++) {
+    if (strcmp(device->source, TM_SOURCE_GGML) != 0) return NULL;
+    for (size_t i = 0; i < ggml_count(inventory); i++) {
         gg_device *found = inventory->ggml->backend_dev_get(i);
         if (strncmp(inventory->ggml->backend_dev_name(found), device->name,
                     sizeof device->name - 1) == 0)

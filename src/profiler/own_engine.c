@@ -128,8 +128,9 @@ static tunemul_status prepare(tm_engine *engine, tm_work *work, void **made) {
     TM_TRY(tm_type_require(work->type, &type));
     if (work->kind == TM_WORK_PRODUCT) return prepare_product(job, work);
     if (work->kind == TM_WORK_ATTENTION) return prepare_attention(job, work);
-    if (work->kind == TM_WORK_LOOKUP && work->k > operands->x_bytes / (int64_t)sizeof(float))
-        return TM_FAIL(TUNEMUL_UNSUPPORTED, "the table's rows are too long");
+    if (work->kind == TM_WORK_LOOKUP &&
+        (work->k < 1 || work->k > operands->x_bytes / (int64_t)sizeof(float)))
+        return TM_FAIL(TUNEMUL_UNSUPPORTED, "the table's rows are empty or too long");
     return TUNEMUL_OK;
 }
 

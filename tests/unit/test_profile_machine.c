@@ -1,9 +1,9 @@
-// Memory limits and CPUs of machines other than this one.
+// Memory limits, CPUs and disks of machines other than this one.
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "machine/system.h"
+#include "profiler/disk.h"
 #include "profiler/processor.h"
 #include "support.h"
 
@@ -112,6 +112,19 @@ static void the_fallback_scratch_file_has_no_name_either(void **state) {
     assert_int_equal(tm_open_and_unlink("folder"), -1);
 }
 
+static void a_full_or_read_only_disk_is_not_written_to(void **state) {
+    (void)state;
+    static const tm_volume volumes[] = {{.free_bytes = 39 << 20},
+                                        {.free_bytes = INT64_MAX, .read_only = true}};
+    for (size_t i = 0; i < TM_COUNT(volumes); i++) {
+        tm_profile_disk disk;
+        ASSERT_OK(tm_probe_volume(&(tm_disk_request){".", NULL, 1, 1}, &volumes[i], &(tm_watch){0},
+                                  &disk));
+        ASSERT_CONTAINS(disk.random_write_gbps.missing, disk.read_only ? "read-only" : "no room");
+        REQUIRE(disk.read_only == volumes[i].read_only && disk.written_bytes == 0);
+    }
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         TEST(version_2_limits),
@@ -119,6 +132,7 @@ int main(int argc, char **argv) {
         TEST(a_system_that_does_not_say_gives_the_reason),
         TEST(only_the_parts_that_may_be_used_are_listed),
         TEST(the_fallback_scratch_file_has_no_name_either),
+        TEST(a_full_or_read_only_disk_is_not_written_to),
     };
     return RUN_TESTS(tests, argc, argv);
 }
