@@ -2,86 +2,9 @@
 
 #include "base/memory.h"
 #include "base/size.h"
-#include "model/layers.h"
 #include "tuner/workload.h"
 
-enum { SHORTEST_SIDE = 256, LONGEST_SIDE = 16384, TINY_ROW = 64 };
-enum { EXPERT_N = 1024, EXPERT_K = 2048, CPU_QUERIES = 128, LONGEST_HEAD = 1024 };
-
-// Measured on every device. Where a model can run, the others follow, the most used first.
-static const tunemul_type usual_types[] = {TUNEMUL_Q4_K, TUNEMUL_Q6_K, TUNEMUL_Q8_0,
-                                           TUNEMUL_F16,  TUNEMUL_F32,  TUNEMUL_Q4_0};
-static const tunemul_type common_types[] = {TUNEMUL_Q5_K,   TUNEMUL_Q5_0, TUNEMUL_MXFP4,
-                                            TUNEMUL_IQ4_XS, TUNEMUL_Q3_K, TUNEMUL_BF16};
-
-static const tm_wanted_type *find_wish(const tm_wishes *wishes, tunemul_type type) {
-    for (size_t i = 0; i < wishes->type_count; i++)
-        if (wishes->types[i].shape.type == type) return &wishes->types[i];
-    return NULL;
-}
-
-static bool is_output(const tm_parts *parts, tunemul_shape shape) {
-    for (size_t i = 0; i < parts->output.weight_count; i++) {
-        const tm_tensor *tensor = parts->output.weights[i].tensor;
-        if (tensor->sides[0] == shape.k && tensor->sides[1] == shape.n) return true;
-    }
-    return false;
-}
-
-// The model's heaviest. The output layer, which a prompt meets only once, is the last resort.
-static tunemul_shape shape_for(tunemul_type type, const tm_model *model, const tm_parts *parts) {
-    tunemul_shape found = {type, TM_USUAL_SIDE, TM_USUAL_SIDE};
-    for (size_t i = 0; model && i < model->shape_count; i++) {
-        const tm_model_shape *shape = &model->shapes[i];
-        if (shape->shape.type != type || tm_min(shape->shape.n, shape->shape.k) < SHORTEST_SIDE)
-            continue;
-        found = shape->shape;
-        if (shape->count > 1 || !is_output(parts, found)) break;
-    }
-    return found;
-}
-
-static void wish(tm_wishes *wishes, tunemul_shape shape, bool optional) {
-    if (find_wish(wishes, shape.type) || wishes->type_count == TM_MOST_TYPES) return;
-    wishes->types[wishes->type_count++] = (tm_wanted_type){shape, optional};
-    wishes->longest_side =
-        tm_max(wishes->longest_side, tm_min(tm_max(shape.n, shape.k), LONGEST_SIDE));
-}
-
-static bool has_experts(const tm_model *model) {
-    return model && tm_model_count(model, "expert_used_count", 0, 0) > 0;
-}
-
-// Of the first layer that attends, if they are of a form that can be timed.
-static tm_heads heads_of(const tm_model *model, const tm_parts *parts) {
-    for (int64_t i = 0; model && i < parts->layer_count; i++) {
-        const tm_layer layer = tm_model_layer(model, parts, i);
-        if (layer.heads == 0 || layer.kv_heads == 0) continue;
-        const int64_t length = (layer.key_length + layer.value_length) / 2;
-        if (layer.heads % layer.kv_heads == 0 && length > 0 && length <= LONGEST_HEAD &&
-            layer.heads * length <= LONGEST_SIDE)
-            return (tm_heads){layer.heads, layer.kv_heads, length};
-        break;
-    }
-    return (tm_heads){0};
-}
-
-void tm_wishes_make(const tm_machine *machine, const tunemul_type *types, size_t count,
-                    const tm_model *model, const tm_parts *parts, tm_wishes *wishes) {
-    *wishes = (tm_wishes){.machine = machine,
-                          .heads = heads_of(model, parts),
-                          .experts = !types || has_experts(model)};
-    wishes->longest_side = tm_max(TM_USUAL_SIDE, wishes->heads.count * wishes->heads.length);
-    for (size_t i = 0; model && i < model->shape_count; i++)
-        wish(wishes, shape_for(model->shapes[i].shape.type, model, parts), false);
-    for (size_t i = 0; i < (types ? count : TM_COUNT(usual_types)); i++)
-        wish(wishes, shape_for(types ? types[i] : usual_types[i], NULL, NULL), false);
-    if (types) return;
-    for (size_t i = 0; i < TM_COUNT(common_types); i++)
-        wish(wishes, shape_for(common_types[i], NULL, NULL), true);
-    for (const tm_type *const *type = tm_types; *type; type++)
-        wish(wishes, shape_for((*type)->id, NULL, NULL), true);
-}
+enum { EXPERT_N = 1024, EXPERT_K = 2048, CPU_QUERIES = 128, TINY_ROW = 64 };
 
 static void add(tm_cases *cases, tm_case item) {
     tm_case *items = tm_grow(cases->items, cases->count, sizeof *items);
@@ -135,12 +58,12 @@ static void list(const listing *listing, tm_work work, tm_priority priority) {
 
 static tm_work product_work(tunemul_shape shape, int64_t batch, int threads) {
     const tm_type *type = tm_type_find(shape.type);
-    const int64_t k = tm_min(shape.k, LONGEST_SIDE);
+    const int64_t k = tm_min(shape.k, TM_LONGEST_SIDE);
     const int64_t most = type ? TM_MOST_WORK_BYTES / tm_row_bytes(type, k) / 64 * 64 : shape.n;
     return (tm_work){.kind = TM_WORK_PRODUCT,
                      .type = shape.type,
                      .batch = batch,
-                     .n = tm_min(tm_min(shape.n, most), LONGEST_SIDE),
+                     .n = tm_min(tm_min(shape.n, most), TM_LONGEST_SIDE),
                      .k = k,
                      .whole = shape,
                      .threads = threads};
@@ -164,7 +87,7 @@ static void list_products(const listing *listing, const tm_wanted_type *wanted) 
 
 static void list_thread_counts(const listing *listing) {
     const tm_machine *machine = listing->wishes->machine;
-    const tm_wanted_type *wanted = find_wish(listing->wishes, TUNEMUL_Q4_K);
+    const tm_wanted_type *wanted = tm_find_wish(listing->wishes, TUNEMUL_Q4_K);
     if (!wanted && listing->wishes->type_count > 0) wanted = &listing->wishes->types[0];
     for (int i = 1; wanted && i < machine->thread_count_total; i++) {
         list(listing, product_work(wanted->shape, 1, machine->thread_counts[i]), TM_USEFUL);
@@ -177,7 +100,7 @@ static bool same_heads(tm_heads a, tm_heads b) { return memcmp(&a, &b, sizeof a)
 
 static void list_heads(const listing *listing, tunemul_type type, tm_heads heads, bool with_prompt,
                        tm_priority priority) {
-    if (!find_wish(listing->wishes, type) || heads.count == 0 ||
+    if (!tm_find_wish(listing->wishes, type) || heads.count == 0 ||
         heads.length % tunemul_block_values(type) != 0)
         return;
     const int64_t token_bytes = 2 * heads.kv_count * tm_row_bytes(tm_type_find(type), heads.length);

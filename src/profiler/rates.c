@@ -34,7 +34,7 @@ static bool is_kind(const tm_profile_device *device, const char *kind) {
 static double share_of(const tm_profile_device *device) {
     const bool is_ggml = strcmp(device->source, TM_SOURCE_GGML) == 0;
     if (is_kind(device, TM_KIND_CPU)) return is_ggml ? 5 : 3;
-    if (strcmp(device->backend, "blas") == 0) return is_ggml ? 1.5 : 1;
+    if (strcmp(device->backend, "blas") == 0) return 1.5;
     return 7; // it may have to compile
 }
 

@@ -17,6 +17,7 @@ def cases(device):
     return {(r["operation"], r["type"], r["batch"]) for r in device["rates"] if r["gflops"]}
 
 
+@pytest.mark.parametrize("host", ["8646"], indirect=True)  # the other tests have the later one
 def test_the_cpu_runs_a_models_types(tunemul, host):
     tensors = {
         "blk.0.ffn_up_exps.weight": (Type.IQ2_XXS, 4, 256, 256),
