@@ -1,5 +1,6 @@
 """Measuring this machine. No test looks at how fast it is."""
 
+import contextlib
 import ctypes
 import json
 import os
@@ -150,11 +151,19 @@ def test_the_disk_is_the_models(tunemul, on_disk):
     assert 512 * (after.ru_oublock - before.ru_oublock) <= 500 << 20
 
 
+def has_file_in(process, folder):
+    for descriptor in Path(f"/proc/{process.pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):  # it was closed meanwhile
+            if descriptor.readlink().parent == folder.resolve():
+                return True
+    return False
+
+
 @pytest.mark.parametrize(("stop", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
 def test_nothing_is_left_behind(tunemul, on_disk, stop, status):
-    with tunemul.start("profile", "--disk", on_disk, "--save", on_disk / "out.json") as process:
-        files = Path(f"/proc/{process.pid}/fd")
-        while not any(str(on_disk.resolve()) in os.path.realpath(f) for f in files.iterdir()):
+    slowly = ("profile", "--budget", "600", "--disk", on_disk, "--save", on_disk / "out.json")
+    with tunemul.start(*slowly) as process:
+        while not has_file_in(process, on_disk):
             assert process.poll() is None
             time.sleep(0.001)
         process.send_signal(stop)
