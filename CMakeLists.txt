@@ -59,7 +59,7 @@ add_library(tunemul_engine OBJECT ${engine_sources})
 target_link_libraries(tunemul_engine PUBLIC tunemul_core)
 
 # What the library has and the plug-in does not.
-sources_in(tool_sources src/model src/profiler)
+sources_in(tool_sources src/model src/profiler src/planner)
 add_library(tunemul_tools OBJECT ${tool_sources})
 target_link_libraries(tunemul_tools PUBLIC tunemul_core)
 

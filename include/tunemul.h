@@ -345,6 +345,50 @@ TUNEMUL_API tunemul_status tunemul_profile_parse(const char *json, size_t bytes,
                                                  tunemul_profile **profile);
 TUNEMUL_API void tunemul_profile_free(tunemul_profile *profile);
 
+// ---- Predictions ----
+
+enum { TUNEMUL_LAYERS_THAT_FIT = -1 };
+
+// How llama.cpp is run. As in llama-bench, the prompt and the generation each start at `depth`.
+typedef struct tunemul_predict_options {
+    size_t struct_size;
+    int64_t prompt, generated;         // tokens; if both are 0, 512 and 128
+    int64_t depth;                     // the tokens already in the context
+    int64_t context;                   // 0 for just enough
+    const char *key_type, *value_type; // the cache's, such as "q8_0"; NULL for f16
+    int64_t threads;                   // 0 for the best counts
+    int64_t gpu_layers;                // as -ngl, or TUNEMUL_LAYERS_THAT_FIT
+    int64_t cpu_expert_layers;         // as --n-cpu-moe
+    bool without_plugin;               // needs a profile that was made with a ggml
+    void (*warning)(void *user, const char *message);
+    void *user;
+} tunemul_predict_options;
+
+typedef enum tunemul_bound {
+    TUNEMUL_BOUND_COMPUTE = 0,
+    TUNEMUL_BOUND_MEMORY = 1,
+    TUNEMUL_BOUND_DISK = 2
+} tunemul_bound;
+
+typedef struct tunemul_prediction {
+    size_t struct_size;
+    double prompt_tps, generation_tps; // 0 for no tokens, or where a warning says why not
+    tunemul_bound prompt_bound, generation_bound;
+    int64_t memory_bytes, gpu_memory_bytes;
+    int64_t cache_bytes; // the KV cache's part of those two
+    int64_t context, gpu_layers;
+    int64_t best_threads, best_batch_threads; // for -t and -tb
+    bool fits;                                // with no paging
+    bool rough;                               // a warning says what had to be guessed
+} tunemul_prediction;
+
+// Predicts llama.cpp's speed and memory on the profile's first machine, from the header of `model`,
+// a file or a preset. Set the prediction's `struct_size` first. `options` may be NULL.
+// TUNEMUL_UNTUNED means that the profile has no rates for those kernels.
+TUNEMUL_API tunemul_status tunemul_predict(const tunemul_profile *profile, const char *model,
+                                           const tunemul_predict_options *options,
+                                           tunemul_prediction *prediction);
+
 #ifdef __cplusplus
 }
 #endif

@@ -1,0 +1,25 @@
+// A profiled device's rates, at sizes that were not measured. Each gives 0 where nothing is known.
+#pragma once
+
+#include "model/layers.h"
+#include "profiler/profile.h"
+
+// The rates of one device on the threads that all its cases were measured with.
+typedef struct tm_rates {
+    const tm_profile_device *device; // NULL for none, of which nothing is known
+    int64_t threads;
+} tm_rates;
+
+// One of the type's products, if any was measured.
+const tm_device_rate *tm_rates_find(tm_rates rates, tunemul_type type);
+
+// The type itself if it was measured, else the measured one that is nearest in size.
+tunemul_type tm_rates_stand_in(tm_rates rates, tunemul_type type, double bytes_per_weight);
+
+// For each weight of a matrix that meets so many rows. `routed` is for an expert's.
+double tm_weight_seconds(tm_rates rates, tunemul_type type, double rows, bool routed);
+
+bool tm_rates_have_attention(tm_rates rates, tunemul_type type);
+
+// For each key that a batch of so many queries sees, over all heads.
+double tm_key_seconds(tm_rates rates, tunemul_type type, const tm_layer *layer, double queries);

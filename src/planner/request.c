@@ -1,0 +1,100 @@
+#include "planner/request.h"
+
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#include "base/size.h"
+
+enum { CONTEXT_STEP = 256 };
+
+tunemul_status tm_cache_type_parse(const char *name, tunemul_type *type) {
+    static const tunemul_type types[] = {TUNEMUL_F16,    TUNEMUL_F32,  TUNEMUL_BF16,
+                                         TUNEMUL_Q8_0,   TUNEMUL_Q4_0, TUNEMUL_Q4_1,
+                                         TUNEMUL_IQ4_NL, TUNEMUL_Q5_0, TUNEMUL_Q5_1};
+    char known[128] = "";
+    for (size_t i = 0; i < TM_COUNT(types); i++) {
+        *type = types[i];
+        if (!name || strcasecmp(name, tunemul_type_name(*type)) == 0) return TUNEMUL_OK;
+        tm_append_item(known, sizeof known, tunemul_type_name(*type));
+    }
+    return TM_FAIL(TUNEMUL_INVALID, "llama.cpp has no cache of type '%s'; use one of %s", name,
+                   known);
+}
+
+static tunemul_status read_lengths(const tunemul_predict_options *options, tm_request *request) {
+    const int64_t lengths[] = {options->prompt, options->generated, options->depth,
+                               options->context};
+    for (size_t i = 0; i < TM_COUNT(lengths); i++)
+        if (lengths[i] < 0 || lengths[i] > TM_MOST_TOKENS)
+            return TM_FAIL(TUNEMUL_INVALID, "%" PRId64 " is not a count of tokens from 0 to %d",
+                           lengths[i], TM_MOST_TOKENS);
+    const bool usual = options->prompt == 0 && options->generated == 0;
+    const int64_t prompt = usual ? TM_USUAL_PROMPT : options->prompt;
+    const int64_t generated = usual ? TM_USUAL_GENERATED : options->generated;
+    request->prompt = (tm_phase){options->depth, prompt, TM_USUAL_BATCH, prompt > 0};
+    request->generation = (tm_phase){options->depth, generated, 1, generated};
+
+    const int64_t needed = options->depth + tm_max(prompt, generated);
+    request->context = tm_round_up(options->context ? options->context : needed, CONTEXT_STEP);
+    if (request->context >= needed) return TUNEMUL_OK;
+    return TM_FAIL(TUNEMUL_INVALID,
+                   "a context of %" PRId64 " tokens cannot hold a depth of %" PRId64 " and %" PRId64
+                   " more",
+                   options->context, options->depth, needed - options->depth);
+}
+
+static tunemul_status check_head(int64_t length, tunemul_type type) {
+    if (length % tunemul_block_values(type) == 0) return TUNEMUL_OK;
+    return TM_FAIL(TUNEMUL_UNSUPPORTED,
+                   "llama.cpp cannot keep this model's cache in %s: its heads are %" PRId64
+                   " long, which is no multiple of %" PRId64,
+                   tunemul_type_name(type), length, tunemul_block_values(type));
+}
+
+static tunemul_status read_model(const tm_model *model, tm_request *request) {
+    tm_parts *parts = &request->parts;
+    TM_TRY(tm_model_parts(model, parts));
+    if (!parts->embedding || parts->layer_count == 0 || parts->layers[0].weight_count == 0)
+        return TM_FAIL(TUNEMUL_UNSUPPORTED,
+                       "this is no whole language model: it has no %s, as in an adapter, a "
+                       "vocabulary or a projector",
+                       parts->embedding ? "layers" : "table of tokens");
+    request->width = parts->embedding->sides[0];
+    request->vocabulary = parts->embedding->sides[1];
+    request->layers = calloc((size_t)parts->layer_count + 1, sizeof *request->layers);
+    if (!request->layers) return TM_OUT_OF_MEMORY();
+    for (int64_t i = 0; i < parts->layer_count; i++) {
+        request->layers[i] = tm_model_layer(model, parts, i);
+        TM_TRY(check_head(request->layers[i].key_length, request->key_type));
+        TM_TRY(check_head(request->layers[i].value_length, request->value_type));
+    }
+    request->layers[parts->layer_count].runs = true;
+    return TUNEMUL_OK;
+}
+
+tunemul_status tm_request_open(const tm_model *model, const tunemul_predict_options *options,
+                               tm_request *request) {
+    *request = (tm_request){.model = model};
+    TM_TRY(read_lengths(options, request));
+    TM_TRY(tm_cache_type_parse(options->key_type, &request->key_type));
+    TM_TRY(tm_cache_type_parse(options->value_type, &request->value_type));
+    return read_model(model, request);
+}
+
+void tm_request_close(tm_request *request) {
+    tm_parts_free(&request->parts);
+    free(request->layers);
+    *request = (tm_request){0};
+}
+
+bool tm_is_expert_weight(const tm_weight *weight) {
+    return fnmatch("*.ffn_*exps*", weight->tensor->name, 0) == 0;
+}
+
+double tm_share_met(const tm_weight *weight, double tokens) {
+    if (weight->used == 0) return 0;
+    return 1 - pow(1 - (double)weight->used / (double)weight->tensor->sides[2], tokens);
+}

@@ -1,0 +1,79 @@
+#include "planner/warnings.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "backends/backend.h"
+#include "model/architectures.h"
+#include "types/type.h"
+
+// A type with less of a layer's arithmetic, such as a router's f32, may be guessed without a word.
+static const double negligible_share = 0.02;
+
+void tm_warn(const tm_warnings *warnings, const char *format, ...) {
+    if (!warnings->options->warning) return;
+    char message[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    warnings->options->warning(warnings->options->user, message);
+}
+
+void tm_doubt_model(tm_warnings *warnings, const tm_request *request) {
+    const tm_model *model = request->model;
+    tm_architecture architecture;
+    if (!tm_architecture_find(model->architecture, &architecture))
+        TM_DOUBT(warnings,
+                 "the architecture '%s' is not one that this release understands; only its "
+                 "products and plain attention are counted, so it may be much slower and need "
+                 "other memory",
+                 model->architecture ? model->architecture : "");
+    else if (!tm_model_key(model, "attention.head_count"))
+        TM_DOUBT(warnings, "the model does not say how many heads it has, so attention and its "
+                           "cache are left out");
+    const int64_t trained = tm_model_count(model, "context_length", 0, INT64_MAX);
+    if (request->context - 255 > trained)
+        tm_warn(warnings, "the model was trained on contexts of at most %" PRId64 " tokens",
+                trained);
+}
+
+static double operations_of(const tm_part *part) {
+    double operations = 0;
+    for (size_t i = 0; i < part->type_count; i++) operations += (double)part->types[i].operations;
+    return operations;
+}
+
+static void list_once(char *list, size_t size, tunemul_type type) {
+    char buffer[TM_NAME_BYTES];
+    const char *label = tm_type_label(type, buffer);
+    if (!tm_backend_listed(list, label)) tm_append_item(list, size, label);
+}
+
+void tm_doubt_rates(tm_warnings *warnings, const tm_request *request, const tm_engine *engine,
+                    int64_t first, int64_t end) {
+    char weights[256] = "", caches[256] = "";
+    for (int64_t index = first; index < end; index++) {
+        const tm_part *part = tm_request_part(request, index);
+        const double negligible = negligible_share * operations_of(part);
+        for (size_t i = 0; i < part->type_count; i++)
+            if ((double)part->types[i].operations > negligible &&
+                !tm_engine_knows_weights(engine, part->types[i].type))
+                list_once(weights, sizeof weights, part->types[i].type);
+        const tunemul_type types[] = {request->key_type, request->value_type};
+        for (size_t i = 0; i < TM_COUNT(types) && request->layers[index].heads > 0; i++)
+            if (!tm_engine_knows_cache(engine, types[i]))
+                list_once(caches, sizeof caches, types[i]);
+    }
+    const char *name = tm_main_rates(engine).device->name;
+    if (weights[0])
+        TM_DOUBT(
+            warnings,
+            "the profile has no rate for %s on %s, so that of a type of about the same size "
+            "stands in; profile with this model, and with --ggml for a type that tunemul lacks",
+            weights, name);
+    if (caches[0])
+        TM_DOUBT(warnings, "the profile has no rate for attention in %s on %s, so it is a guess",
+                 caches, name);
+}
