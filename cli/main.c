@@ -10,7 +10,8 @@
 #include "output.h"
 #include "remote/remote.h"
 
-#define COMMANDS(ROW) ROW(inspect) ROW(devices) ROW(tune) ROW(show) ROW(bench) ROW(run) ROW(profile)
+#define COMMANDS(ROW)                                                                              \
+    ROW(inspect) ROW(devices) ROW(tune) ROW(show) ROW(bench) ROW(run) ROW(profile) ROW(predict)
 
 #define DECLARE(name) extern const cli_command cli_##name##_command;
 #define ADDRESS(name) &cli_##name##_command,

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "machine/machine.h"
+#include "request.h"
 #include "tuner/store_format.h"
 #include "values.h"
 
@@ -15,6 +16,12 @@ typedef struct known_option {
     char letter;
     const char *name, *value, *help;
 } known_option;
+
+// llama.cpp's words of one dash, each with the option that it stands for.
+static const char *const short_words[][2] = {{"ctk", "cache-type-k"},
+                                             {"ctv", "cache-type-v"},
+                                             {"ngl", "n-gpu-layers"},
+                                             {"ncmoe", "n-cpu-moe"}};
 
 static const known_option known_options[] = {
     {CLI_TAKES_TYPE, 0, "type", "LIST", "weight types, such as q4_K,q8_0"},
@@ -35,6 +42,15 @@ static const known_option known_options[] = {
     {CLI_TAKES_RANK, 0, "rank", "N", "the machine's place among several (default 0)"},
     {CLI_TAKES_SAVE, 0, "save", "FILE", "write the result to this file"},
     {CLI_TAKES_LOAD, 0, "load", NULL, "show the profiles in the files that are named"},
+    {CLI_TAKES_PROFILE, 0, "profile", "FILE", "a saved profile (default: measure this machine)"},
+    {CLI_TAKES_REQUEST, 'p', "n-prompt", "N", "tokens of the prompt (default 512)"},
+    {CLI_TAKES_REQUEST, 'n', "n-gen", "N", "tokens to generate (default 128)"},
+    {CLI_TAKES_REQUEST, 'd', "n-depth", "N", "tokens already in the context (default 0)"},
+    {CLI_TAKES_REQUEST, 'c', "ctx-size", "N", "the context to allocate (default: just enough)"},
+    {CLI_TAKES_REQUEST, 0, "cache-type-k", "T", "or -ctk: the keys' type (default f16)"},
+    {CLI_TAKES_REQUEST, 0, "cache-type-v", "T", "or -ctv: the values' type (default f16)"},
+    {CLI_TAKES_OFFLOAD, 0, "n-gpu-layers", "N", "or -ngl: layers on the GPU (default: what fits)"},
+    {CLI_TAKES_OFFLOAD, 0, "n-cpu-moe", "N", "or -ncmoe: layers whose experts stay on the CPU"},
     {CLI_TAKES_THREADS, 't', "threads", "N", "the most threads to use"},
     {CLI_TAKES_STORE, 0, "store", "FILE", "the store (default ~/.cache/tunemul/store.json)"},
     {CLI_TAKES_FORMAT, 'o', "output", "FORMAT", "table (the default), md, csv or json"},
@@ -59,9 +75,13 @@ void cli_print_option_help(unsigned accepts) {
     }
 }
 
-static tunemul_status set_value(unsigned flag, const char *text, cli_options *options) {
+static tunemul_status set_value(const known_option *option, const char *text,
+                                cli_options *options) {
     if (text[strspn(text, ", \t")] == '\0') return TM_FAIL(TUNEMUL_INVALID, "the value is empty");
-    switch (flag) {
+    switch (option->flag) {
+    case CLI_TAKES_REQUEST:
+    case CLI_TAKES_OFFLOAD: return cli_set_request(option->name, text, &options->request);
+    case CLI_TAKES_PROFILE: options->profile = text; break;
     case CLI_TAKES_TYPE: return cli_add_types(text, options);
     case CLI_TAKES_SHAPE: return cli_add_sides(text, options);
     case CLI_TAKES_BATCH: return cli_add_batches(text, options);
@@ -93,7 +113,7 @@ static tunemul_status set_option(const known_option *option, const char *text,
     options->given |= option->flag;
     options->help |= option->flag == 0;
     options->force |= option->flag == CLI_TAKES_FORCE;
-    if (!option->value || set_value(option->flag, text, options) == TUNEMUL_OK) return TUNEMUL_OK;
+    if (!option->value || set_value(option, text, options) == TUNEMUL_OK) return TUNEMUL_OK;
     return TM_FAIL(TUNEMUL_INVALID, "--%s: %s", option->name, tunemul_last_error());
 }
 
@@ -142,22 +162,27 @@ static tunemul_status refuse(int code, const char *word, unsigned accepts) {
 
 tunemul_status cli_parse_options(int count, char **arguments, unsigned accepts,
                                  cli_options *options) {
-    *options = (cli_options){0};
+    *options = (cli_options){.request = cli_usual_request()};
     // With "-" operands come in their place; with "+" the first of them ends the options.
     char letters[2 * OPTION_COUNT + 3] = {accepts & CLI_TAKES_PROGRAM ? '+' : '-', ':'};
-    struct option names[OPTION_COUNT + 1] = {0};
+    struct option names[OPTION_COUNT + TM_COUNT(short_words) + 1] = {0};
     for (int i = 0, named = 0, used = 2; i < OPTION_COUNT; i++) {
         const known_option *option = &known_options[i];
         if (!is_accepted(option, accepts)) continue;
         names[named++] = (struct option){
             option->name, option->value ? required_argument : no_argument, NULL, code_of(option)};
+        for (size_t word = 0; word < TM_COUNT(short_words); word++)
+            if (strcmp(short_words[word][1], option->name) == 0)
+                names[named++] =
+                    (struct option){short_words[word][0], required_argument, NULL, code_of(option)};
         if (option->letter) letters[used++] = option->letter;
         if (option->letter && option->value) letters[used++] = ':';
     }
 
     for (;;) {
         const char *word = arguments[optind];
-        const int code = getopt_long(count, arguments, letters, names, NULL);
+        const int code = (accepts & CLI_TAKES_REQUEST ? getopt_long_only : getopt_long)(
+            count, arguments, letters, names, NULL);
         if (code == -1) break;
         const known_option *option = option_of(code);
         if (option) TM_TRY(set_option(option, optarg, options));

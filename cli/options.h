@@ -26,7 +26,10 @@ typedef enum cli_accepts {
     CLI_TAKES_RANK = 1 << 19,
     CLI_TAKES_PROBE = 1 << 20,
     CLI_TAKES_DISK = 1 << 21,
-    CLI_TAKES_DISK_THREADS = 1 << 22
+    CLI_TAKES_DISK_THREADS = 1 << 22,
+    CLI_TAKES_PROFILE = 1 << 23,
+    CLI_TAKES_REQUEST = 1 << 24, // llama.cpp's flags for lengths and the cache
+    CLI_TAKES_OFFLOAD = 1 << 25  // and those for a GPU
 } cli_accepts;
 
 enum { CLI_MAX_ITEMS = 256 };
@@ -50,6 +53,8 @@ typedef struct cli_options {
     int64_t max_batch, passes, threads;
     const char *peer_folder; // --vs or --ggml
     const char *store;
+    const char *profile;
+    tunemul_predict_options request; // with llama-bench's defaults, but without -t
     cli_format format;
     const char *operands[CLI_MAX_ITEMS]; // of a command that takes --load; `model` is the first
     size_t operand_count;

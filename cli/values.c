@@ -23,11 +23,17 @@ static bool take_number(const char **text, int64_t *number) {
     return *text != start;
 }
 
-tunemul_status cli_parse_count(const char *text, int64_t most, int64_t *count) {
+tunemul_status cli_parse_number(const char *text, int64_t least, int64_t most, int64_t *number) {
     const char *rest = text;
-    if (take_number(&rest, count) && *skip_spaces(rest) == '\0' && *count >= 1 && *count <= most)
+    if (take_number(&rest, number) && *skip_spaces(rest) == '\0' && *number >= least &&
+        *number <= most)
         return TUNEMUL_OK;
-    return TM_FAIL(TUNEMUL_INVALID, "'%s' is not a whole number from 1 to %" PRId64, text, most);
+    return TM_FAIL(TUNEMUL_INVALID, "'%s' is not a whole number from %" PRId64 " to %" PRId64, text,
+                   least, most);
+}
+
+tunemul_status cli_parse_count(const char *text, int64_t most, int64_t *count) {
+    return cli_parse_number(text, 1, most, count);
 }
 
 tunemul_status cli_parse_seconds(const char *text, double *seconds) {

@@ -3,6 +3,8 @@
 
 #include "options.h"
 
+tunemul_status cli_parse_number(const char *text, int64_t least, int64_t most, int64_t *number);
+
 // From 1 to `most`.
 tunemul_status cli_parse_count(const char *text, int64_t most, int64_t *count);
 tunemul_status cli_parse_seconds(const char *text, double *seconds);

@@ -1,0 +1,86 @@
+#include "prediction.h"
+
+#include "message.h"
+#include "planner/predict.h"
+
+// Both predictions give most warnings.
+static void note_warning(void *warnings, const char *message) {
+    json_t *text = cli_string(message);
+    for (size_t i = 0; i < json_array_size(warnings); i++) {
+        if (!json_equal(json_array_get(warnings, i), text)) continue;
+        json_decref(text);
+        return;
+    }
+    json_array_append_new(warnings, text);
+    cli_say("warning: %s", message);
+}
+
+static json_t *speed(double tokens_a_second) {
+    return tokens_a_second > 0 ? cli_number(tokens_a_second) : json_null();
+}
+
+static const char *bound_name(tunemul_bound bound, int64_t tokens) {
+    static const char *const names[] = {[TUNEMUL_BOUND_COMPUTE] = "compute",
+                                        [TUNEMUL_BOUND_MEMORY] = "memory",
+                                        [TUNEMUL_BOUND_DISK] = "disk"};
+    return tokens > 0 ? names[bound] : NULL;
+}
+
+static json_t *describe(const tunemul_prediction *prediction,
+                        const tunemul_predict_options *request) {
+    // clang-format off
+    return json_pack("{so so s{ss? ss?} sI sI sI sb sb sI sI}",
+        "prompt_tps", speed(prediction->prompt_tps),
+        "generation_tps", speed(prediction->generation_tps),
+        "bound",
+            "prompt", bound_name(prediction->prompt_bound, request->prompt),
+            "generation", bound_name(prediction->generation_bound, request->generated),
+        "memory_bytes", (json_int_t)prediction->memory_bytes,
+        "gpu_memory_bytes", (json_int_t)prediction->gpu_memory_bytes,
+        "cache_bytes", (json_int_t)prediction->cache_bytes,
+        "fits", prediction->fits,
+        "rough", prediction->rough,
+        "best_threads", (json_int_t)prediction->best_threads,
+        "best_batch_threads", (json_int_t)prediction->best_batch_threads);
+    // clang-format on
+}
+
+static json_t *describe_request(const tm_node *node, const char *model,
+                                const tunemul_predict_options *request,
+                                const tunemul_prediction *prediction) {
+    const bool has_memory = !node->memory.missing[0] && node->memory.available_bytes >= 0;
+    // clang-format off
+    return json_pack("{so so so sI sI sI sI sI}",
+        "model", cli_string(model),
+        "machine", cli_string(node->name),
+        "available_bytes", has_memory ? json_integer(node->memory.available_bytes) : json_null(),
+        "prompt_tokens", (json_int_t)request->prompt,
+        "generated_tokens", (json_int_t)request->generated,
+        "depth", (json_int_t)request->depth,
+        "context", (json_int_t)prediction->context,
+        "gpu_layers", (json_int_t)prediction->gpu_layers);
+    // clang-format on
+}
+
+tunemul_status cli_predict(const tm_node *node, const tm_model *model, const cli_options *options,
+                           json_t **document) {
+    tunemul_predict_options request = options->request;
+    request.threads = options->threads;
+    request.warning = note_warning;
+    request.user = json_array();
+    tunemul_prediction ours, stock;
+    const tunemul_status status = tm_predict(node, model, &request, &ours);
+    if (status == TUNEMUL_OK) {
+        request.without_plugin = true;
+        const bool has_stock = tm_predict(node, model, &request, &stock) == TUNEMUL_OK;
+        *document = describe_request(node, options->model, &request, &ours);
+        json_t *figures = describe(&ours, &request);
+        json_object_update(*document, figures);
+        json_decref(figures);
+        json_object_set_new(*document, "without_plugin",
+                            has_stock ? describe(&stock, &request) : json_null());
+        json_object_set(*document, "warnings", request.user);
+    }
+    json_decref(request.user);
+    return status;
+}
