@@ -1,4 +1,4 @@
-"""Writes a llama with random F16 weights, to quantize with llama-quantize and measure speed on."""
+"""Writes a model with random F16 weights, to quantize with llama-quantize and measure speed on."""
 
 import argparse
 from dataclasses import dataclass
@@ -18,11 +18,20 @@ class Sizes:
     vocabulary: int
     experts: int = 0
     experts_used: int = 0
+    tied: bool = False
+    window: int = 0  # makes it a Gemma 3, in which five layers of six see only so many tokens
 
 
 MODELS = {
     "dense": Sizes(22, 2048, 5632, 32, 4, 32000),
     "experts": Sizes(4, 2048, 768, 32, 4, 32000, experts=64, experts_used=8),
+    # For predictions.py. Few layers keep a deep context quick to fill.
+    "narrow": Sizes(30, 576, 1536, 9, 3, 49152, tied=True),
+    "medium": Sizes(6, 2560, 6912, 20, 4, 32000),
+    "wide": Sizes(3, 4096, 14336, 32, 8, 128256),
+    "ungrouped": Sizes(4, 1536, 6144, 12, 12, 32000),
+    "routed": Sizes(5, 2048, 1024, 16, 4, 32000, experts=60, experts_used=4),
+    "window": Sizes(12, 1280, 5120, 5, 1, 65536, tied=True, window=512),
 }
 
 
@@ -37,6 +46,9 @@ def tensor_shapes(sizes: Sizes) -> dict[str, tuple[int, ...]]:
         "attn_output": (width, width),
         "ffn_norm": (width,),
     }
+    if sizes.window:
+        layer["attn_q_norm"] = layer["attn_k_norm"] = (width // sizes.heads,)
+        layer["post_attention_norm"] = layer["post_ffw_norm"] = (width,)
     stack, ending = ((sizes.experts,), "_exps") if sizes.experts else ((), "")
     if sizes.experts:
         layer["ffn_gate_inp"] = (sizes.experts, width)
@@ -45,7 +57,7 @@ def tensor_shapes(sizes: Sizes) -> dict[str, tuple[int, ...]]:
     return {
         "token_embd": (sizes.vocabulary, width),
         "output_norm": (width,),
-        "output": (sizes.vocabulary, width),
+        **({} if sizes.tied else {"output": (sizes.vocabulary, width)}),
         **{f"blk.{i}.{name}": shape for i in range(sizes.layers) for name, shape in layer.items()},
     }
 
@@ -64,7 +76,7 @@ def add_vocabulary(writer: gguf.GGUFWriter, size: int) -> None:
 
 
 def write_model(path: Path, sizes: Sizes) -> None:
-    writer = gguf.GGUFWriter(path, "llama")
+    writer = gguf.GGUFWriter(path, "gemma3" if sizes.window else "llama")
     writer.add_context_length(8192)
     writer.add_block_count(sizes.layers)
     writer.add_embedding_length(sizes.width)
@@ -73,6 +85,8 @@ def write_model(path: Path, sizes: Sizes) -> None:
     writer.add_head_count_kv(sizes.kv_heads)
     writer.add_rope_dimension_count(sizes.width // sizes.heads)
     writer.add_layer_norm_rms_eps(1e-5)
+    if sizes.window:
+        writer.add_sliding_window(sizes.window)
     if sizes.experts:
         writer.add_expert_count(sizes.experts)
         writer.add_expert_used_count(sizes.experts_used)
