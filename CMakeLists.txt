@@ -79,7 +79,7 @@ target_link_options(ggml-tunemul PRIVATE LINKER:-z,nodelete
 add_library(tunemul-preload MODULE plugin/preload/preload.c plugin/preload/notice.c)
 target_link_libraries(tunemul-preload PRIVATE ${CMAKE_DL_LIBS})
 
-sources_in(cli_sources cli)
+sources_in(cli_sources cli cli/page)
 add_executable(tunemul_cli ${cli_sources})
 target_link_libraries(tunemul_cli PRIVATE tunemul_internal)
 set_target_properties(tunemul_cli PROPERTIES OUTPUT_NAME tunemul)

@@ -5,12 +5,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/text.h"
 #include "message.h"
+#include "page/html.h"
 #include "types/type.h"
 #include "unicode.h"
 
-enum { CELL_BYTES = 2 * TM_PATH_BYTES, JSON_DIGITS = 9 };
+enum { JSON_DIGITS = 9 };
 
 json_t *cli_string(const char *text) {
     if (!text) return json_null();
@@ -30,34 +30,39 @@ json_t *cli_shape_object(tunemul_shape shape) {
                      (json_int_t)shape.n, "k", (json_int_t)shape.k);
 }
 
-static void write_bytes(double bytes, char cell[CELL_BYTES]) {
+static void write_bytes(double bytes, char cell[CLI_CELL_BYTES]) {
     static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB"};
     size_t unit = 0;
     for (; bytes >= 1024 && unit + 1 < TM_COUNT(units); unit++) bytes /= 1024;
-    snprintf(cell, CELL_BYTES, "%.*f %s", unit == 0 ? 0 : bytes < 100 ? 2 : 1, bytes, units[unit]);
+    snprintf(cell, CLI_CELL_BYTES, "%.*f %s",
+             unit == 0     ? 0
+             : bytes < 100 ? 2
+                           : 1,
+             bytes, units[unit]);
 }
 
-static void write_number(const json_t *value, cli_style style, bool plain, char cell[CELL_BYTES]) {
+static void write_number(const json_t *value, cli_style style, bool plain,
+                         char cell[CLI_CELL_BYTES]) {
     const double number = json_number_value(value), size = fabs(number);
     const int decimals = size >= 100 ? 0 : size >= 10 ? 1 : size >= 1 ? 2 : 3;
     if (json_is_integer(value) && (plain || style == CLI_COUNT || style == CLI_TEXT))
-        snprintf(cell, CELL_BYTES, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
-    else if (plain) snprintf(cell, CELL_BYTES, "%.*g", JSON_DIGITS, number);
+        snprintf(cell, CLI_CELL_BYTES, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
+    else if (plain) snprintf(cell, CLI_CELL_BYTES, "%.*g", JSON_DIGITS, number);
     else if (style == CLI_BYTES) write_bytes(number, cell);
-    else if (style == CLI_RATIO) snprintf(cell, CELL_BYTES, "%.2fx", number);
-    else if (style == CLI_ERROR) snprintf(cell, CELL_BYTES, "%.1e", number);
-    else snprintf(cell, CELL_BYTES, "%.*f", decimals, number);
+    else if (style == CLI_RATIO) snprintf(cell, CLI_CELL_BYTES, "%.2fx", number);
+    else if (style == CLI_ERROR) snprintf(cell, CLI_CELL_BYTES, "%.1e", number);
+    else snprintf(cell, CLI_CELL_BYTES, "%.*f", decimals, number);
 }
 
 json_t *cli_styled(double value, cli_style style) {
-    char cell[CELL_BYTES];
+    char cell[CLI_CELL_BYTES];
     json_t *number = json_real(value);
     write_number(number, style, false, cell);
     json_decref(number);
     return json_string(cell);
 }
 
-static void write_markdown(const char *text, char cell[CELL_BYTES]) {
+static void write_markdown(const char *text, char cell[CLI_CELL_BYTES]) {
     for (; *text; text++) {
         if (strchr("\\|`*<>[]&~$", *text)) *cell++ = '\\';
         *cell++ = *text;
@@ -65,7 +70,7 @@ static void write_markdown(const char *text, char cell[CELL_BYTES]) {
     *cell = '\0';
 }
 
-static void write_csv(const char *text, char cell[CELL_BYTES]) {
+static void write_csv(const char *text, char cell[CLI_CELL_BYTES]) {
     // Spreadsheets run a cell that starts like a formula, and some split cells at semicolons.
     const char first = text[strspn(text, " ")];
     const bool quoted = strpbrk(text, ",;\"") != NULL;
@@ -79,18 +84,17 @@ static void write_csv(const char *text, char cell[CELL_BYTES]) {
     *cell = '\0';
 }
 
-static void write_text(const char *given, cli_format format, char cell[CELL_BYTES]) {
-    char text[CELL_BYTES / 2 - 2]; // escaping at most doubles it, and adds three marks
+static void write_text(const char *given, cli_format format, char cell[CLI_CELL_BYTES]) {
+    char text[CLI_CELL_BYTES / 2 - 2]; // escaping at most doubles it, and adds three marks
     snprintf(text, sizeof text, "%s", given);
     cli_make_harmless(text);
     if (format == CLI_MARKDOWN) write_markdown(text, cell);
     else if (format == CLI_CSV) write_csv(text, cell);
-    else snprintf(cell, CELL_BYTES, "%s", text);
+    else snprintf(cell, CLI_CELL_BYTES, "%s", text);
 }
 
-// A NULL row is the heading.
-static void write_cell(const json_t *row, const cli_column *column, cli_format format,
-                       char cell[CELL_BYTES]) {
+void cli_write_cell(const json_t *row, const cli_column *column, cli_format format,
+                    char cell[CLI_CELL_BYTES]) {
     const json_t *value = json_object_get(row, column->key);
     const bool plain = format == CLI_CSV;
     const char *text = "";
@@ -104,8 +108,8 @@ static void write_cell(const json_t *row, const cli_column *column, cli_format f
 
 static void print_csv_row(const json_t *row, const cli_column *columns) {
     for (const cli_column *column = columns; column->key; column++) {
-        char cell[CELL_BYTES];
-        write_cell(row, column, CLI_CSV, cell);
+        char cell[CLI_CELL_BYTES];
+        cli_write_cell(row, column, CLI_CSV, cell);
         printf("%s%c", cell, column[1].key ? ',' : '\n');
     }
 }
@@ -114,8 +118,8 @@ static void print_row(const json_t *row, const cli_column *columns, const size_t
                       cli_format format) {
     int spaces = 0; // held back until text follows, so that no line ends in them
     for (size_t i = 0; columns[i].key; i++) {
-        char cell[CELL_BYTES];
-        write_cell(row, &columns[i], format, cell);
+        char cell[CLI_CELL_BYTES];
+        cli_write_cell(row, &columns[i], format, cell);
         const int padding = (int)(widths[i] - cli_characters(cell));
         const int before = columns[i].style == CLI_TEXT ? 0 : padding, after = padding - before;
         if (format == CLI_MARKDOWN) {
@@ -146,8 +150,8 @@ static void print_table(const json_t *rows, const cli_column *columns, cli_forma
     for (size_t i = 0; i < count; i++) {
         widths[i] = 0;
         for (size_t row = 0; row <= json_array_size(rows); row++) { // past the end, the heading
-            char cell[CELL_BYTES];
-            write_cell(json_array_get(rows, row), &columns[i], format, cell);
+            char cell[CLI_CELL_BYTES];
+            cli_write_cell(json_array_get(rows, row), &columns[i], format, cell);
             if (cli_characters(cell) > widths[i]) widths[i] = cli_characters(cell);
         }
     }
@@ -163,8 +167,8 @@ static void print_facts(const json_t *document, const cli_column *facts, cli_for
     for (const cli_column *fact = facts; fact->key; fact++)
         if (strlen(fact->title) > width) width = strlen(fact->title);
     for (const cli_column *fact = facts; fact->key; fact++) {
-        char cell[CELL_BYTES];
-        write_cell(document, fact, format, cell);
+        char cell[CLI_CELL_BYTES];
+        cli_write_cell(document, fact, format, cell);
         if (cell[0] == '\0') continue;
         if (format == CLI_MARKDOWN) printf("- %s: %s\n", fact->title, cell);
         else printf("%-*s  %s\n", (int)width, fact->title, cell);
@@ -178,6 +182,8 @@ void cli_print(cli_format format, const cli_report *report) {
         json_dumpf(report->document, stdout,
                    JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(JSON_DIGITS));
         putchar('\n');
+    } else if (format == CLI_HTML) {
+        page_table(report);
     } else if (format == CLI_CSV) {
         print_csv_row(NULL, report->columns);
         for (size_t row = 0; row < json_array_size(report->rows); row++)

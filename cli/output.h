@@ -3,9 +3,15 @@
 
 #include <jansson.h>
 
-#include "base/status.h"
+#include "base/text.h"
 
-typedef enum cli_format { CLI_TABLE, CLI_MARKDOWN, CLI_CSV, CLI_JSON } cli_format;
+typedef enum cli_format {
+    CLI_TABLE,
+    CLI_MARKDOWN,
+    CLI_CSV,
+    CLI_JSON,
+    CLI_HTML // goes to the page of page/html.h, and is no choice of -o
+} cli_format;
 
 // How people see a value. CSV and JSON hold the plain number.
 typedef enum cli_style {
@@ -32,6 +38,12 @@ typedef struct cli_report {
 } cli_report;
 
 void cli_print(cli_format format, const cli_report *report);
+
+enum { CLI_CELL_BYTES = 2 * TM_PATH_BYTES };
+
+// A NULL row is the heading. For CLI_HTML the text is not yet escaped.
+void cli_write_cell(const json_t *row, const cli_column *column, cli_format format,
+                    char cell[CLI_CELL_BYTES]);
 
 // A JSON string from any bytes, or null from NULL.
 json_t *cli_string(const char *text);

@@ -84,3 +84,46 @@ tunemul_status cli_predict(const tm_node *node, const tm_model *model, const cli
     json_decref(request.user);
     return status;
 }
+
+static void add_row(json_t *rows, bool with_plugin, json_t *figures) {
+    if (!json_is_object(figures)) return;
+    json_t *row = json_copy(figures), *bound = json_object_get(figures, "bound");
+    json_object_set_new(row, "plugin", json_boolean(with_plugin));
+    json_object_set(row, "prompt_bound", json_object_get(bound, "prompt"));
+    json_object_set(row, "generation_bound", json_object_get(bound, "generation"));
+    json_array_append_new(rows, row);
+}
+
+void cli_print_prediction(json_t *document, cli_format format) {
+    static const cli_column facts[] = {{"model", "Model", CLI_TEXT},
+                                       {"machine", "Machine", CLI_TEXT},
+                                       {"available_bytes", "Available", CLI_BYTES},
+                                       {"prompt_tokens", "Prompt", CLI_COUNT},
+                                       {"generated_tokens", "Generated", CLI_COUNT},
+                                       {"depth", "Depth", CLI_COUNT},
+                                       {"context", "Context", CLI_COUNT},
+                                       {"cache_bytes", "KV cache", CLI_BYTES},
+                                       {"gpu_layers", "GPU layers", CLI_COUNT},
+                                       {"gpu_memory_bytes", "GPU memory", CLI_BYTES},
+                                       {0}};
+    static const cli_column columns[] = {{"plugin", "Plug-in", CLI_TEXT},
+                                         {"prompt_tps", "Prompt t/s", CLI_NUMBER},
+                                         {"prompt_bound", "Bound", CLI_TEXT},
+                                         {"generation_tps", "Generation t/s", CLI_NUMBER},
+                                         {"generation_bound", "Bound", CLI_TEXT},
+                                         {"memory_bytes", "Memory", CLI_BYTES},
+                                         {"fits", "Fits", CLI_TEXT},
+                                         {"rough", "Rough", CLI_TEXT},
+                                         {"best_threads", "-t", CLI_COUNT},
+                                         {"best_batch_threads", "-tb", CLI_COUNT},
+                                         {0}};
+    json_t *rows = json_array();
+    add_row(rows, true, document);
+    add_row(rows, false, json_object_get(document, "without_plugin"));
+    if (format != CLI_JSON && !json_integer_value(json_object_get(document, "gpu_memory_bytes"))) {
+        json_object_del(document, "gpu_layers");
+        json_object_del(document, "gpu_memory_bytes");
+    }
+    cli_print(format, &(cli_report){document, facts, columns, rows});
+    json_decref(rows);
+}

@@ -8,3 +8,5 @@
 // What `predict -o json` prints. Its warnings have been said on standard error.
 tunemul_status cli_predict(const tm_node *node, const tm_model *model, const cli_options *options,
                            json_t **document);
+
+void cli_print_prediction(json_t *document, cli_format format);

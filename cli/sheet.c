@@ -63,7 +63,7 @@ void cli_put_rate(cli_sheet *sheet, const tm_rate *rate) {
 }
 
 void cli_print_next(cli_sheet *sheet, cli_style style) {
-    if (sheet->grid.rows) putchar('\n');
+    if (sheet->grid.rows && sheet->format != CLI_HTML) putchar('\n');
     cli_grid_print(&sheet->grid, sheet->format, style);
     sheet->grid.corner = sheet->column = NULL;
 }

@@ -2,7 +2,7 @@
 # Usage: packages.sh check|install GROUP...
 #
 # Finds which system packages of these groups are missing: build, blas, opencl, remote, test, opencl-test,
-# vulkan, cross, emulation and lint. `install` gets them with apt where there is one. Otherwise they are
+# browser, vulkan, cross, emulation and lint. `install` gets them with apt where there is one. Otherwise they are
 # listed, and only those of blas, opencl and remote may stay missing.
 set -eu
 
@@ -59,6 +59,7 @@ find_missing() {
             need libcmocka-dev 'cmocka 1.1.5 or later' pkg-config --exists 'cmocka >= 1.1.5'
             need python3-venv 'Python 3.10 or later with venv' python3 -c 'import ensurepip, venv'
             ;;
+        browser) need chromium-headless-shell 'Chromium, to test the report' has chromium-headless-shell ;;
         vulkan)
             need mesa-vulkan-drivers "Mesa's lavapipe, which stands in for a GPU" \
                 sh -c 'ls /usr/share/vulkan/icd.d/lvp_icd*.json'

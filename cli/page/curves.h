@@ -1,0 +1,7 @@
+#pragma once
+
+#include "tuner/selector.h"
+
+// A chart of each measured strategy's speed against the batch, with the batches at which the choice
+// changes. The shape must be tuned.
+void page_curves(const tm_selector *selector, tunemul_shape shape);

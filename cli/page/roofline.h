@@ -1,0 +1,7 @@
+#pragma once
+
+#include "profiler/profile.h"
+
+// A chart of the device's products, by their operations for each byte, under its bandwidth and its
+// fastest rate. False, and nothing is drawn, if it has no measured product.
+bool page_roofline(const tm_node *node, const tm_profile_device *device);

@@ -1,0 +1,78 @@
+#include "subject.h"
+
+#include "machine/system.h"
+#include "message.h"
+#include "planner/request.h"
+#include "profiler/probe.h"
+#include "setup.h"
+
+static bool on_progress(void *user, double fraction_done) {
+    (void)user;
+    cli_progress(fraction_done, "profiling");
+    return !cli_interrupted();
+}
+
+// The disk's probe writes a large file, so it is left out where paging is out of the question.
+static bool may_page(const tm_model *model) {
+    tm_system_memory memory;
+    return tm_system_read_memory("", &memory) != TUNEMUL_OK ||
+           model->weight_bytes > memory.available_bytes / 2;
+}
+
+static tunemul_status measure(const cli_options *options, const tm_model *model, bool whole,
+                              tunemul_profile **profile) {
+    // Besides the model's. Attention is measured in those of them that a cache can have.
+    tunemul_type types[] = {TUNEMUL_F16, TUNEMUL_F16, TUNEMUL_F16};
+    TM_TRY(tm_cache_type_parse(options->request.key_type, &types[1]));
+    TM_TRY(tm_cache_type_parse(options->request.value_type, &types[2]));
+    const tunemul_probe_options settings = {
+        .struct_size = sizeof settings,
+        .probes = TUNEMUL_PROBE_CPU | TUNEMUL_PROBE_MEMORY | TUNEMUL_PROBE_DEVICES |
+                  (whole || may_page(model) ? TUNEMUL_PROBE_DISK : 0),
+        .model = options->model,
+        .ggml = options->peer_folder,
+        .types = whole ? NULL : types,
+        .type_count = whole ? 0 : TM_COUNT(types),
+        .passes = options->passes,
+        .progress = on_progress};
+    tunemul_context *context;
+    tunemul_status status = cli_open_context(options, &context);
+    if (status == TUNEMUL_OK) {
+        cli_say("measuring this machine; 'tunemul profile --save FILE' and --profile FILE spare "
+                "the wait");
+        cli_catch_interrupts();
+        status = tm_probe(context, &settings, model, profile);
+    }
+    tunemul_destroy(context);
+    return status;
+}
+
+// So that a mistake shows before the machine is measured.
+static tunemul_status check_request(const cli_options *options, const tm_model *model) {
+    tm_request request;
+    const tunemul_status status = tm_request_open(model, &options->request, &request);
+    tm_request_close(&request);
+    return status;
+}
+
+tunemul_status cli_open_subject(const cli_options *options, bool whole, cli_subject *subject) {
+    tm_model *model = options->model ? &subject->model : NULL;
+    if (options->request.prompt == 0 && options->request.generated == 0)
+        return TM_FAIL(TUNEMUL_INVALID, "with -p 0 and -n 0 there is nothing to predict");
+    if (options->profile && (options->peer_folder || options->passes))
+        return TM_FAIL(TUNEMUL_INVALID, "--ggml and --passes are for measuring: give them to "
+                                        "'tunemul profile', or drop --profile");
+    if (model) TM_TRY(tm_model_open(options->model, model));
+    if (!whole) TM_TRY(check_request(options, model));
+    TM_TRY(options->profile ? tm_profile_load(options->profile, &subject->profile)
+                            : measure(options, model, whole, &subject->profile));
+    if (subject->profile->node_count > 1)
+        cli_say("the profile has %zu machines; this is for the first, %s",
+                subject->profile->node_count, subject->profile->nodes[0].name);
+    return TUNEMUL_OK;
+}
+
+void cli_close_subject(cli_subject *subject) {
+    tunemul_profile_free(subject->profile);
+    tm_model_free(&subject->model);
+}

@@ -1,0 +1,16 @@
+// What a prediction is about: a model, and a saved or a fresh profile.
+#pragma once
+
+#include "model/model.h"
+#include "options.h"
+#include "profiler/profile.h"
+
+typedef struct cli_subject {
+    tm_model model; // all zero if none was named
+    tunemul_profile *profile;
+} cli_subject;
+
+// A fresh profile has only what predicting needs, unless it is to be `whole`. The subject starts as
+// zeros, and needs closing whatever the status.
+tunemul_status cli_open_subject(const cli_options *options, bool whole, cli_subject *subject);
+void cli_close_subject(cli_subject *subject);
