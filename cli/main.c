@@ -95,14 +95,14 @@ static int dispatch(int count, char **arguments) {
         fprintf(stderr, "Try 'tunemul %s --help'.\n", command->name);
         return CLI_USAGE;
     }
+#if defined(CLI_HAS_CURL)
+    options.model = cli_allow_remote(options.model);
+#endif
     return options.help ? print_help(command) : command->run(&options);
 }
 
 int main(int count, char **arguments) {
     json_set_alloc_funcs(cli_allocate, free);
-#if defined(CLI_HAS_CURL)
-    tm_remote_set(&cli_remote);
-#endif
     const int status = dispatch(count - 1, arguments + 1);
     if (fflush(stdout) == 0 && !ferror(stdout)) return status;
     cli_say("cannot write the output: %s", strerror(errno));

@@ -82,13 +82,25 @@ static tunemul_status load_profiles(const cli_options *options, tunemul_profile 
     return TUNEMUL_OK;
 }
 
+static bool is_same_file(const char *path, const char *other) {
+    struct stat a, b;
+    return stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
 // "profile --save model.gguf" is an easy slip.
-static tunemul_status check_target(const char *path) {
+static tunemul_status check_target(const cli_options *options) {
+    const char *path = options->save;
     if (strcmp(path, "-") == 0)
         return TM_FAIL(TUNEMUL_INVALID, "--save takes a file; -o json prints the same");
     TM_TRY(cli_check_saving(path));
-    struct stat about;
-    if (stat(path, &about) != 0 || !S_ISREG(about.st_mode) || about.st_size == 0) return TUNEMUL_OK;
+    if (!cli_replaces_content(path)) return TUNEMUL_OK;
+    for (size_t i = 0; options->given & CLI_TAKES_LOAD && i < options->operand_count; i++)
+        if (is_same_file(options->operands[i], path))
+            return TM_FAIL(TUNEMUL_INVALID,
+                           "%s is being loaded, and would lose any key that this release does not "
+                           "know; save to another file",
+                           path);
     tunemul_profile *old = NULL;
     const tunemul_status status = tm_profile_load(path, &old);
     tunemul_profile_free(old);
@@ -97,7 +109,24 @@ static tunemul_status check_target(const char *path) {
                    tunemul_last_error());
 }
 
+static bool lacks_every_rate(const tunemul_profile *profile) {
+    size_t missing = 0;
+    for (size_t i = 0; i < profile->node_count; i++) {
+        for (size_t j = 0; j < profile->nodes[i].device_count; j++) {
+            const tm_profile_device *device = &profile->nodes[i].devices[j];
+            for (size_t k = 0; k < device->rate_count; k++, missing++)
+                if (tm_rate_is_known(&device->rates[k].gflops)) return false;
+        }
+    }
+    return missing > 0;
+}
+
 static tunemul_status save(const tunemul_profile *profile, const char *path) {
+    if (cli_replaces_content(path) && lacks_every_rate(profile))
+        return TM_FAIL(TUNEMUL_FAILED,
+                       "no device's rate was measured, so %s is left as it was; try a larger "
+                       "--budget, on an idle machine",
+                       path);
     char *json;
     TM_TRY(tunemul_profile_serialize(profile, &json));
     const tunemul_status status = cli_save(path, json);
@@ -107,7 +136,7 @@ static tunemul_status save(const tunemul_profile *profile, const char *path) {
 
 static int run_profile(const cli_options *options) {
     tunemul_profile *profile = NULL;
-    tunemul_status status = options->save ? check_target(options->save) : TUNEMUL_OK;
+    tunemul_status status = options->save ? check_target(options) : TUNEMUL_OK;
     if (status == TUNEMUL_OK)
         status = options->given & CLI_TAKES_LOAD ? load_profiles(options, &profile)
                                                  : make_profile(options, &profile);

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "choices.h"
 #include "command.h"
 #include "message.h"
 #include "page/curves.h"
@@ -13,6 +12,7 @@
 #include "profile_tables.h"
 #include "save.h"
 #include "setup.h"
+#include "shapes.h"
 #include "subject.h"
 
 // A model that cannot be predicted still has its other sections.
@@ -35,20 +35,20 @@ static void put_prediction(const cli_subject *subject, const cli_options *option
 }
 
 static void put_strategies(const tm_tuner *tuner, const cli_shapes *shapes) {
-    page_element("h2", "Strategies");
-    page_element(
-        "p",
-        "Measured on %s, with up to %d threads. A coloured strategy is chosen at some batch, and a "
-        "dashed line is a crossover: the first batch of another choice. A clear loser's line ends "
-        "early.",
-        tuner->machine.topology.cpu, tm_machine_threads(&tuner->machine));
     size_t untuned = 0;
+    for (size_t i = 0; i < shapes->count; i++)
+        untuned += !page_has_curves(&tuner->selector, shapes->items[i]);
+    page_element("h2", "Strategies");
+    if (untuned < shapes->count)
+        page_element(
+            "p",
+            "Measured on %s. A coloured strategy is chosen at some batch, and a dashed line is a "
+            "crossover: the first batch of another choice. A clear loser's line ends early.",
+            tuner->machine.topology.cpu);
     page_markup("<div class=\"charts\" id=\"strategies\">\n");
-    for (size_t i = 0; i < shapes->count; i++) {
-        if (cli_measured_batch(tuner, shapes->items[i]) > 0)
+    for (size_t i = 0; i < shapes->count; i++)
+        if (page_has_curves(&tuner->selector, shapes->items[i]))
             page_curves(&tuner->selector, shapes->items[i]);
-        else untuned++;
-    }
     page_markup("</div>\n");
     char advice[TM_TEXT_BYTES] = "nothing is tuned";
     if (untuned > 0)
@@ -104,13 +104,22 @@ static void find_shapes(const cli_subject *subject, const tm_tuner *tuner, cli_s
         shapes->items[shapes->count++] = tuner->timings.items[i].shape;
 }
 
+// "report --save model.gguf" is an easy slip.
+static tunemul_status check_target(const char *path) {
+    if (!path || strcmp(path, "-") == 0)
+        return TM_FAIL(TUNEMUL_INVALID, "name the page with --save FILE.html");
+    TM_TRY(cli_check_saving(path));
+    if (!cli_replaces_content(path) || tm_ends_with(path, ".html") || tm_ends_with(path, ".htm"))
+        return TUNEMUL_OK;
+    return TM_FAIL(TUNEMUL_INVALID,
+                   "%s exists, and --save replaces only a file whose name ends in .html", path);
+}
+
 static int run_report(const cli_options *options) {
     cli_subject subject = {0};
     cli_shapes shapes = {0};
     tunemul_context *context = NULL;
-    tunemul_status status = options->save
-                                ? cli_check_saving(options->save)
-                                : TM_FAIL(TUNEMUL_INVALID, "name the page with --save FILE.html");
+    tunemul_status status = check_target(options->save);
     if (status == TUNEMUL_OK) status = cli_open_store(options, &context);
     if (status == TUNEMUL_OK) status = cli_open_subject(options, true, &subject);
     if (status == TUNEMUL_OK) {

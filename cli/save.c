@@ -33,6 +33,11 @@ tunemul_status cli_check_saving(const char *path) {
     return access(dirname(target), W_OK) == 0 ? TUNEMUL_OK : failure(path, errno);
 }
 
+bool cli_replaces_content(const char *path) {
+    struct stat old;
+    return stat(path, &old) == 0 && S_ISREG(old.st_mode) && old.st_size > 0;
+}
+
 static bool write_and_close(FILE *file, const char *text, bool syncs) {
     const bool written =
         fputs(text, file) >= 0 && fflush(file) == 0 && (!syncs || fsync(fileno(file)) == 0);

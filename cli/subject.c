@@ -63,7 +63,9 @@ tunemul_status cli_open_subject(const cli_options *options, bool whole, cli_subj
         return TM_FAIL(TUNEMUL_INVALID, "--ggml and --passes are for measuring: give them to "
                                         "'tunemul profile', or drop --profile");
     if (model) TM_TRY(tm_model_open(options->model, model));
-    if (!whole) TM_TRY(check_request(options, model));
+    const tunemul_status checked = model ? check_request(options, model) : TUNEMUL_OK;
+    // A whole profile is of use even with a model that cannot be predicted.
+    if (checked == TUNEMUL_INVALID || (checked != TUNEMUL_OK && !whole)) return checked;
     TM_TRY(options->profile ? tm_profile_load(options->profile, &subject->profile)
                             : measure(options, model, whole, &subject->profile));
     if (subject->profile->node_count > 1)

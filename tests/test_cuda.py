@@ -8,6 +8,8 @@ import subprocess
 
 import pytest
 from conftest import PROGRAM, ROOT
+from gguf import GGMLQuantizationType as Type
+from model_files import write_model
 
 BUILD = PROGRAM.parent.parent
 SHAPE = ["--type", "q4_K", "--shape", "16x256", "--store", "store.json"]
@@ -97,6 +99,25 @@ def test_without_cublas_the_fused_kernels_remain(tunemul, tmp_path):
     tunemul("tune", *SHAPE, *QUICK, env=env)
     names = {each["name"] for each in stored_curves(tunemul)[1] if "device" in each}
     assert names == {"cuda/fused/streamed", "cuda/fused/resident"}
+
+
+def test_the_fused_kernels_times_outlast_cublas(tunemul, tmp_path):
+    tunemul("tune", *SHAPE, *QUICK)
+    (library,) = (BUILD / "tests" / "cuda").glob("libcublas.so.*")
+    (shape,) = tunemul.json("show", *SHAPE, env=hide(library.name, tmp_path))["shapes"]
+    names = {each["strategy"] for each in shape["measured"] if "cuda" in each["strategy"]}
+    assert names == {"cuda/fused/streamed", "cuda/fused/resident"}
+
+
+def test_an_untuned_card_is_profiled(tunemul):
+    write_model(tunemul.folder / "tiny.gguf", {"blk.0.ffn_up.weight": (Type.Q4_0, 16, 32)})
+    flags = ["--probe", "devices", "--backend", "cuda", "--type", "q4_0", "--passes", "1"]
+    (card,) = tunemul.json("profile", "tiny.gguf", *flags, "--budget", "100")["nodes"][0]["devices"]
+    assert (card["kind"], card["total_bytes"], card["free_bytes"]) == ("gpu", 2**30, 2**30)
+    assert [(rate["batch"], rate["strategy"]) for rate in card["rates"] if rate["gflops"]] == [
+        (1, "cuda/fused/resident"),
+        (512, "cuda/cublas/resident"),
+    ]
 
 
 def test_it_is_never_chosen_untuned(tunemul):

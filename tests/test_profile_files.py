@@ -142,3 +142,13 @@ def test_saving_replaces_only_a_profile(tunemul):
     tunemul(*saving, "link.json")
     assert json.loads(old.read_text()) == sample() and old.stat().st_mode & 0o777 == 0o600
     assert {path.name for path in tunemul.folder.iterdir()} == {model, old.name, "link.json"}
+
+
+def test_saving_loses_neither_unknown_keys_nor_every_rate(tunemul):
+    kept = json.dumps({"version": 1, "nodes": [{"name": "old", "note": "mine"}]})
+    (tunemul.folder / "old.json").write_text(kept)
+    in_place = ["profile", "--load", "old.json", "--save", "./old.json"]
+    assert "save to another file" in tunemul.error(*in_place, status=2)
+    hasty = ["profile", "--probe", "devices", "--budget", "0.001", "--save", "old.json"]
+    assert "left as it was" in tunemul(*hasty, status=1).stderr
+    assert (tunemul.folder / "old.json").read_text() == kept

@@ -8,6 +8,7 @@ import pytest
 from file_server import FileServer, Handler
 from ggjt_files import llama, write_ggjt
 from gguf import GGMLQuantizationType as Type
+from machines import write_profile
 from model_files import ATTENTION, array, pair, raw_file, small_llama, string, tensor, write_model
 
 pytestmark = pytest.mark.sanitized
@@ -64,6 +65,8 @@ def test_ggjt_leaves_the_weights_between_its_headers(tunemul, server):
     ("name", "path"),
     [
         ("hf:owner/repo/a b#ü%20.gguf", "/owner/repo/resolve/main/a%20b%23%c3%bc%2520.gguf"),
+        ("hf:o/r/model.gguf \r", "/o/r/resolve/main/model.gguf"),
+        ("https://cdn.example/model.gguf?x \r", "/model.gguf?x"),
         ("HF://owner/repo/q4/model.gguf", "/owner/repo/resolve/main/q4/model.gguf"),
         ("https://huggingface.co/o/r/blob/v2/model.gguf?x=1", "/o/r/resolve/v2/model.gguf?x=1"),
         ("https://cdn.example/o/r/blob/v2/model.gguf", "/o/r/blob/v2/model.gguf"),
@@ -82,14 +85,32 @@ def test_every_shard_is_read(tunemul, server, form):
     second, last = "split-00002-of-00003.gguf", "split-00003-of-00003.gguf"
     assert tunemul.json("inspect", form.format(second)) == tunemul.json("inspect", second)
     (server.folder / last).unlink()
-    assert f"{form.format(last)}: the server answered 404" in tunemul.error(
+    assert f"{form.format(last).partition('?')[0]}: the server answered 404" in tunemul.error(
         "inspect", form.format(second)
     )
 
 
 def test_commands_that_need_only_the_header(tunemul, server):
     assert tunemul.json("show", HUB_NAME) == tunemul.json("show", "model.gguf")
-    assert len(server.requests) == 1
+    flags = ["--profile", write_profile(server.folder / "profile.json")]
+    remote, local = (tunemul.json("predict", name, *flags) for name in [HUB_NAME, "model.gguf"])
+    assert remote == local | {"model": HUB_NAME}
+    (node,) = tunemul.json("profile", HUB_NAME, "--probe", "model", "--passes", "1")["nodes"]
+    assert node["model"]["parameters"] == tunemul.json("inspect", "model.gguf")["parameters"]
+    assert len(server.requests) == 3
+
+
+def test_a_password_and_a_query_are_sent_and_never_shown(tunemul, server):
+    query = "?signature=" + "secret" * 999
+    profile = ["--profile", write_profile(server.folder / "profile.json")]
+    url = "https://me:secret@cdn.example/{}.gguf" + query
+    tunemul("report", url.format("model"), *profile, "--save", "page.html")
+    (request,) = server.requests
+    assert (request.path, request.authorization) == (f"/model.gguf{query}", "Basic bWU6c2VjcmV0")
+    page = (server.folder / "page.html").read_text()
+    assert "https://cdn.example/model.gguf" in page and "secret" not in page
+    message = tunemul.error("inspect", url.format("absent"))
+    assert "https://cdn.example/absent.gguf: the server answered 404" in message
 
 
 @pytest.mark.parametrize("target", ["cdn.example", "huggingface.co:8443", "huggingface.co.example"])
@@ -123,6 +144,11 @@ def test_a_refusal_says_what_to_do(tunemul, server, token, advice):
     assert re.search(advice, message) and HUB_NAME in message and "hf_secret" not in message
 
 
+def refuse_after_redirect(handler):
+    moves = handler.headers["Host"] == "huggingface.co"
+    handler.reply(302 if moves else 403, Location="https://cdn.example/model.gguf")
+
+
 def change_midway(handler):
     if len(handler.server.requests) == 2:
         handler.file().write_bytes(handler.file().read_bytes() + bytes(32))
@@ -143,7 +169,11 @@ def change_midway(handler):
         (lambda it: it.reply(206, b"GGUF", Content_Range="bytes 4-7/99"), "other bytes"),
         (lambda it: it.reply(206, b"GGUF", Content_Range="bytes 0-3/*"), "how long the file is"),
         (lambda it: it.reply(302, Location=it.path), "redirects"),
-        (lambda it: it.reply(302, Location="http://cdn.example/model.gguf"), '"http"'),
+        (
+            lambda it: it.reply(302, Location="http://cdn.example/model.gguf"),
+            "redirects to an address that is not https",
+        ),
+        (refuse_after_redirect, "redirects to another, which answered 403"),
         (change_midway, "changed while it was read"),
     ],
 )

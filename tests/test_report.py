@@ -135,4 +135,8 @@ def test_a_failure_leaves_an_older_page(tunemul, tmp_path):
     assert "--save" in tunemul.error("report", status=2)
     assert "none/report.html" in tunemul.error("report", "--save", "none/report.html")
     assert "profile.json" in tunemul.error("report", "--save=report.html", "--profile=profile.json")
+    assert "context" in tunemul.error(
+        "report", "llama-7b:q4_0", "-c", "9", "--save=report.html", status=2
+    )
     assert (tmp_path / "report.html").read_text() == "older"
+    assert "ends in .html" in tunemul.error("report", "--save", "profile.json", status=2)

@@ -83,6 +83,13 @@ static void write_caption(tunemul_shape shape, char caption[TITLE_BYTES]) {
              product.n, product.k, shape.n == 0 || shape.k == 0 ? " (attention)" : "");
 }
 
+bool page_has_curves(const tm_selector *selector, tunemul_shape shape) {
+    const tm_choices *choices = tm_selector_find(selector, shape);
+    for (size_t i = 0; choices && choices->timings && i < choices->timings->count; i++)
+        if (is_drawn(&choices->timings->curves[i])) return true;
+    return false;
+}
+
 void page_curves(const tm_selector *selector, tunemul_shape shape) {
     const tm_choices *choices = tm_selector_find(selector, shape);
     const tm_curve *curves = choices->timings->curves, *end = curves + choices->timings->count;

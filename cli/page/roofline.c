@@ -16,8 +16,8 @@ static const tm_type *place(const tm_node *node, const tm_device_rate *rate, cha
     const tm_type *type = tm_type_named(rate->type);
     if (!type || !tm_rate_is_known(&rate->gflops) ||
         strcmp(rate->operation, TM_OPERATION_PRODUCT) != 0 ||
-        (rate->threads > 0 && rate->threads != node->threads) || rate->batch < 1 || rate->n < 1 ||
-        rate->k < 1)
+        (node->threads > 0 && rate->threads > 0 && rate->threads != node->threads) ||
+        rate->batch < 1 || rate->n < 1 || rate->k < 1)
         return NULL;
     const double batch = (double)rate->batch, n = (double)rate->n, k = (double)rate->k;
     const double bytes = n * k * (double)type->block_bytes / (double)type->block_values +
@@ -43,7 +43,8 @@ bool page_roofline(const tm_node *node, const tm_profile_device *device) {
     if (peak == 0) return false;
 
     char title[TITLE_BYTES], roof[TITLE_BYTES];
-    snprintf(title, sizeof title, "%s %s: %s", device->source, device->name, device->description);
+    snprintf(title, sizeof title, "%s %s%s%s", device->source, device->name,
+             device->description[0] ? ": " : "", device->description);
     chart_begin(&chart, title);
     const tm_rate *bandwidth = bandwidth_of(node, device);
     if (tm_rate_is_known(bandwidth)) {

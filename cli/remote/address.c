@@ -1,12 +1,41 @@
 #include "address.h"
 
+#include <ctype.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
 #include "base/text.h"
 
 static const char hub_host[] = "huggingface.co";
+
+static struct {
+    char name[TM_PATH_BYTES];
+    const char *user, *query; // in the name as it was typed
+    int user_length, query_length;
+} hidden = {.user = "", .query = ""};
+
+static bool is_short(const char *name) { return strncasecmp(name, "hf:", 3) == 0; }
+
+const char *cli_hide_secrets(const char *typed) {
+    const char *end = typed + strlen(typed);
+    while (isspace((unsigned char)end[-1])) end--;
+    const char *start = typed, *host = typed, *path_end = end;
+    if (!is_short(typed)) {
+        start = strstr(typed, "//") + 2;
+        const char *at_sign = memrchr(start, '@', strcspn(start, "/?#"));
+        host = at_sign ? at_sign + 1 : start;
+        if (strpbrk(host, "?#")) path_end = strpbrk(host, "?#");
+    }
+    hidden.user = start;
+    hidden.user_length = (int)(host - start);
+    hidden.query = path_end;
+    hidden.query_length = (int)(end - path_end);
+    snprintf(hidden.name, sizeof hidden.name, "%.*s%.*s", (int)(start - typed), typed,
+             (int)(path_end - host), host);
+    return hidden.name;
+}
 
 // What follows the path's first two parts, from its slash on. NULL if any of the three is empty.
 static const char *after_repository(const char *path) {
@@ -41,6 +70,17 @@ static tunemul_status set_hub_file(CURLU *url, const char *path) {
                : TM_OUT_OF_MEMORY();
 }
 
+static tunemul_status set_whole_url(CURLU *url, const char *name) {
+    const char *host = strstr(name, "//") + 2;
+    char *whole;
+    if (asprintf(&whole, "%.*s%.*s%s%.*s", (int)(host - name), name, hidden.user_length,
+                 hidden.user, host, hidden.query_length, hidden.query) < 0)
+        return TM_OUT_OF_MEMORY();
+    const tunemul_status status = set_url(url, whole, "this");
+    free(whole);
+    return status;
+}
+
 static bool has_part(CURLU *url, CURLUPart part, const char *wanted) {
     char *text = NULL;
     const bool has = curl_url_get(url, part, &text, CURLU_DEFAULT_PORT) == CURLUE_OK &&
@@ -64,8 +104,7 @@ static tunemul_status leave_hub_page(CURLU *url) {
 }
 
 static tunemul_status resolve(CURLU *url, const char *name, cli_address *address) {
-    const bool is_short = strncasecmp(name, "hf:", 3) == 0;
-    TM_TRY(is_short ? set_hub_file(url, name + 3) : set_url(url, name, "this"));
+    TM_TRY(is_short(name) ? set_hub_file(url, name + 3) : set_whole_url(url, name));
     address->is_secure = has_part(url, CURLUPART_SCHEME, "https");
     address->is_hugging_face = address->is_secure && has_part(url, CURLUPART_HOST, hub_host) &&
                                has_part(url, CURLUPART_PORT, "443");

@@ -12,3 +12,7 @@ typedef struct cli_address {
 } cli_address;
 
 tunemul_status cli_address_of(const char *name, cli_address *address);
+
+// Returns a remote model's name without its URL's user, password and query, which may be secret.
+// cli_address_of puts them back, in any name, so a process has one such model and its shards.
+const char *cli_hide_secrets(const char *typed);

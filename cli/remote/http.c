@@ -90,7 +90,17 @@ static size_t receive(char *data, size_t one, size_t count, void *user) {
     return transfer->was_cut ? 0 : count;
 }
 
+// Whether a redirect has led to another scheme, host or port.
+static bool has_moved(const cli_http *http) {
+    const char *first = http->address.url, *last = NULL;
+    curl_easy_getinfo(http->curl, CURLINFO_EFFECTIVE_URL, &last);
+    const char *path = strchr(strstr(first, "//") + 2, '/');
+    return last && strncmp(first, last, (size_t)(path + 1 - first)) != 0;
+}
+
 static tunemul_status refusal(const cli_http *http, long answer) {
+    if (has_moved(http))
+        return TM_FAIL(TUNEMUL_IO, "the server redirects to another, which answered %ld", answer);
     const char *advice = answer == NOT_FOUND ? ": there is no such file" : "";
     if (answer == UNAUTHORIZED || answer == FORBIDDEN)
         advice = http->has_token ? ": HF_TOKEN is wrong, or its account has no access to this model"
@@ -125,6 +135,8 @@ tunemul_status cli_http_fetch(cli_http *http, cli_range *range) {
     if (code == CURLE_OPERATION_TIMEDOUT)
         return TM_FAIL(TUNEMUL_IO, "the server stalled for %d seconds, and the request timed out",
                        PATIENCE_SECONDS);
+    if (code == CURLE_UNSUPPORTED_PROTOCOL && has_moved(http))
+        return TM_FAIL(TUNEMUL_IO, "the server redirects to an address that is not https");
     if (code != CURLE_OK && !transfer.was_cut)
         return TM_FAIL(TUNEMUL_IO, "%s", http->error[0] ? http->error : curl_easy_strerror(code));
 

@@ -8,6 +8,7 @@
 #include "../message.h"
 #include "base/size.h"
 #include "http.h"
+#include "model/remote.h"
 
 enum {
     FIRST_WINDOW = 1 << 20,
@@ -78,4 +79,9 @@ static tunemul_status read_file(void *opened, int64_t position, void *data, int6
     return TUNEMUL_OK;
 }
 
-const tm_remote cli_remote = {open_file, read_file, close_file};
+const char *cli_allow_remote(const char *model) {
+    static const tm_remote remote = {open_file, read_file, close_file};
+    if (!model || !tm_is_remote(model)) return model;
+    tm_remote_set(&remote);
+    return cli_hide_secrets(model);
+}

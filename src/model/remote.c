@@ -20,7 +20,3 @@ bool tm_is_remote(const char *name) {
         if (strncasecmp(name, schemes[i], strlen(schemes[i])) == 0) return true;
     return false;
 }
-
-size_t tm_remote_name_end(const char *name) {
-    return strcspn(name, tm_is_remote(name) && strncasecmp(name, "hf:", 3) != 0 ? "?#" : "");
-}

@@ -20,6 +20,3 @@ tunemul_status tm_remote_get(const tm_remote **remote);
 
 // Whether it starts with https://, http:// or hf:.
 bool tm_is_remote(const char *name);
-
-// Where the file's name ends: at a URL's query or fragment, or else with the text.
-size_t tm_remote_name_end(const char *name);

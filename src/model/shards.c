@@ -57,15 +57,15 @@ static tunemul_status read_all_shards(const char *given, split own, tm_model *mo
                        own.index, own.count);
     char suffix[TM_NAME_BYTES], path[TM_PATH_BYTES];
     write_suffix(own, suffix);
-    const size_t end = tm_remote_name_end(given), length = strlen(suffix);
-    if (end < length || strncmp(given + end - length, suffix, length) != 0)
+    if (!tm_ends_with(given, suffix))
         return TM_FAIL(
             TUNEMUL_IO,
             "%s: one shard of a split model; to find the others, its name must end in %s", given,
             suffix);
+    const int stem = (int)(strlen(given) - strlen(suffix));
     for (split shard = {0, own.count}; shard.index < shard.count; shard.index++) {
         write_suffix(shard, suffix);
-        snprintf(path, sizeof path, "%.*s%s%s", (int)(end - length), given, suffix, given + end);
+        snprintf(path, sizeof path, "%.*s%s", stem, given, suffix);
         TM_TRY(read_shard(path, shard, model));
     }
     const json_t *total = json_object_get(model->metadata, "split.tensors.count");

@@ -50,12 +50,24 @@ static tunemul_status reserve_workspace(own_engine *own, int64_t bytes) {
     return TUNEMUL_OK;
 }
 
+// For a backend that has no untuned choice. Its methods are listed from small batches to large.
+static const tm_strategy *guess(const own_engine *own, int64_t batch) {
+    const tm_strategies *list = &own->tuner->strategies;
+    const tm_strategy *found = NULL;
+    for (size_t i = 0; i < list->count && !(found && batch == 1); i++)
+        if (list->items[i]->resident_twin &&
+            strcmp(tm_strategy_backend(list->items[i]), own->backend) == 0)
+            found = list->items[i];
+    return found;
+}
+
 // On a device it is the choice for weights that stay there.
 static const tm_strategy *choose(const own_engine *own, const tm_work *work) {
     const tm_strategy *strategy =
         tm_select(&own->tuner->resident_selector, work->whole, work->batch);
     if (!strategy || !strategy->device || strcmp(tm_strategy_backend(strategy), own->backend) != 0)
         strategy = tm_select(&own->selector, work->whole, work->batch);
+    if (!strategy) strategy = guess(own, work->batch);
     return strategy && strategy->resident_twin ? strategy->resident_twin : strategy;
 }
 

@@ -43,7 +43,8 @@ static tunemul_status read_count(const json_t *value, const tm_field *field, int
     *count = field->kind == TM_FIELD_COUNT ? TM_UNKNOWN : 0;
     if (!value && !field->required) return TUNEMUL_OK;
     if (read_whole(value, count) && *count >= field->required) return TUNEMUL_OK;
-    return must_be(field->key, field->required ? "a whole number above 0" : "a whole number");
+    return must_be(field->key,
+                   field->required ? "a whole number above 0" : "a whole number, 0 or more");
 }
 
 static tunemul_status read_rate(const json_t *json, const tm_field *field, tm_rate *rate) {

@@ -172,6 +172,24 @@ static void weights_on_one_device_are_not_streamed_to_another(void **state) {
     close_cuda(context);
 }
 
+static void weights_are_streamed_once_others_have_taken_the_memory(void **state) {
+    (void)state;
+    tunemul_context *context = open_cuda("90", (cuda_simulation){.memory_bytes = SMALL_MEMORY});
+    problem problem = problem_open(dense_layout(TUNEMUL_Q8_0, 1, 8, 64), AT_END);
+    problem_solve(&problem, INDEPENDENT_ERRORS);
+    prefer(context, FUSED);
+    simulated_cuda.memory_bytes = SMALL_MEMORY / 4;
+    tunemul_packed *packed;
+    ASSERT_OK(tunemul_pack(context, &problem.product, &packed));
+    assert_null(packed->resident);
+    multiply_and_check(context, &problem, packed);
+    assert_true(simulated_cuda.launches > 0);
+    assert_string_equal(warnings, "");
+    tunemul_packed_free(packed);
+    problem_close(&problem);
+    close_cuda(context);
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         TEST(small_slices_keep_their_order),
@@ -180,6 +198,7 @@ int main(int argc, char **argv) {
         TEST(any_thread_multiplies_on_the_chosen_device),
         TEST(the_error_is_within_15_percent_of_the_cpus),
         TEST(weights_on_one_device_are_not_streamed_to_another),
+        TEST(weights_are_streamed_once_others_have_taken_the_memory),
     };
     return RUN_TESTS(tests, argc, argv);
 }

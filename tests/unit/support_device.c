@@ -179,7 +179,7 @@ static void close_device(void *device) {
 static tunemul_status open_device(const void *user, tm_gpu *gpu) {
     static const tm_gpu_driver driver = {allocate_buffer, release, upload,   download, supports,
                                          multiply,        follow,  wait_for, drop,     drain,
-                                         close_device,    NULL};
+                                         close_device,    NULL,    NULL};
     (void)user;
     gpu->driver = &driver;
     gpu->is_cpu = simulated.is_cpu;

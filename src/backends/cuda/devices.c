@@ -20,7 +20,10 @@ static void describe(tm_cuda_info *info) {
     if (!code)
         code = tm_cu.cuDeviceGetAttribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, id);
     if (!code) code = tm_cu.cuDeviceGetAttribute(&mode, CU_DEVICE_ATTRIBUTE_COMPUTE_MODE, id);
+    int integrated = 0;
+    if (!code) code = tm_cu.cuDeviceGetAttribute(&integrated, CU_DEVICE_ATTRIBUTE_INTEGRATED, id);
     tm_keep_printable(info->name);
+    info->is_integrated = integrated;
     info->memory_bytes = (int64_t)bytes;
     info->capability = 10 * major + minor;
     if (code) info->obstacle = "its driver does not describe it";

@@ -13,6 +13,7 @@ typedef struct tm_cuda_info {
     char name[TM_CUDA_TEXT_BYTES];
     const char *obstacle; // why it cannot be used, or NULL
     int64_t memory_bytes;
+    bool is_integrated;
 } tm_cuda_info;
 
 typedef struct tm_cuda_list {

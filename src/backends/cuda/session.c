@@ -124,6 +124,14 @@ static tunemul_status pinned(void *device, int64_t bytes, void **memory) {
     return TUNEMUL_OK;
 }
 
+static tunemul_status free_bytes(void *device, int64_t *bytes) {
+    TM_TRY(tm_cuda_enter(device));
+    size_t unused = 0, all;
+    const CUresult code = tm_cu.cuMemGetInfo(&unused, &all);
+    *bytes = (int64_t)unused;
+    return tm_cuda_leave(tm_cuda_check(code, "ask for the free memory"));
+}
+
 static void close_device(void *device) {
     tm_cuda *cuda = device;
     const bool entered = enter_quietly(cuda); // if not, the calls below fail and do no harm
@@ -137,7 +145,7 @@ static void close_device(void *device) {
     free(cuda);
 }
 
-static tunemul_status start(tm_cuda *cuda, const void *image, size_t *free_bytes) {
+static tunemul_status start(tm_cuda *cuda, const void *image) {
     TM_TRY(tm_cuda_program_load(image, &cuda->kernels));
     for (int queue = 0; queue < TM_QUEUES; queue++) {
         // Others would take turns with whatever the program does on the default stream.
@@ -146,8 +154,7 @@ static tunemul_status start(tm_cuda *cuda, const void *image, size_t *free_bytes
             tm_cuda_check(tm_cu.cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING), "make a stream"));
         cuda->streams[queue] = stream;
     }
-    size_t all_bytes;
-    return tm_cuda_check(tm_cu.cuMemGetInfo(free_bytes, &all_bytes), "ask for the free memory");
+    return TUNEMUL_OK;
 }
 
 typedef struct request {
@@ -167,7 +174,8 @@ static tunemul_status open_device(const void *user, tm_gpu *gpu) {
                                          .drop = drop,
                                          .drain = drain,
                                          .close = close_device,
-                                         .pinned = pinned};
+                                         .pinned = pinned,
+                                         .free_bytes = free_bytes};
     const request *request = user;
     tm_cuda *cuda = malloc(sizeof *cuda);
     if (!cuda) return TM_OUT_OF_MEMORY();
@@ -178,17 +186,18 @@ static tunemul_status open_device(const void *user, tm_gpu *gpu) {
         free(cuda);
         return status;
     }
-    size_t free_bytes = 0;
     status = tm_cuda_enter(cuda);
-    if (status == TUNEMUL_OK)
-        status = tm_cuda_leave(start(cuda, request->module->image, &free_bytes));
+    if (status == TUNEMUL_OK) status = tm_cuda_leave(start(cuda, request->module->image));
+    if (status == TUNEMUL_OK) status = free_bytes(cuda, &gpu->free_bytes);
     if (status != TUNEMUL_OK) {
         close_device(cuda);
         return status;
     }
     gpu->driver = &driver;
     gpu->device = cuda;
-    tm_gpu_pool_open(&gpu->pool, &driver, cuda, (int64_t)free_bytes, (int64_t)free_bytes);
+    gpu->is_integrated = cuda->info.is_integrated;
+    gpu->total_bytes = cuda->info.memory_bytes;
+    tm_gpu_pool_open(&gpu->pool, &driver, cuda, gpu->free_bytes, gpu->free_bytes);
     return TUNEMUL_OK;
 }
 

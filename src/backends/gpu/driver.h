@@ -52,4 +52,6 @@ typedef struct tm_gpu_driver {
     // Pinned host memory, aligned to a cache line and good until the next call. Slices then all go
     // through it, and `download` must not wait. NULL if they are to go from where they are.
     tunemul_status (*pinned)(void *device, int64_t bytes, void **memory);
+    // What is free now, whoever has taken the rest. NULL if the driver does not say.
+    tunemul_status (*free_bytes)(void *device, int64_t *bytes);
 } tm_gpu_driver;

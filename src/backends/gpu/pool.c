@@ -88,14 +88,23 @@ void tm_gpu_return(tm_gpu_pool *pool, tm_gpu_buffer *buffer) {
     *buffer = (tm_gpu_buffer){0};
 }
 
+// Others, such as llama.cpp, may have taken memory since the limit was set, and may want more.
+static tunemul_status check_room(const tm_gpu_pool *pool, int64_t bytes) {
+    int64_t limit = pool->limit, free_bytes;
+    if (pool->driver->free_bytes) {
+        TM_TRY(pool->driver->free_bytes(pool->device, &free_bytes));
+        limit = tm_min(limit, pool->allocated + free_bytes - pool->limit / 3);
+    }
+    const int64_t most = tm_max(0, limit - PRODUCT_UNITS * pool->unit);
+    if (bytes <= most - pool->kept) return TUNEMUL_OK;
+    return TM_FAIL(TUNEMUL_UNSUPPORTED, "the device's %" PRId64 " MiB for weights are full",
+                   most >> 20);
+}
+
 tunemul_status tm_gpu_reserve(tm_gpu_pool *pool, int64_t bytes, tm_gpu_buffer *buffer) {
     pthread_mutex_lock(&pool->lock);
-    const int64_t most = pool->limit - PRODUCT_UNITS * pool->unit;
-    const tunemul_status status =
-        bytes <= most - pool->kept
-            ? allocate(pool, bytes, buffer)
-            : TM_FAIL(TUNEMUL_UNSUPPORTED, "the device's %" PRId64 " MiB for weights are full",
-                      most >> 20);
+    tunemul_status status = check_room(pool, bytes);
+    if (status == TUNEMUL_OK) status = allocate(pool, bytes, buffer);
     if (status == TUNEMUL_OK) pool->kept += bytes;
     pthread_mutex_unlock(&pool->lock);
     return status;

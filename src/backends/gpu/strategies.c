@@ -16,6 +16,7 @@ typedef struct route {
 // One context's use of a device.
 typedef struct user {
     tm_device device;
+    char identity[TM_DETAIL_BYTES];
     tm_gpu *gpu;
     const tm_logger *logger;
     // The context may have left the CPU out, and a caller's workspace is sized for one method.
@@ -172,7 +173,9 @@ tunemul_status tm_gpu_add_strategies(tm_gpu *gpu, const tm_gpu_method *methods, 
         tm_gpu_release(gpu);
         return TM_OUT_OF_MEMORY();
     }
-    user->device = (tm_device){.identity = opened->detail,
+    memcpy(user->identity, opened->detail, sizeof user->identity);
+    tm_keep_printable(user->identity);
+    user->device = (tm_device){.identity = user->identity,
                                .is_cpu = gpu->is_cpu,
                                .on_request = gpu->is_cpu && !opened->asked,
                                .keep = keep};

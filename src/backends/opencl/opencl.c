@@ -13,11 +13,13 @@ static tunemul_status open_device(const tm_opencl_info *info, const tm_machine *
     if (count == 0)
         return TM_FAIL(TUNEMUL_UNSUPPORTED, "the work-groups of %s are too small for our kernels",
                        info->name);
-    snprintf(opened->detail, sizeof opened->detail, "%s (%s), driver %s%s", info->name, info->kind,
-             info->driver, has_clblast ? "" : ", without CLBlast");
+    snprintf(opened->detail, sizeof opened->detail, "%s (%s), driver %s", info->name, info->kind,
+             info->driver);
     tm_gpu *gpu;
     TM_TRY(tm_gpu_acquire(opened->name, info->id, tm_opencl_open, info, &gpu));
-    return tm_gpu_add_strategies(gpu, methods, count, machine, opened, list);
+    TM_TRY(tm_gpu_add_strategies(gpu, methods, count, machine, opened, list));
+    if (!has_clblast) tm_append_item(opened->detail, sizeof opened->detail, "without CLBlast");
+    return TUNEMUL_OK;
 }
 
 static tunemul_status open_opencl(const tm_machine *machine, tm_backend_state *opened,

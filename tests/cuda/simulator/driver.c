@@ -126,6 +126,7 @@ CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev) 
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: *pi = capability / 10; break;
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: *pi = capability % 10; break;
     case CU_DEVICE_ATTRIBUTE_COMPUTE_MODE: *pi = CU_COMPUTEMODE_DEFAULT; break;
+    case CU_DEVICE_ATTRIBUTE_INTEGRATED: *pi = 0; break;
     case CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE: *pi = 4096; break;
     default: violation("attribute %d is not simulated", attrib);
     }
