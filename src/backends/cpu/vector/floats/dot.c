@@ -79,22 +79,22 @@ TM_INLINE void run_pass(pass *shared, const float *x, tm_floats kept[][COLUMNS],
     shared->ahead = pass.ahead;
 }
 
-// For one row of X, and a K of whole turns: a row of W from front to back.
+// For one row of X, and a K of whole turns: a row of W from front to back. It adds in a pass's
+// order, so that a row has the same bits at every batch.
 TM_INLINE tm_floats stream_row(const uint8_t *w, int64_t k, const float *x, int64_t x_unit_stride,
                                tunemul_type type) {
     const int64_t bytes = TM_VECTOR_VALUES * tm_float_bytes(type);
     const int64_t unit_gap = x_unit_stride / (int64_t)sizeof *x - TM_UNIT / TM_LANE_VALUES;
-    tm_floats sums[COLUMNS];
-    TM_UNROLL for (int i = 0; i < COLUMNS; i++) sums[i] = tm_set_float(0);
+    tm_floats sum = tm_set_float(0);
     for (int64_t at = TURN; at <= k; at += TURN, w += COLUMNS * bytes) {
         TM_UNROLL for (int i = 0; i < COLUMNS; i++) {
             if (i * bytes % TM_CACHE_LINE == 0) __builtin_prefetch(w + i * bytes + STREAM_BYTES);
-            sums[i] = tm_accumulate_lanes(sums[i], tm_load_weights(w + i * bytes, type),
-                                          tm_load_floats(x + TM_LANES * i));
+            sum = tm_accumulate_lanes(sum, tm_load_weights(w + i * bytes, type),
+                                      tm_load_floats(x + TM_LANES * i));
         }
         x += COLUMNS * TM_LANES + (at % TM_UNIT == 0 ? unit_gap : 0);
     }
-    return tm_addf(tm_addf(sums[0], sums[1]), tm_addf(sums[2], sums[3]));
+    return sum;
 }
 
 // Functions of their own, or compilers take their loops for cold ones and spill.
@@ -165,10 +165,13 @@ static void dot(const passes *own, const tm_panel_rows *w, int64_t k, const char
             store_eight(sums + row, rows, first, totals + row * TM_PANEL);
 }
 
-// Cores that prefetch directly read one stream faster still, if the rows make one.
+// Cores that prefetch directly read one stream faster still, if the rows make one. On narrow
+// vectors its single sum would not keep up.
 TM_INLINE bool dot_in_one_stream(tunemul_type type, const tm_panel_rows *w, int64_t k,
                                  const float *x, int64_t x_unit_stride, float *totals) {
-    if (!w->directly || k % TURN != 0 || w->row_stride != k * tm_float_bytes(type)) return false;
+    if (TM_EIGHTS == 1 || !w->directly || k % TURN != 0 ||
+        w->row_stride != k * tm_float_bytes(type))
+        return false;
     tm_floats sums[RUN][COLUMNS];
     TM_KEEP_LOOP for (int row = 0; row < TM_PANEL; row++) {
         sums[row % RUN][row / RUN] = stream_row(w->rows[row], k, x, x_unit_stride, type);
