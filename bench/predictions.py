@@ -69,10 +69,14 @@ class Setup:
         return [*command, "-fa", "1", "-r", "1", "-o", "jsonl", *flags]
 
     def profile(self, case: Case, path: Path) -> None:
-        """What predict would measure without --profile, kept so that it serves both depths."""
+        """What predict measures without --profile, in fewer passes. It serves both depths."""
         command = [str(self.tunemul), "profile", str(self.file(case)), "--ggml", str(self.ggml)]
         command += ["--probe", "cpu,memory,devices", "--type", case.cache_type, "--passes", "5"]
         run_quietly([*command, "-t", str(self.threads), "--save", str(path)])
+
+    def profile_without_model(self, path: Path) -> None:
+        command = [str(self.tunemul), "profile", "--ggml", str(self.ggml), "-t", str(self.threads)]
+        run_quietly([*command, "--probe", "cpu,memory,devices", "--save", str(path)])
 
     def predict(self, case: Case, engine: str, depth: int, profile: Path) -> dict[str, Any]:
         command = [str(self.tunemul), "predict", str(self.file(case)), "--profile", str(profile)]
@@ -148,7 +152,8 @@ class PausedBench:
             self.process.communicate()
 
 
-def measure(setup: Setup, case: Case, rounds: int, results: Results) -> None:
+def measure(setup: Setup, case: Case, rounds: int, results: Results, general: Results) -> None:
+    """`general` gets the predictions of one profile, made midway and without the model."""
     peaks = {(e, depth): peak_memory(setup, case, e, depth) for e in ENGINES for depth in DEPTHS}
     with contextlib.ExitStack() as stack:
         benches = {engine: PausedBench(setup.bench(case, engine), rounds) for engine in ENGINES}
@@ -157,6 +162,8 @@ def measure(setup: Setup, case: Case, rounds: int, results: Results) -> None:
         for number in range(1, rounds + 1):
             print(f"{case.model}, round {number} of {rounds}", file=sys.stderr)
             profile = setup.models / f"{case.model}-{number}.json"
+            if number == (rounds + 1) // 2:
+                setup.profile_without_model(setup.models / "general.json")
             setup.profile(case, profile)
             for engine in list(ENGINES)[:: 1 if number % 2 else -1]:
                 measured = benches[engine].run_round()
@@ -166,6 +173,11 @@ def measure(setup: Setup, case: Case, rounds: int, results: Results) -> None:
                     for key in (*SPEEDS, "memory_bytes"):
                         pair = predicted[key], measured[depth, key]
                         results[case, engine, depth, key].append(pair)
+    for engine, depth in peaks:
+        predicted = setup.predict(case, engine, depth, setup.models / "general.json")
+        for key in SPEEDS:
+            row = case, engine, depth, key
+            general[row] = [(predicted[key], actual) for _, actual in results[row]]
 
 
 def error(pairs: list[tuple[float, float]]) -> float:
@@ -178,15 +190,23 @@ def cell(pairs: list[tuple[float, float]], unit: float) -> str:
     return f"{predicted:.{digits}f} / {measured:.{digits}f} ({error(pairs):+.0%})"
 
 
-def table_lines(setup: Setup, cases: list[Case], results: Results) -> Iterator[str]:
+def table_lines(
+    setup: Setup, cases: list[Case], results: Results, general: Results
+) -> Iterator[str]:
     units = {**dict.fromkeys(SPEEDS, 1), "memory_bytes": 1 << 20}
-    yield "| Error | Speed, median | Speed, worst | Memory, median | Memory, worst |"
-    yield "|---|---|---|---|---|"
-    for engine, title in ENGINES.items():
+    yield f"| Error, median (worst) | {' | '.join(ENGINES.values())} |\n|---|---|---|"
+    single = {(*row, i): [pair] for row, pairs in results.items() for i, pair in enumerate(pairs)}
+    summaries: list[tuple[str, dict[Any, list[tuple[float, float]]], tuple[str, ...]]] = [
+        ("Speed, over the cells below", results, SPEEDS),
+        ("Speed, over single rounds", single, SPEEDS),
+        ("Speed, from a profile without the model", general, SPEEDS),
+        ("Peak memory", results, ("memory_bytes",)),
+    ]
+    for title, table, keys in summaries:
         cells = []
-        for keys in (SPEEDS, ("memory_bytes",)):
-            errors = [abs(error(v)) for k, v in results.items() if k[1] == engine and k[3] in keys]
-            cells += [f"{median(errors):.1%}", f"{max(errors):.1%}"]
+        for engine in ENGINES:
+            errors = [abs(error(v)) for k, v in table.items() if k[1] == engine and k[3] in keys]
+            cells.append(f"{median(errors):.1%} ({max(errors):.1%})")
         yield f"| {title} | {' | '.join(cells)} |"
     for engine, title in ENGINES.items():
         yield f"\n| {title} | Depth | pp{PROMPT}, tokens/s | tg{GENERATED}, tokens/s | Peak MiB |"
@@ -217,9 +237,10 @@ def main() -> None:
     if arguments.rounds > 0:
         os.environ["TUNEMUL_LOG"] = "info"
         results: Results = defaultdict(list)
+        general: Results = {}
         for case in CASES:
-            measure(setup, case, arguments.rounds, results)
-        print("\n".join(table_lines(setup, CASES, results)))
+            measure(setup, case, arguments.rounds, results, general)
+        print("\n".join(table_lines(setup, CASES, results, general)))
 
 
 if __name__ == "__main__":
