@@ -28,7 +28,7 @@ const cli_command cli_predict_command = {
     .summary = "Predict llama.cpp's speed and memory with a model",
     .usage = "tunemul predict MODEL [OPTIONS]\n",
     .description =
-        "Gives what 'llama-bench -fa 1' would with the same flags, with the plug-in and, if\n"
+        "Gives what 'llama-bench -fa 1' would measure, with the plug-in and, if\n"
         "the profile was made with --ggml, without it; and the best -t and -tb. Only the\n"
         "model's header is read.\n",
     .examples = "tunemul predict llama3-8b:q4_k_m\n"

@@ -273,6 +273,7 @@ def test_experts_are_paged_only_when_picked(predict):
 def test_a_repacked_copy_cannot_be_paged(predict):
     result = predict(devices=[device(), device("ggml", repacked=["Q8_0"])], available_bytes=4 * GIB)
     assert "--no-repack" in result["warnings"][-1]
+    assert result["generation_tps"] and result["without_plugin"]["generation_tps"] is None
 
 
 def test_threads(predict):
@@ -359,3 +360,47 @@ def test_absurd_headers_give_numbers_or_a_message(predict):
     model = {"architecture": "gemma3", "keys": {f"attention.{key}": most for key in keys}}
     result = predict("-d", 1 << 30, "-p", 1 << 30, model=model, devices=[device(), gpu()])
     assert not result["fits"] and result["memory_bytes"] > 1 << 60
+
+
+@pytest.mark.parametrize(
+    ("flags", "machine", "cause"),
+    [
+        (["-t", 1], {}, "no rates on fewer than 8"),
+        (["-ctk", "q8_0"], {"devices": [device(), gpu()]}, "-ctk and -ctv the same"),
+        (["-ngl", 99], {"devices": [device(), gpu(None)]}, "how much of GPU is free"),
+        ([], {"model": {"keys": {"attention.head_count": 0}}}, "how many heads"),
+        ([], {"sizes": EXPERTS, "model": {"keys": {"expert_used_count": 0}}}, "how many experts"),
+    ],
+)
+def test_what_is_not_known_is_rough(predict, flags, machine, cause):
+    result = predict(*flags, **machine)
+    assert result["rough"] and cause in warning(result)
+
+
+def test_a_gpu_that_is_left_out_is_named(predict):
+    result = predict(devices=[device(), gpu(source="tunemul")])
+    assert result["gpu_layers"] == 0 and "leave the machine's GPU out" in warning(result)
+
+
+def test_an_integrated_gpu_gets_no_more_than_is_available(predict):
+    machine = {"devices": [device(), gpu(kind="integrated_gpu")], "available_bytes": 4 * GIB}
+    assert 0 < predict(**machine)["gpu_memory_bytes"] <= 3 * GIB
+    assert "put fewer layers" in warning(predict("-ngl", 99, **machine))
+
+
+def test_latent_attention_has_no_type_of_values(predict):
+    latent = {"architecture": "deepseek2", "keys": {"attention.key_length_mla": 128}}
+    usual, other = (predict("-d", 4096, "-ctv", kind, model=latent) for kind in ["f16", "q8_0"])
+    assert usual == other
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ({"block_count": 40}, "no tensors for layer 32"),
+        ({"nextn_predict_layers": 99}, "only draft"),
+    ],
+)
+def test_a_header_that_contradicts_itself(tunemul, tmp_path, keys, cause):
+    model = write_hollow_model(tmp_path / "model.gguf", DENSE, keys=keys)
+    assert cause in tunemul.error("predict", model, "--profile", write_profile(tmp_path / "p.json"))

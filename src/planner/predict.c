@@ -49,6 +49,10 @@ static void choose_gpu(const tm_node *node, tm_warnings *warnings, tm_engine *en
                  "tunemul's rates on %s stand in for llama.cpp's; profile with --ggml to measure "
                  "those",
                  engine->host.device->name);
+    } else if (warnings->options->gpu_layers < 0 &&
+               find_gpu(node, TM_SOURCE_OWN, &(tm_engine){0})) {
+        tm_warn(warnings,
+                "these figures leave the machine's GPU out; profile with --ggml, or give -ngl");
     } else if (warnings->options->gpu_layers > 0) {
         tm_warn(warnings, "the profile has no GPU, so every layer stays on the CPU; profile with "
                           "--ggml to measure llama.cpp's devices");
@@ -70,9 +74,20 @@ static void add_layer(const layout *layout, int64_t index, tm_footprint *host, t
                                index, holders[experts], experts);
 }
 
-static int64_t layers_that_fit(layout trial) {
+static bool shares_memory(const tm_node *node, const tm_profile_device *gpu) {
+    return gpu && !node->memory.missing[0] && node->memory.available_bytes >= 0 &&
+           strcasecmp(gpu->kind, TM_KIND_INTEGRATED_GPU) == 0;
+}
+
+// TM_UNKNOWN if the profile does not say.
+static int64_t room_on(const tm_node *node, const tm_profile_device *gpu) {
+    if (!shares_memory(node, gpu)) return gpu->free_bytes;
+    return tm_min(gpu->free_bytes < 0 ? INT64_MAX : gpu->free_bytes, node->memory.available_bytes);
+}
+
+static int64_t layers_that_fit(const tm_node *node, layout trial) {
     tm_footprint host = {0}, gpu = tm_gpu_footprint(trial.request, true);
-    const int64_t room = trial.gpu.host.device->free_bytes - GPU_MARGIN;
+    const int64_t room = room_on(node, trial.gpu.host.device) - GPU_MARGIN;
     trial.gpu_layers = trial.layers;
     for (int64_t count = 0; count < trial.layers; count++) {
         add_layer(&trial, trial.layers - 1 - count, &host, &gpu);
@@ -96,7 +111,7 @@ static tunemul_status lay_out(const tm_node *node, const tm_request *request, tm
     layout->cpu.may_repack = !layout->gpu.host.device;
     if (layout->gpu.host.device)
         layout->gpu_layers = options->gpu_layers == TUNEMUL_LAYERS_THAT_FIT
-                                 ? layers_that_fit(*layout)
+                                 ? layers_that_fit(node, *layout)
                                  : tm_min(options->gpu_layers, layout->layers);
     return TUNEMUL_OK;
 }
@@ -107,9 +122,15 @@ static void doubt_rates(const layout *layout, tm_warnings *warnings) {
                    tm_clamp(layout->cpu_expert_layers, first_on_gpu, layout->layers));
     if (layout->gpu.host.device)
         tm_doubt_rates(warnings, layout->request, &layout->gpu, 0, layout->layers);
-    const int64_t most = tm_most_threads(tm_main_rates(&layout->cpu));
-    if (warnings->options->threads > most)
+    if (layout->gpu_layers > 1 && layout->request->key_type != layout->request->value_type)
+        TM_DOUBT(warnings, "with keys and values of two types, a GPU may leave attention to the "
+                           "CPU, which is much slower; give -ctk and -ctv the same");
+    const int64_t threads = warnings->options->threads,
+                  most = tm_most_threads(tm_main_rates(&layout->cpu));
+    if (threads > most)
         TM_DOUBT(warnings, "the profile has no rates on more than %" PRId64 " threads", most);
+    else if (threads > 0 && threads < most && !tm_compares_threads(tm_main_rates(&layout->cpu)))
+        TM_DOUBT(warnings, "the profile has no rates on fewer than %" PRId64 " threads", most);
 }
 
 // What is known of the memory, once the layers are placed.
@@ -126,7 +147,7 @@ static memory find_memory(const tm_node *node, const layout *layout) {
                      .available = known ? node->memory.available_bytes : INT64_MAX};
     if (gpu) memory.gpu = tm_gpu_footprint(layout->request, layout->gpu_layers > 0);
     for (int64_t i = 0; i < layout->layers; i++) add_layer(layout, i, &memory.host, &memory.gpu);
-    if (gpu && known && strcasecmp(gpu->kind, TM_KIND_INTEGRATED_GPU) == 0)
+    if (shares_memory(node, gpu))
         memory.available = tm_max(0, memory.available - tm_footprint_total(&memory.gpu));
     return memory;
 }
@@ -143,11 +164,17 @@ static bool check_memory(const tm_node *node, const layout *layout, tm_warnings 
     if (memory->available == INT64_MAX)
         TM_DOUBT(warnings, "the profile does not say how much memory is available, so the model is "
                            "taken to fit");
-    if (gpu && gpu->free_bytes >= 0 && on_gpu > gpu->free_bytes) {
-        tm_warn(warnings,
-                "%s would need %" PRId64 " MiB, and has %" PRId64
-                " free; put fewer layers or experts on it",
-                gpu->name, in_mib(on_gpu), gpu->free_bytes / MIB);
+    const int64_t room = gpu ? room_on(node, gpu) : INT64_MAX;
+    if (room < 0)
+        TM_DOUBT(warnings,
+                 "the profile does not say how much of %s is free, so it gets only the layers that "
+                 "-ngl gives it, and they are taken to fit",
+                 gpu->name);
+    if (room >= 0 && on_gpu > room) {
+        tm_warn(warnings, "%s would need %" PRId64 " MiB, and has %" PRId64 " free; %s", gpu->name,
+                in_mib(on_gpu), room / MIB,
+                layout->gpu_layers > 0 ? "put fewer layers or experts on it"
+                                       : "llama.cpp borrows it for prompts even with no layers");
         return false;
     }
     if (unpaged > memory->available) {
@@ -157,22 +184,26 @@ static bool check_memory(const tm_node *node, const layout *layout, tm_warnings 
                 in_mib(unpaged), memory->available / MIB);
         return false;
     }
+    if (tm_add(unpaged, memory->host.repacked) > memory->available) {
+        tm_warn(warnings, "without the plug-in, llama.cpp's repacked copy finds no room and cannot "
+                          "be paged; give llama-server --no-repack");
+        return false;
+    }
     memory->runs = missing == 0 || tm_rate_is_known(&node->disk.sequential_read_gbps);
     if (missing > 0)
         TM_DOUBT(warnings, "%.3g GiB of weights find no room and come from the disk, %s",
                  (double)missing / GIB,
                  memory->runs ? "so these speeds are the most to hope for"
                               : "whose speed the profile does not have");
-    if (tm_add(unpaged, memory->host.repacked) > memory->available)
-        tm_warn(warnings, "without the plug-in, llama.cpp's repacked copy finds no room and cannot "
-                          "be paged; give it --no-repack");
     return missing == 0;
 }
 
 static void time_phase(const tm_node *node, const layout *layout, const memory *memory,
                        tm_phase phase, double *speed, tunemul_bound *bound) {
     const double paged = tm_paged_bytes(layout->request, &memory->host, memory->available, phase);
-    *bound = paged > 0 && !memory->runs ? TUNEMUL_BOUND_DISK : TUNEMUL_BOUND_MEMORY;
+    *bound = paged > 0 && !tm_rate_is_known(&node->disk.sequential_read_gbps)
+                 ? TUNEMUL_BOUND_DISK
+                 : TUNEMUL_BOUND_MEMORY;
     if (!memory->runs || phase.tokens == 0) return;
     tm_cost cost = {.disk = paged > 0 ? 1e-9 * paged / node->disk.sequential_read_gbps.median : 0};
     for (int64_t i = 0; i < layout->layers; i++)

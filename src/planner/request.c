@@ -70,7 +70,16 @@ static tunemul_status read_model(const tm_model *model, tm_request *request) {
         request->layers[i] = tm_model_layer(model, parts, i);
         TM_TRY(check_head(request->layers[i].key_length, request->key_type));
         TM_TRY(check_head(request->layers[i].value_length, request->value_type));
+        if (request->layers[i].heads > 0 && parts->layers[i].weight_count == 0)
+            return TM_FAIL(TUNEMUL_DAMAGED,
+                           "damaged: it claims %" PRId64
+                           " layers, and has no tensors for layer %" PRId64,
+                           parts->layer_count, i);
     }
+    if (!request->layers[0].runs || request->width == 0 || request->vocabulary == 0)
+        return TM_FAIL(TUNEMUL_DAMAGED, "damaged: %s",
+                       request->layers[0].runs ? "its table of tokens is empty"
+                                               : "all its layers only draft tokens");
     request->layers[parts->layer_count].runs = true;
     return TUNEMUL_OK;
 }

@@ -59,6 +59,10 @@ int64_t tm_best_threads(tm_rates rates, bool batched) {
     return fewest;
 }
 
+bool tm_compares_threads(tm_rates rates) {
+    return compared_case(rates, false) && compared_case(rates, true);
+}
+
 int64_t tm_most_threads(tm_rates rates) {
     int64_t most = tm_max(rates.threads, 1);
     for (size_t i = 0; i < rates.device->rate_count; i++)

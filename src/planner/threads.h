@@ -11,5 +11,8 @@ double tm_thread_gain(tm_rates rates, int64_t threads, bool batched);
 int64_t tm_best_threads(tm_rates rates, bool batched);
 int64_t tm_most_threads(tm_rates rates);
 
+// Whether other counts were measured at all. If not, speed is taken to follow the count.
+bool tm_compares_threads(tm_rates rates);
+
 // In bytes a second; 0 if unknown.
 double tm_read_bandwidth(const tm_profile_memory *memory, int64_t threads);

@@ -21,6 +21,18 @@ void tm_warn(const tm_warnings *warnings, const char *format, ...) {
     warnings->options->warning(warnings->options->user, message);
 }
 
+static bool has_attention(const tm_request *request) {
+    for (int64_t i = 0; i < request->parts.layer_count; i++)
+        if (request->layers[i].heads > 0) return true;
+    return false;
+}
+
+static bool has_experts(const tm_model *model) {
+    for (size_t i = 0; i < model->tensor_count; i++)
+        if (tm_is_expert_weight(&(tm_weight){.tensor = &model->tensors[i]})) return true;
+    return false;
+}
+
 void tm_doubt_model(tm_warnings *warnings, const tm_request *request) {
     const tm_model *model = request->model;
     tm_architecture architecture;
@@ -30,9 +42,11 @@ void tm_doubt_model(tm_warnings *warnings, const tm_request *request) {
                  "products and plain attention are counted, so it may be much slower and need "
                  "other memory",
                  model->architecture ? model->architecture : "");
-    else if (!tm_model_key(model, "attention.head_count"))
+    else if (!has_attention(request))
         TM_DOUBT(warnings, "the model does not say how many heads it has, so attention and its "
                            "cache are left out");
+    if (has_experts(model) && tm_model_count(model, "expert_used_count", 0, 0) == 0)
+        TM_DOUBT(warnings, "the model does not say how many experts a token uses");
     const int64_t trained = tm_model_count(model, "context_length", 0, INT64_MAX);
     if (request->context - 255 > trained)
         tm_warn(warnings, "the model was trained on contexts of at most %" PRId64 " tokens",
