@@ -28,7 +28,7 @@ static tunemul_status measure(const cli_options *options, const tm_model *model,
     const tunemul_probe_options settings = {
         .struct_size = sizeof settings,
         .probes = TUNEMUL_PROBE_CPU | TUNEMUL_PROBE_MEMORY | TUNEMUL_PROBE_DEVICES |
-                  (whole || may_page(model) ? TUNEMUL_PROBE_DISK : 0),
+                  (whole || !model || may_page(model) ? TUNEMUL_PROBE_DISK : 0),
         .model = options->model,
         .ggml = options->peer_folder,
         .types = whole ? NULL : types,
@@ -56,16 +56,19 @@ static tunemul_status check_request(const cli_options *options, const tm_model *
 }
 
 tunemul_status cli_open_subject(const cli_options *options, bool whole, cli_subject *subject) {
-    tm_model *model = options->model ? &subject->model : NULL;
+    const tm_model *model = NULL;
     if (options->request.prompt == 0 && options->request.generated == 0)
         return TM_FAIL(TUNEMUL_INVALID, "with -p 0 and -n 0 there is nothing to predict");
     if (options->profile && (options->peer_folder || options->passes))
         return TM_FAIL(TUNEMUL_INVALID, "--ggml and --passes are for measuring: give them to "
                                         "'tunemul profile', or drop --profile");
-    if (model) TM_TRY(tm_model_open(options->model, model));
-    const tunemul_status checked = model ? check_request(options, model) : TUNEMUL_OK;
-    // A whole profile is of use even with a model that cannot be predicted.
-    if (checked == TUNEMUL_INVALID || (checked != TUNEMUL_OK && !whole)) return checked;
+    if (options->model) {
+        TM_TRY(tm_model_open(options->model, &subject->model));
+        model = &subject->model;
+        const tunemul_status checked = check_request(options, model);
+        // A whole profile is of use even with a model that cannot be predicted.
+        if (checked == TUNEMUL_INVALID || (checked != TUNEMUL_OK && !whole)) return checked;
+    }
     TM_TRY(options->profile ? tm_profile_load(options->profile, &subject->profile)
                             : measure(options, model, whole, &subject->profile));
     if (subject->profile->node_count > 1)

@@ -28,19 +28,29 @@ static int64_t integer_loop(int64_t turns) {
     return turns * CHAINS * TM_LANES * LANE_PRODUCTS * 2;
 }
 
-TM_INLINE int64_t multiply_floats(bool is_bf16, int64_t turns) {
+TM_INLINE tm_floats add_floats(tm_floats sum, tm_floats a, tm_floats b) {
+    return tm_accumulate(sum, a, b);
+}
+TM_INLINE tm_floats add_lanes(tm_floats sum, tm_floats a, tm_floats b) {
+    return tm_accumulate_lanes(sum, a, b);
+}
+
+TM_INLINE int64_t multiply_floats(tm_floats (*add)(tm_floats, tm_floats, tm_floats), int values,
+                                  int64_t turns) {
     tm_floats sums[CHAINS] = {0}, x = tm_set_float(0.5F);
     for (int64_t turn = 0; turn < turns; turn++) {
         TM_PIN(x);
         TM_UNROLL for (int i = 0; i < CHAINS; i++) {
-            sums[i] = is_bf16 ? tm_accumulate_lanes(sums[i], x, x) : tm_accumulate(sums[i], x, x);
+            sums[i] = add(sums[i], x, x);
             TM_PIN(sums[i]);
         }
     }
-    return turns * CHAINS * (is_bf16 ? TM_VECTOR_VALUES : TM_LANES) * 2;
+    return turns * CHAINS * values * 2;
 }
 
-static int64_t float_loop(int64_t turns) { return multiply_floats(false, turns); }
-static int64_t bf16_loop(int64_t turns) { return multiply_floats(true, turns); }
+static int64_t float_loop(int64_t turns) { return multiply_floats(add_floats, TM_LANES, turns); }
+static int64_t bf16_loop(int64_t turns) {
+    return multiply_floats(add_lanes, TM_VECTOR_VALUES, turns);
+}
 
 const tm_ceiling_loops TM_OWN(ceiling_loops) = {integer_loop, float_loop, bf16_loop};

@@ -41,7 +41,7 @@
 #define TM_JOIN_NAME(target, name) TM_JOINED_NAME(target, name)
 #define TM_JOINED_NAME(target, name) tm_##target##_##name
 
-enum { TM_HAS_VNNI = TM_TARGET_ISA == TM_ISA_AVXVNNI || TM_TARGET_ISA == TM_ISA_AVX512VNNI };
+enum { TM_HAS_VNNI = TM_SUM_BITS == 32 && TM_CODE_BIAS != 0 };
 
 // Sums of products: two of 16 bits in each lane, or one of 32.
 #if TM_SUM_BITS == 16
