@@ -14,7 +14,11 @@ enum { TM_PANEL = 16, TM_WIDEST_PANEL = 32, TM_UNIT = TM_MAX_BLOCK_VALUES };
 #define TM_UNROLL
 #else
 #define TM_INLINE static inline __attribute__((always_inline))
+#if defined(__clang__) // given a count, it unrolls before inlining has made the bounds constant
+#define TM_UNROLL _Pragma("clang loop unroll(full)")
+#else
 #define TM_UNROLL _Pragma("GCC unroll 32")
+#endif
 #endif
 #define TM_KEEP_LOOP _Pragma("GCC unroll 1")
 
