@@ -97,7 +97,7 @@ static tunemul_status set_value(const known_option *option, const char *text,
     case CLI_TAKES_GGML:
     case CLI_TAKES_VS: options->peer_folder = text; break;
     case CLI_TAKES_PROBE: return cli_add_probes(text, &options->probes);
-    case CLI_TAKES_RANK: return cli_parse_rank(text, &options->rank);
+    case CLI_TAKES_RANK: return cli_parse_number(text, 0, INT32_MAX, &options->rank);
     case CLI_TAKES_DISK_THREADS:
         return cli_parse_count(text, TM_MAX_THREADS, &options->disk_threads);
     case CLI_TAKES_DISK: options->disk = text; break;

@@ -48,7 +48,7 @@ static json_t *describe(const tunemul_prediction *prediction,
 static json_t *describe_request(const tm_node *node, const char *model,
                                 const tunemul_predict_options *request,
                                 const tunemul_prediction *prediction) {
-    const bool has_memory = !node->memory.missing[0] && node->memory.available_bytes >= 0;
+    const bool has_memory = tm_node_knows_available(node);
     // clang-format off
     return json_pack("{so so so sI sI sI sI sI}",
         "model", cli_string(model),

@@ -108,13 +108,6 @@ tunemul_status cli_add_batches(const char *list, cli_options *options) {
     return TUNEMUL_OK;
 }
 
-tunemul_status cli_parse_rank(const char *text, int64_t *rank) {
-    const char *rest = text;
-    if (take_number(&rest, rank) && *skip_spaces(rest) == '\0' && *rank <= INT32_MAX)
-        return TUNEMUL_OK;
-    return TM_FAIL(TUNEMUL_INVALID, "'%s' is not a whole number from 0 to %d", text, INT32_MAX);
-}
-
 tunemul_status cli_add_probes(const char *list, int64_t *probes) {
     static const char *const names[] = {"cpu", "memory", "disk", "devices", "model"}; // by bit
     char name[TM_NAME_BYTES];

@@ -9,7 +9,6 @@ tunemul_status cli_parse_number(const char *text, int64_t least, int64_t most, i
 tunemul_status cli_parse_count(const char *text, int64_t most, int64_t *count);
 tunemul_status cli_parse_seconds(const char *text, double *seconds);
 tunemul_status cli_parse_format(const char *text, cli_format *format);
-tunemul_status cli_parse_rank(const char *text, int64_t *rank);
 tunemul_status cli_add_probes(const char *list, int64_t *probes);
 
 // Also takes the names of types that cannot be multiplied.

@@ -46,6 +46,6 @@ tm_layer tm_model_layer(const tm_model *model, const tm_parts *parts, int64_t in
     layer.value_length =
         head_length(model, index, &layer, "attention.value_length", "attention.value_length_swa");
     layer.caches_keys = from_end > tm_model_count(model, "attention.shared_kv_layers", 0, 0);
-    layer.caches_values = layer.caches_keys && !tm_model_key(model, "attention.key_length_mla");
+    layer.is_latent = layer.caches_keys && tm_model_key(model, "attention.key_length_mla");
     return layer;
 }

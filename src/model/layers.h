@@ -10,7 +10,7 @@ typedef struct tm_layer {
     int64_t window; // the most keys that a query sees; 0 for the whole context
     bool chunked;   // the window starts anew at each multiple of its length
     // A layer may read an earlier one's cache, and latent attention finds its values in the keys.
-    bool caches_keys, caches_values;
+    bool caches_keys, is_latent;
 } tm_layer;
 
 // Counts are bounded, so that a few of them multiply without overflow.

@@ -129,8 +129,7 @@ static double key_seconds(const tm_engine *engine, tunemul_type type, bool on_pl
 
 tm_cost tm_attention_cost(const tm_engine *engine, const tm_request *request, const tm_layer *layer,
                           int64_t tokens, double keys) {
-    const bool is_latent = layer->caches_keys && !layer->caches_values;
-    const tunemul_type value_type = is_latent ? request->key_type : request->value_type;
+    const tunemul_type value_type = layer->is_latent ? request->key_type : request->value_type;
     const bool on_plugin =
         plugin_attends(engine, request->key_type) && plugin_attends(engine, value_type);
     const double by_keys = key_seconds(engine, request->key_type, on_plugin, layer, tokens);

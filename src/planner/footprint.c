@@ -22,9 +22,8 @@ static int64_t head_bytes(tunemul_type type, const tm_layer *layer, int64_t leng
 }
 
 int64_t tm_token_cache_bytes(const tm_request *request, const tm_layer *layer) {
-    const bool latent = layer->caches_keys && !layer->caches_values;
     return head_bytes(request->key_type, layer, layer->key_length) +
-           (latent ? 0 : head_bytes(request->value_type, layer, layer->value_length));
+           (layer->is_latent ? 0 : head_bytes(request->value_type, layer, layer->value_length));
 }
 
 // A window's cache has room for one batch more.

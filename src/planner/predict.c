@@ -75,7 +75,7 @@ static void add_layer(const layout *layout, int64_t index, tm_footprint *host, t
 }
 
 static bool shares_memory(const tm_node *node, const tm_profile_device *gpu) {
-    return gpu && !node->memory.missing[0] && node->memory.available_bytes >= 0 &&
+    return gpu && tm_node_knows_available(node) &&
            strcasecmp(gpu->kind, TM_KIND_INTEGRATED_GPU) == 0;
 }
 
@@ -142,7 +142,7 @@ typedef struct memory {
 
 static memory find_memory(const tm_node *node, const layout *layout) {
     const tm_profile_device *gpu = layout->gpu.host.device;
-    const bool known = !node->memory.missing[0] && node->memory.available_bytes >= 0;
+    const bool known = tm_node_knows_available(node);
     memory memory = {.host = tm_host_footprint(layout->request, &layout->cpu, !gpu),
                      .available = known ? node->memory.available_bytes : INT64_MAX};
     if (gpu) memory.gpu = tm_gpu_footprint(layout->request, layout->gpu_layers > 0);

@@ -158,6 +158,10 @@ json_t *tm_profile_document(const tunemul_profile *profile);
 // "-" is standard input.
 tunemul_status tm_profile_load(const char *path, tunemul_profile **profile);
 
+static inline bool tm_node_knows_available(const tm_node *node) {
+    return !node->memory.missing[0] && node->memory.available_bytes >= 0;
+}
+
 // NULL if the node has no such device.
 const tm_profile_device *tm_node_device(const tm_node *node, const char *source, const char *kind);
 

@@ -3,18 +3,6 @@
 #include "simulator/simulator.h"
 #include "support_strategies.h"
 
-static void fail_on_warning(void *user, tunemul_log_level level, const char *message) {
-    (void)user;
-    // The CPU would redo the product, and pass.
-    if (level == TUNEMUL_LOG_WARNING) FAIL("%s", message);
-}
-
-static bool accepts_nothing(void *user, const tunemul_product *product, int workers,
-                            size_t *bytes) {
-    (void)user, (void)product, (void)workers, (void)bytes;
-    return false;
-}
-
 // For 16-bit weights cuBLAS gets X in 16 bits too, which has bounds, and tests, of its own.
 static bool meets(const tm_strategy *strategy, const tm_type *type) {
     return strategy->resident_twin &&
@@ -25,14 +13,12 @@ static void keep_only_cuda(tm_tuner *tuner) {
     tm_strategies *list = &tuner->strategies;
     for (size_t i = 0, count = list->count; i < count; i++) {
         FOR_EACH_TYPE (type) {
-            tm_strategy own = *list->items[i];
+            const tm_strategy own = *list->items[i];
             if (!meets(&own, type)) continue;
             const tunemul_product product = dense_layout(type->id, 1, 1, 256);
             REQUIRE(tm_strategy_accepts(&own, &product, NULL));
-            own.type = type->id;
-            own.default_up_to = strstr(own.name, "fused") && tm_is_quantized(type) ? 8 : INT64_MAX;
-            ASSERT_OK(tm_strategies_add(list, &own));
-            list->items[list->count - 1]->resident_twin = list->items[list->count - 1];
+            add_for_type(list, own, type->id,
+                         strstr(own.name, "fused") && tm_is_quantized(type) ? 8 : INT64_MAX);
         }
         list->items[i]->accepts = accepts_nothing;
     }

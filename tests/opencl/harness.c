@@ -5,25 +5,6 @@
 
 #include "support_opencl.h"
 
-static void fail_on_warning(void *user, tunemul_log_level level, const char *message) {
-    (void)user;
-    // The CPU would redo the product, and pass.
-    if (level == TUNEMUL_LOG_WARNING) FAIL("%s", message);
-}
-
-static bool accepts_nothing(void *user, const tunemul_product *product, int workers,
-                            size_t *bytes) {
-    (void)user, (void)product, (void)workers, (void)bytes;
-    return false;
-}
-
-static void add_for_type(tm_strategies *list, tm_strategy strategy, tunemul_type type) {
-    strategy.type = type;
-    strategy.default_up_to = INT64_MAX;
-    ASSERT_OK(tm_strategies_add(list, &strategy));
-    list->items[list->count - 1]->resident_twin = list->items[list->count - 1];
-}
-
 static bool meets(const tm_strategy *strategy, const tm_type *type) {
     // Sums in half precision have bounds, and tests, of their own.
     if (!strategy->resident_twin || strstr(strategy->name, "hgemm")) return false;
@@ -36,7 +17,8 @@ static void keep_only_opencl(tm_tuner *tuner) {
     tm_strategies *list = &tuner->strategies;
     for (size_t i = 0, count = list->count; i < count; i++) {
         FOR_EACH_TYPE (type) {
-            if (meets(list->items[i], type)) add_for_type(list, *list->items[i], type->id);
+            if (meets(list->items[i], type))
+                add_for_type(list, *list->items[i], type->id, INT64_MAX);
         }
         list->items[i]->accepts = accepts_nothing;
     }

@@ -68,3 +68,22 @@ void check_strategies(const tunemul_context *context, const problem *problem) {
     REQUIRE(accepted > 0);
     clear_case();
 }
+
+void fail_on_warning(void *user, tunemul_log_level level, const char *message) {
+    (void)user;
+    // The CPU would redo the product, and pass.
+    if (level == TUNEMUL_LOG_WARNING) FAIL("%s", message);
+}
+
+bool accepts_nothing(void *user, const tunemul_product *product, int workers, size_t *bytes) {
+    (void)user, (void)product, (void)workers, (void)bytes;
+    return false;
+}
+
+void add_for_type(tm_strategies *list, tm_strategy strategy, tunemul_type type,
+                  int64_t default_up_to) {
+    strategy.type = type;
+    strategy.default_up_to = default_up_to;
+    ASSERT_OK(tm_strategies_add(list, &strategy));
+    list->items[list->count - 1]->resident_twin = list->items[list->count - 1];
+}

@@ -15,3 +15,10 @@ void run_strategy(const tm_strategy *strategy, const tunemul_product *product, p
 // Checks a solved problem on each strategy under test that accepts it, of which there must be one.
 // Where a strategy has a layout of its own, that must give the same bits as the weights in place.
 void check_strategies(const tunemul_context *context, const problem *problem);
+
+// For harnesses that leave a context with one device's strategies alone.
+void fail_on_warning(void *user, tunemul_log_level level, const char *message);
+bool accepts_nothing(void *user, const tunemul_product *product, int workers, size_t *bytes);
+// Adds a copy of the strategy, as one type's untuned choice up to that batch.
+void add_for_type(tm_strategies *list, tm_strategy strategy, tunemul_type type,
+                  int64_t default_up_to);
