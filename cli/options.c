@@ -35,6 +35,7 @@ static const known_option known_options[] = {
     {CLI_TAKES_FORCE, 0, "force", NULL, "measure again what the store already holds"},
     {CLI_TAKES_VS, 0, "vs", "DIR", "compare with the ggml libraries in this folder"},
     {CLI_TAKES_GGML, 0, "ggml", "DIR", "also measure the kernels of the ggml in this folder"},
+    {CLI_TAKES_RPC, 0, "rpc", "HOST:PORT,...", "also measure these RPC servers; needs --ggml"},
     {CLI_TAKES_PROBE, 0, "probe", "LIST", "run only these of cpu, memory, disk, devices and model"},
     {CLI_TAKES_DISK, 0, "disk", "DIR", "measure this folder's disk (default the model's, or .)"},
     {CLI_TAKES_DISK_THREADS, 0, "disk-threads", "N", "threads that read and write the disk"},
@@ -71,8 +72,15 @@ void cli_print_option_help(unsigned accepts) {
         if (option->letter) snprintf(letter, sizeof letter, "-%c,", option->letter);
         snprintf(spelling, sizeof spelling, "--%s %s", option->name,
                  option->value ? option->value : "");
-        printf("  %-4s%-18s%s\n", letter, spelling, option->help);
+        printf("  %-4s%-21s%s\n", letter, spelling, option->help);
     }
+}
+
+static tunemul_status add_word(const char *words[CLI_MAX_ITEMS], size_t *count, const char *word) {
+    if (*count == CLI_MAX_ITEMS)
+        return TM_FAIL(TUNEMUL_INVALID, "there are more than %d of them", CLI_MAX_ITEMS);
+    words[(*count)++] = word;
+    return TUNEMUL_OK;
 }
 
 static tunemul_status set_value(const known_option *option, const char *text,
@@ -96,6 +104,7 @@ static tunemul_status set_value(const known_option *option, const char *text,
         break;
     case CLI_TAKES_GGML:
     case CLI_TAKES_VS: options->peer_folder = text; break;
+    case CLI_TAKES_RPC: return add_word(options->servers, &options->server_count, text);
     case CLI_TAKES_PROBE: return cli_add_probes(text, &options->probes);
     case CLI_TAKES_RANK: return cli_parse_number(text, 0, INT32_MAX, &options->rank);
     case CLI_TAKES_DISK_THREADS:

@@ -29,7 +29,8 @@ typedef enum cli_accepts {
     CLI_TAKES_DISK_THREADS = 1 << 22,
     CLI_TAKES_PROFILE = 1 << 23,
     CLI_TAKES_REQUEST = 1 << 24, // llama.cpp's flags for lengths and the cache
-    CLI_TAKES_OFFLOAD = 1 << 25  // and those for a GPU
+    CLI_TAKES_OFFLOAD = 1 << 25, // and those for a GPU
+    CLI_TAKES_RPC = 1 << 26
 } cli_accepts;
 
 enum { CLI_MAX_ITEMS = 256 };
@@ -58,6 +59,8 @@ typedef struct cli_options {
     cli_format format;
     const char *operands[CLI_MAX_ITEMS]; // of a command that takes --load; `model` is the first
     size_t operand_count;
+    const char *servers[CLI_MAX_ITEMS]; // each value of --rpc, as it was typed
+    size_t server_count;
     const char *save, *name, *disk;
     int64_t rank, probes, disk_threads;
     unsigned given; // of cli_accepts: the options that were

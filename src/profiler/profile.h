@@ -129,19 +129,30 @@ typedef struct tm_profile_model {
     size_t layer_count;
 } tm_profile_model;
 
+// From the node that holds it to another, as ggml's RPC meets it.
+typedef struct tm_link {
+    char to[TM_TEXT_BYTES]; // that node's name
+    tm_rate latency_us;     // of one small request and its answer
+    tm_rate gbps;           // bytes, as in every other rate
+} tm_link;
+
 typedef struct tm_node {
     char name[TM_TEXT_BYTES];
     int64_t rank;
     char system[TM_TEXT_BYTES];
     char release[TM_NAME_BYTES]; // of tunemul
     char ggml[TM_TEXT_BYTES];    // the build that was measured, or empty
+    // HOST:PORT, if it was measured as an RPC server. Its devices are then that server's, in order.
+    char rpc[TM_TEXT_BYTES];
+    char failure[TM_TEXT_BYTES]; // why such a server cannot be used; or empty
     int64_t threads;
     tm_profile_cpu cpu;
     tm_profile_memory memory;
     tm_profile_disk disk;
     tm_profile_backend *backends;
     tm_profile_device *devices;
-    size_t backend_count, device_count;
+    tm_link *links;
+    size_t backend_count, device_count, link_count;
     tm_profile_model model;
 } tm_node;
 

@@ -95,12 +95,16 @@ static const tm_field model[] = {
     OBJECT(output, part), {0}};
 #undef OWNER
 
+#define OWNER tm_link
+static const tm_field node_link[] = {NAME(to), RATE(latency_us), RATE(gbps), {0}};
+#undef OWNER
+
 #define OWNER tm_node
 static const tm_field node[] = {
-    NAME(name), COUNT(rank), TEXT(system), TEXT(release), TEXT(ggml), COUNT(threads),
-    OBJECT(cpu, cpu), OBJECT(memory, memory), OBJECT(disk, disk),
+    NAME(name), COUNT(rank), TEXT(system), TEXT(release), TEXT(ggml), TEXT(rpc), TEXT(failure),
+    COUNT(threads), OBJECT(cpu, cpu), OBJECT(memory, memory), OBJECT(disk, disk),
     LIST(backends, backend_count, backend), LIST(devices, device_count, device),
-    {.key = "links", .kind = TM_FIELD_RESERVED}, OBJECT(model, model), {0}};
+    LIST(links, link_count, node_link), OBJECT(model, model), {0}};
 #undef OWNER
 
 #define OWNER tunemul_profile

@@ -13,8 +13,7 @@ typedef enum tm_field_kind {
     TM_FIELD_DETAIL, // a count that is left out if 0
     TM_FIELD_RATE,   // under its key, and that with "_spread" or "_missing"
     TM_FIELD_OBJECT,
-    TM_FIELD_LIST,
-    TM_FIELD_RESERVED // a list that this release leaves empty, and does not read
+    TM_FIELD_LIST
 } tm_field_kind;
 
 // Lists of these end with a NULL key.
