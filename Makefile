@@ -39,6 +39,7 @@ test:
 	@scripts/packages.sh install build blas opencl remote test opencl-test
 	@scripts/venv.sh "$(VENV)" tests/requirements.txt
 	@scripts/hosts.sh "$(BUILD)/hosts"
+	@scripts/rpc_host.sh "$(BUILD)/hosts" "$(VENV)/bin/python"
 	$(call build_with,-DTUNEMUL_TESTS=ON)
 	cd "$(BUILD)" && ctest --output-on-failure --no-tests=error --parallel $(JOBS)
 	TUNEMUL_BUILD="$(BUILD)" "$(VENV)/bin/python" -m pytest

@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 from random_model import Sizes, write_model
 
+from .rpc_servers import launch_server
+
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("TUNEMUL_BUILD", "build")
 SIZES = {
@@ -17,7 +19,7 @@ SIZES = {
 
 def find_host(build):
     folder = BUILD / "hosts" / build
-    if not (folder / "bin" / "llama-server").exists():
+    if not (folder / ".complete").exists():
         pytest.skip(f"llama.cpp build {build} is not installed; that takes micromamba")
     if "avx2" not in Path("/proc/cpuinfo").read_text().split():
         pytest.skip("hardware: the plug-in needs AVX2")
@@ -38,6 +40,27 @@ def host(request):
 @pytest.fixture(scope="session")
 def recent_host():
     return find_host("9222")
+
+
+@pytest.fixture(scope="session")
+def rpc_host():
+    """Build 9222 with RPC, rpc-server and AVX2, and without BLAS, Vulkan or repacking."""
+    return find_host("rpc")
+
+
+@pytest.fixture
+def rpc_server(rpc_host, tmp_path):
+    """Starts servers that end with the test. Each serves one client at a time."""
+    servers = []
+
+    def start(threads=1, device=None, prefix=(), env=None):
+        servers.append(launch_server(rpc_host, tmp_path, threads, device, prefix, env))
+        servers[-1].wait_until_listening()
+        return servers[-1]
+
+    yield start
+    for server in servers:
+        server.stop()
 
 
 @pytest.fixture(scope="session")
