@@ -14,7 +14,7 @@ typedef struct backend {
 } backend;
 
 static host_table registry, empty_registry, device, buffer_type;
-static gg_device *devices[MOST_DEVICES]; // ours, then the host's accelerators
+static gg_device *devices[MOST_DEVICES]; // ours, then those of the host's that must follow it
 static size_t device_count;
 
 static const char *our_name(void *object) {
@@ -57,13 +57,13 @@ static void free_backend(backend *self) {
 }
 
 static void set_threads(backend *self, int threads) {
-    if (threads != self->stream.threads) self->stream.tuner = NULL;
-    self->stream.threads = threads;
+    if (threads != self->stream.settings.threads) self->stream.tuner = NULL;
+    self->stream.settings.threads = threads;
 }
 
 static void set_abort_callback(backend *self, bool (*should_abort)(void *), void *user) {
-    self->stream.should_abort = should_abort;
-    self->stream.abort_user = user;
+    self->stream.settings.should_abort = should_abort;
+    self->stream.settings.abort_user = user;
 }
 
 static backend *start_backend(void *self, const char *parameters) {
@@ -86,15 +86,17 @@ static const char *device_description(void *self) {
     return "tunemul kernels";
 }
 
-// It has none of its own, as other accelerators say too.
+// As an accelerator it has none of its own, as others say too.
 static void device_memory(void *self, size_t *free_bytes, size_t *total_bytes) {
     (void)self;
     *free_bytes = *total_bytes = 0;
+    if (host.is_server) host.backend_dev_memory(host.cpu, free_bytes, total_bytes);
 }
 
+// Unless told which, a server offers every device that is no CPU or, lacking those, the first CPU.
 static int device_type(void *self) {
     (void)self;
-    return GG_DEVICE_ACCEL;
+    return host.is_server ? GG_DEVICE_CPU : GG_DEVICE_ACCEL;
 }
 
 // llama.cpp pipelines over several GPUs only if every device claims to be asynchronous and to have
@@ -108,6 +110,7 @@ static void device_properties(void *self, gg_device_properties *properties) {
                                          .buffers_from_pointers = true,
                                          .events = true,
                                          .mapped_files = true};
+    device_memory(self, &properties->free_bytes, &properties->total_bytes);
 }
 
 static void *device_buffer_type(void *self) {
@@ -117,7 +120,7 @@ static void *device_buffer_type(void *self) {
 
 static bool supports_op(void *self, const gg_tensor *node) {
     (void)self;
-    return policy_takes(node);
+    return host.is_server ? host.backend_dev_supports_op(host.cpu, node) : policy_takes(node);
 }
 
 static bool supports_buffer_type(void *self, gg_buffer_type *type) {
@@ -169,27 +172,30 @@ gg_device *device_build(void) {
     return (gg_device *)&device;
 }
 
-// The scheduler asks devices in the order they were registered, so the host's BLAS would get every
-// large batch. Listed after ours, it keeps the types that we decline.
-static void move_blas_behind(void) {
-    for (size_t i = 0; i < host.backend_dev_count() && device_count < MOST_DEVICES;) {
+// Takes one of the host's backends off its list, and returns its device if that worked.
+static gg_device *unlist(const char *name) {
+    const size_t count = host.backend_dev_count();
+    for (size_t i = 0; i < count; i++) {
         gg_device *other = host.backend_dev_get(i);
         gg_registry *owner = host.ggml.backend_dev_backend_reg(other);
         // The handle, never closed, keeps its code loaded.
-        if (owner && strcmp(host.backend_reg_name(owner), "BLAS") == 0 && host_object(owner)) {
-            const size_t before = host.backend_dev_count();
-            host.backend_unload(owner);
-            if (host.backend_dev_count() == before) return;
-            devices[device_count++] = other;
-        } else {
-            i++;
-        }
+        if (!owner || strcmp(host.backend_reg_name(owner), name) != 0 || !host_object(owner))
+            continue;
+        host.backend_unload(owner);
+        return host.backend_dev_count() < count ? other : NULL;
     }
+    return NULL;
 }
 
+// The scheduler asks devices in the order they were registered, so the host's BLAS would get every
+// large batch. Listed after ours, it keeps the types that we decline. A server would offer it in
+// place of any CPU, though it cannot run a model, so there it stays off the list.
 gg_registry *device_registry(void) {
     if (device_count > 0) return (gg_registry *)&empty_registry;
     devices[device_count++] = (gg_device *)&device;
-    move_blas_behind();
+    for (gg_device *blas; device_count < MOST_DEVICES && (blas = unlist("BLAS"));)
+        if (!host.is_server) devices[device_count++] = blas;
+    gg_device *cpu = host.is_server ? unlist("CPU") : NULL;
+    if (cpu) devices[device_count++] = cpu;
     return (gg_registry *)&registry;
 }

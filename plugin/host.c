@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "preload/program.h"
 
 host_library host;
 
@@ -41,7 +42,19 @@ tunemul_status host_bind(const void *code) {
     if (!host.handle || !dlsym(host.handle, "ggml_init"))
         return TM_FAIL(TUNEMUL_UNSUPPORTED, "this program has ggml built in, and hides it");
     TM_TRY(find_functions());
+    host.is_server = tm_program_is_rpc_server();
     const char *path = object_path(code), *slash = strrchr(path, '/');
     snprintf(host.folder, sizeof host.folder, "%.*s", slash ? (int)(slash - path) : 0, path);
     return TUNEMUL_OK;
+}
+
+void host_apply_settings(gg_backend *backend, const host_settings *settings) {
+    gg_registry *owner = host.ggml.backend_dev_backend_reg(host.backend_get_device(backend));
+    void (*set_threads)(gg_backend *, int), (*set_abort)(gg_backend *, bool (*)(void *), void *);
+    *(void **)&set_threads =
+        host.ggml.backend_reg_get_proc_address(owner, "ggml_backend_set_n_threads");
+    *(void **)&set_abort =
+        host.ggml.backend_reg_get_proc_address(owner, "ggml_backend_set_abort_callback");
+    if (set_threads && settings->threads > 0) set_threads(backend, settings->threads);
+    if (set_abort) set_abort(backend, settings->should_abort, settings->abort_user);
 }

@@ -22,6 +22,8 @@ typedef struct gg_device_properties {
     ROW(const char *, op_name, (int))                                                              \
     ROW(int, graph_n_nodes, (gg_graph *))                                                          \
     ROW(gg_tensor *, graph_node, (gg_graph *, int))                                                \
+    ROW(void, graph_add_node, (gg_graph *, gg_tensor *))                                           \
+    ROW(void, graph_clear, (gg_graph *))                                                           \
     ROW(gg_tensor *, mul_mat_id, (gg_context *, gg_tensor *, gg_tensor *, gg_tensor *))            \
     ROW(gg_tensor *, flash_attn_ext,                                                               \
         (gg_context *, gg_tensor *, gg_tensor *, gg_tensor *, gg_tensor *, float, float, float))   \
@@ -66,9 +68,17 @@ typedef struct host_library {
     GG_HOST_FUNCTIONS(TM_GGML_FIELD)
     tm_ggml_build build;
     gg_device *cpu;
+    bool is_server; // of ggml's RPC, which gives one device whole graphs, with no scheduler
     char folder[1024];
     tm_logger logger; // to standard error, since llama.cpp's programs silence ggml's log
 } host_library;
+
+// What a program may tell a backend that computes on the CPU.
+typedef struct host_settings {
+    int threads; // 0 until it does
+    bool (*should_abort)(void *user);
+    void *abort_user;
+} host_settings;
 
 // Set once, while the host loads the plug-in.
 extern host_library host;
@@ -81,5 +91,7 @@ void *host_object(const void *code);
 
 // Makes tm_openmp_for run on the runtime of the host's CPU backend.
 tunemul_status host_bind_openmp(void);
+
+void host_apply_settings(gg_backend *backend, const host_settings *settings);
 
 void host_write_log(void *user, tunemul_log_level level, const char *message);

@@ -178,6 +178,10 @@ static void note_weight(const gg_tensor *node, bool taken) {
     pthread_mutex_unlock(&weights.lock);
 }
 
+bool policy_prefers_ours(const operation *operation) {
+    return can_compute(operation) && (takes_all || is_faster(operation, false));
+}
+
 bool policy_takes(const gg_tensor *node) {
     const bool asked_again = left_to_gpu == node;
     left_to_gpu = NULL;

@@ -10,6 +10,9 @@ tunemul_status policy_open(void);
 // The answer to ggml's question whether we support a node.
 bool policy_takes(const gg_tensor *node);
 
+// Of what we are given, whether an operation runs on our kernels or on the host's.
+bool policy_prefers_ours(const operation *operation);
+
 // For a trial, where speed and GPUs do not matter.
 void policy_take_all_that_can_run(void);
 

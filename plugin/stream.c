@@ -50,8 +50,6 @@ static tunemul_status run_product(stream *stream, const operation *operation) {
 
 static tunemul_status run_attention(stream *stream, const tm_attention *attention) {
     const tm_tuner *tuner = stream->tuner;
-    if (!tm_attention_supported(attention, tuner->machine.isa))
-        return TM_FAIL(TUNEMUL_UNSUPPORTED, "its types or sizes are not supported");
     stream->rounded.node = NULL;
     TM_TRY(buffer_reserve(&stream->workspace, tm_attention_workspace(attention, tuner->machine.isa,
                                                                      tuner->threads.team)));
@@ -75,44 +73,36 @@ static void count(tally *tally, const operation *operation, double seconds) {
     tally->product_seconds += seconds;
 }
 
-static tunemul_status run_node(stream *stream, const gg_tensor *node) {
-    operation operation;
-    operation_read(node, &operation);
+static tunemul_status run_ours(stream *stream, const operation *operation) {
     const double start = tm_now();
-    switch (operation.kind) {
-    case OPERATION_NOTHING: return TUNEMUL_OK;
-    case OPERATION_OTHER: return TM_FAIL(TUNEMUL_UNSUPPORTED, "we had declined it");
-    case OPERATION_PRODUCT: TM_TRY(run_product(stream, &operation)); break;
-    case OPERATION_EXPERTS: TM_TRY(stream_run_experts(stream, &operation)); break;
-    case OPERATION_ATTENTION: TM_TRY(run_attention(stream, &operation.attention)); break;
-    }
-    count(&stream->tally, &operation, tm_now() - start);
+    if (operation->kind == OPERATION_PRODUCT) TM_TRY(run_product(stream, operation));
+    else if (operation->kind == OPERATION_EXPERTS) TM_TRY(stream_run_experts(stream, operation));
+    else TM_TRY(run_attention(stream, &operation->attention));
+    count(&stream->tally, operation, tm_now() - start);
     return TUNEMUL_OK;
 }
 
-int stream_compute(stream *stream, gg_graph *graph) {
-    policy_note_use();
-    if (stream->tally.products + stream->tally.attentions == 0) policy_report();
-    if (!stream->tuner) stream->tuner = tuner_for(stream->threads);
-    if (!stream->tuner) return GG_NO_MEMORY;
-    policy_note_tuner(stream->tuner);
-    stream->rounded.node = stream->routed = NULL;
-    for (int i = 0; i < host.graph_n_nodes(graph); i++) {
-        const gg_tensor *node = host.graph_node(graph, i);
-        if (layout.marks_nodes && !(node->flags & GG_MUST_COMPUTE)) continue;
-        if (stream->should_abort && stream->should_abort(stream->abort_user)) return GG_ABORTED;
-        const tunemul_status status = run_node(stream, node);
-        if (status == TUNEMUL_OK) continue;
-        tm_log(&host.logger, TUNEMUL_LOG_WARNING, "cannot compute %s '%.64s': %s",
-               host.op_name(node->op), node->name, tunemul_last_error());
-        return status == TUNEMUL_NO_MEMORY ? GG_NO_MEMORY : GG_FAILED;
+static int run_node(stream *stream, gg_tensor *node) {
+    const host_settings *settings = &stream->settings;
+    operation operation;
+    operation_read(node, &operation);
+    if (operation.kind == OPERATION_NOTHING) return GG_SUCCESS;
+    if (!policy_prefers_ours(&operation)) {
+        stream->rounded.node = stream->routed = NULL;
+        return delegate_add(&stream->delegate, node, settings);
     }
-    return GG_SUCCESS;
+    const int delegated = delegate_finish(&stream->delegate);
+    if (delegated != GG_SUCCESS) return delegated;
+    if (settings->should_abort && settings->should_abort(settings->abort_user)) return GG_ABORTED;
+    const tunemul_status status = run_ours(stream, &operation);
+    if (status == TUNEMUL_OK) return GG_SUCCESS;
+    tm_log(&host.logger, TUNEMUL_LOG_WARNING, "cannot compute %s '%.64s': %s",
+           host.op_name(node->op), node->name, tunemul_last_error());
+    return status == TUNEMUL_NO_MEMORY ? GG_NO_MEMORY : GG_FAILED;
 }
 
-void stream_close(stream *stream) {
+static void report(const stream *stream) {
     const tally *tally = &stream->tally;
-    if (stream->threads > 0) policy_report(); // it was given a graph, though perhaps none of ours
     if (tally->products + tally->attentions > 0)
         tm_log(&host.logger, TUNEMUL_LOG_INFO,
                "ran %" PRId64 " products (%" PRId64 " at batch 1, largest batch %" PRId64
@@ -126,6 +116,31 @@ void stream_close(stream *stream) {
         tm_log(&host.logger, TUNEMUL_LOG_INFO,
                "gave %" PRId64 " of them to a device, which kept %" PRId64 " bytes of weights",
                tally->device_products, stream->residents.bytes);
+}
+
+int stream_compute(stream *stream, gg_graph *graph) {
+    policy_note_use();
+    if (stream->tally.products + stream->tally.attentions == 0) policy_report();
+    if (!stream->tuner) stream->tuner = tuner_for(stream->settings.threads);
+    if (!stream->tuner) return GG_NO_MEMORY;
+    policy_note_tuner(stream->tuner);
+    stream->rounded.node = stream->routed = NULL;
+    int status = GG_SUCCESS;
+    for (int i = 0; i < host.graph_n_nodes(graph) && status == GG_SUCCESS; i++) {
+        gg_tensor *node = host.graph_node(graph, i);
+        if (!layout.marks_nodes || node->flags & GG_MUST_COMPUTE) status = run_node(stream, node);
+    }
+    // A server ends by being killed, so it reports after 1, 2, 4... graphs.
+    const int64_t graphs = ++stream->tally.graphs;
+    if (host.is_server && (graphs & (graphs - 1)) == 0) report(stream);
+    return status == GG_SUCCESS ? delegate_finish(&stream->delegate) : status;
+}
+
+void stream_close(stream *stream) {
+    // It was given a graph, though perhaps none of ours.
+    if (stream->settings.threads > 0) policy_report();
+    report(stream);
+    delegate_close(&stream->delegate);
     residents_free(&stream->residents);
     free(stream->workspace.data);
     free(stream->routing_memory.data);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backends/cpu/driver.h"
+#include "delegate.h"
 #include "operations.h"
 #include "residents.h"
 #include "tuner/tuner.h"
@@ -28,15 +29,14 @@ typedef struct expert_job {
 
 typedef struct tally {
     int64_t products, single_rows, expert_products, attentions, largest_batch, shared_roundings;
-    int64_t device_products;
+    int64_t device_products, graphs;
     double product_flops, product_seconds, attention_seconds;
 } tally;
 
 typedef struct stream {
-    int threads; // 0 until the host says
+    host_settings settings;
     const tm_tuner *tuner;
-    bool (*should_abort)(void *user);
-    void *abort_user;
+    delegate delegate;
     buffer workspace, routing_memory;
     rounded rounded;
     const gg_tensor *routed; // the product whose routing and rounded rows the jobs hold, or NULL

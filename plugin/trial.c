@@ -104,12 +104,8 @@ static bool agrees(const gg_tensor *tensor, const float *ours) {
 
 // One thread each, since a child has none of its parent's OpenMP threads.
 static gg_backend *start(gg_device *device) {
-    const tm_ggml *ggml = &host.ggml;
-    gg_backend *backend = ggml->backend_dev_init(device, NULL);
-    void (*set_threads)(gg_backend *, int);
-    *(void **)&set_threads = ggml->backend_reg_get_proc_address(
-        ggml->backend_dev_backend_reg(device), "ggml_backend_set_n_threads");
-    set_threads(backend, 1);
+    gg_backend *backend = host.ggml.backend_dev_init(device, NULL);
+    host_apply_settings(backend, &(host_settings){.threads = 1});
     return backend;
 }
 
