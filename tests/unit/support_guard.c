@@ -1,5 +1,6 @@
 #include "support_guard.h"
 
+#include <pthread.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -8,14 +9,51 @@
 // Wide enough that a whole row past the end still lands in it.
 enum { GUARD_PAGES = 16 };
 
+// Mapping a buffer and faulting its pages in takes longer than most products, so some are reused.
+enum { SPARES = 128, LARGEST_SPARE = 4 << 20 };
+
+static pthread_mutex_t spares_lock = PTHREAD_MUTEX_INITIALIZER;
+static guarded spares[SPARES];
+
+static char *take_spare(size_t mapped_bytes) {
+    char *mapping = NULL;
+    pthread_mutex_lock(&spares_lock);
+    for (guarded *spare = spares; spare < spares + SPARES && !mapping; spare++) {
+        if (spare->mapped_bytes != mapped_bytes) continue;
+        mapping = spare->mapping;
+        *spare = (guarded){0};
+    }
+    pthread_mutex_unlock(&spares_lock);
+    return mapping;
+}
+
+// Places are filled in turn, so a buffer that finds no use is unmapped in the end.
+static void keep_spare(guarded buffer) {
+    static size_t next;
+    if (buffer.mapped_bytes <= LARGEST_SPARE) {
+        pthread_mutex_lock(&spares_lock);
+        const guarded oldest = spares[next % SPARES];
+        spares[next++ % SPARES] = buffer;
+        pthread_mutex_unlock(&spares_lock);
+        buffer = oldest;
+    }
+    REQUIRE(!buffer.mapping || munmap(buffer.mapping, buffer.mapped_bytes) == 0);
+}
+
+static char *map_between_guards(size_t mapped_bytes, size_t guard) {
+    char *mapping = mmap(NULL, mapped_bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    REQUIRE(mapping != MAP_FAILED);
+    REQUIRE(mprotect(mapping + guard, mapped_bytes - 2 * guard, PROT_READ | PROT_WRITE) == 0);
+    return mapping;
+}
+
 guarded guarded_open(int64_t bytes, int64_t alignment, placement where) {
     const int64_t page = sysconf(_SC_PAGESIZE), guard = GUARD_PAGES * page;
     const int64_t usable = tm_round_up(bytes + alignment, page);
     guarded buffer = {.bytes = bytes, .mapped_bytes = (size_t)(usable + 2 * guard)};
-    buffer.mapping = mmap(NULL, buffer.mapped_bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    REQUIRE(buffer.mapping != MAP_FAILED);
+    buffer.mapping = take_spare(buffer.mapped_bytes);
+    if (!buffer.mapping) buffer.mapping = map_between_guards(buffer.mapped_bytes, (size_t)guard);
     buffer.data = buffer.mapping + guard;
-    REQUIRE(mprotect(buffer.data, (size_t)usable, PROT_READ | PROT_WRITE) == 0);
     memset(buffer.data, 0xff, (size_t)usable);
     if (where == AT_END) buffer.data += usable - tm_round_up(bytes, alignment);
     if (where == MISALIGNED) buffer.data += alignment;
@@ -32,5 +70,5 @@ void guarded_close(guarded *buffer) {
     if (!is_untouched(buffer->mapping + guard, buffer->data) ||
         !is_untouched(buffer->data + buffer->bytes, buffer->mapping + buffer->mapped_bytes - guard))
         FAIL("memory beside a buffer was written");
-    REQUIRE(munmap(buffer->mapping, buffer->mapped_bytes) == 0);
+    keep_spare(*buffer);
 }
