@@ -6,8 +6,9 @@
 #include "base/text.h"
 #include "types/type.h"
 
-// One row for each file of this folder that defines a type.
-#define GGML_TYPES(ROW)                                                                            \
+// A ROW is a file of this folder. A type that is only LISTED cannot be multiplied: its number, name
+// and a block's values and bytes are enough to name and to size its tensors.
+#define GGML_TYPES(ROW, LISTED)                                                                    \
     ROW(f32)                                                                                       \
     ROW(f16)                                                                                       \
     ROW(bf16)                                                                                      \
@@ -23,31 +24,41 @@
     ROW(q6_k)                                                                                      \
     ROW(iq4_nl)                                                                                    \
     ROW(iq4_xs)                                                                                    \
-    ROW(mxfp4)
+    ROW(mxfp4)                                                                                     \
+    LISTED(9, "q8_1", 32, 36)                                                                      \
+    LISTED(15, "q8_K", 256, 292)                                                                   \
+    LISTED(16, "iq2_xxs", 256, 66)                                                                 \
+    LISTED(17, "iq2_xs", 256, 74)                                                                  \
+    LISTED(18, "iq3_xxs", 256, 98)                                                                 \
+    LISTED(19, "iq1_s", 256, 50)                                                                   \
+    LISTED(21, "iq3_s", 256, 110)                                                                  \
+    LISTED(22, "iq2_s", 256, 82)                                                                   \
+    LISTED(24, "i8", 1, 1)                                                                         \
+    LISTED(25, "i16", 1, 2)                                                                        \
+    LISTED(26, "i32", 1, 4)                                                                        \
+    LISTED(27, "i64", 1, 8)                                                                        \
+    LISTED(28, "f64", 1, 8)                                                                        \
+    LISTED(29, "iq1_m", 256, 56)                                                                   \
+    LISTED(34, "tq1_0", 256, 54)                                                                   \
+    LISTED(35, "tq2_0", 256, 66)                                                                   \
+    LISTED(40, "nvfp4", 64, 36)                                                                    \
+    LISTED(41, "q1_0", 128, 18)                                                                    \
+    LISTED(42, "q2_0", 64, 18)
 #define GGJT_TYPES(ROW)                                                                            \
     ROW(q4_0_v2)                                                                                   \
     ROW(q4_1_v2)                                                                                   \
     ROW(q8_0_v2)
 
+#define SKIP(...)
 #define DECLARE(name) extern const tm_type tm_type_##name;
 #define ADDRESS(name) &tm_type_##name,
-GGML_TYPES(DECLARE)
+#define DESCRIBE(number, text, values, bytes)                                                      \
+    {.id = (number), .name = (text), .block_values = (values), .block_bytes = (bytes)},
+GGML_TYPES(DECLARE, SKIP)
 GGJT_TYPES(DECLARE)
-const tm_type *const tm_all_types[] = {GGML_TYPES(ADDRESS) GGJT_TYPES(ADDRESS) NULL};
-const tm_type *const tm_types[] = {GGML_TYPES(ADDRESS) NULL};
-
-// Types that files hold and that cannot be multiplied: enough to name and to size their tensors.
-#define LISTED(number, text, values, bytes)                                                        \
-    { .id = (number), .name = (text), .block_values = (values), .block_bytes = (bytes) }
-static const tm_type listed_types[] = {
-    LISTED(9, "q8_1", 32, 36),     LISTED(15, "q8_K", 256, 292),   LISTED(16, "iq2_xxs", 256, 66),
-    LISTED(17, "iq2_xs", 256, 74), LISTED(18, "iq3_xxs", 256, 98), LISTED(19, "iq1_s", 256, 50),
-    LISTED(21, "iq3_s", 256, 110), LISTED(22, "iq2_s", 256, 82),   LISTED(24, "i8", 1, 1),
-    LISTED(25, "i16", 1, 2),       LISTED(26, "i32", 1, 4),        LISTED(27, "i64", 1, 8),
-    LISTED(28, "f64", 1, 8),       LISTED(29, "iq1_m", 256, 56),   LISTED(34, "tq1_0", 256, 54),
-    LISTED(35, "tq2_0", 256, 66),  LISTED(40, "nvfp4", 64, 36),    LISTED(41, "q1_0", 128, 18),
-    LISTED(42, "q2_0", 64, 18),
-};
+const tm_type *const tm_all_types[] = {GGML_TYPES(ADDRESS, SKIP) GGJT_TYPES(ADDRESS) NULL};
+const tm_type *const tm_types[] = {GGML_TYPES(ADDRESS, SKIP) NULL};
+static const tm_type listed_types[] = {GGML_TYPES(SKIP, DESCRIBE)};
 
 const tm_type *tm_type_find(tunemul_type id) {
     for (const tm_type *const *type = tm_all_types; *type; type++)
