@@ -1,0 +1,74 @@
+"""Includes point one way, by the order of the folders in docs/architecture.md."""
+
+import re
+from graphlib import TopologicalSorter
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+ARCHITECTURE = (ROOT / "docs" / "architecture.md").read_text()
+LAYERS = [
+    ROOT / name
+    for name in re.findall(r"^\| `([\w./]+)` \|", ARCHITECTURE, re.MULTILINE)
+    if (ROOT / name).exists()
+]
+BACKENDS = ROOT / "src" / "backends"
+
+
+def find(name, including):
+    folders = [including.parent, ROOT / "src", ROOT / "include", ROOT / "plugin" / "preload"]
+    found = [(folder / name).resolve() for folder in folders if (folder / name).exists()]
+    assert found, f"{including} includes {name}, which is nowhere"
+    return found[0]
+
+
+@pytest.fixture(scope="module")
+def includes():
+    """What each file of the product includes of it."""
+    return {
+        file: [find(name, file) for name in re.findall(r'#\s*include "(.+)"', file.read_text())]
+        for folder in ["include", "src", "plugin", "cli"]
+        for file in (ROOT / folder).rglob("*")
+        if file.suffix in (".c", ".h", ".cu", ".cuh")
+    }
+
+
+def breaking(includes, rule):
+    return [
+        f"{file.relative_to(ROOT)} includes {header.relative_to(ROOT)}"
+        for file, headers in includes.items()
+        for header in headers
+        if not rule(file, header)
+    ]
+
+
+def layer(file):
+    places = [place for place, folder in enumerate(LAYERS) if file.is_relative_to(folder)]
+    assert places, f"docs/architecture.md has no row for the folder of {file}"
+    return places[0]
+
+
+def backend(file):
+    """None outside the backends' own folders."""
+    parts = file.relative_to(BACKENDS).parts if file.is_relative_to(BACKENDS) else ()
+    return parts[0] if len(parts) > 1 else None
+
+
+def test_each_folder_includes_only_those_above_it(includes):
+    assert ROOT / "src" / "base" / "status.h" in includes[ROOT / "src" / "base" / "status.c"]
+    assert breaking(includes, lambda file, header: layer(header) <= layer(file)) == []
+
+
+def test_backends_share_only_the_gpu_code_and_the_tuner_knows_none(includes):
+    def rule(file, header):
+        if backend(file) in ("opencl", "cuda") and backend(header) == "gpu":
+            return True
+        is_bound = file.is_relative_to(BACKENDS) or file.is_relative_to(ROOT / "src" / "tuner")
+        return not is_bound or backend(header) in (None, backend(file))
+
+    assert breaking(includes, rule) == []
+
+
+def test_no_headers_include_each_other(includes):
+    TopologicalSorter(includes).prepare()  # raises an error that lists the cycle
