@@ -1,33 +1,16 @@
 #include "machine/cgroup.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/size.h"
 #include "base/text.h"
-
-// The file's first two numbers; 0 for one that is absent or a word, as "max" is.
-static void read_numbers(const char *folder, const char *name, long long numbers[2]) {
-    char path[2 * TM_PATH_BYTES], line[64] = "", *rest;
-    snprintf(path, sizeof path, "%s/%s", folder, name);
-    FILE *file = fopen(path, "re");
-    if (file) {
-        if (!fgets(line, sizeof line, file)) line[0] = '\0';
-        fclose(file);
-    }
-    numbers[0] = strtoll(line, &rest, 10);
-    numbers[1] = strtoll(rest, NULL, 10);
-}
+#include "machine/kernel_files.h"
 
 static double folder_quota(const char *folder, bool unified) {
-    long long quota[2], period[2];
-    read_numbers(folder, unified ? "cpu.max" : "cpu.cfs_quota_us", quota);
-    if (!unified) {
-        read_numbers(folder, "cpu.cfs_period_us", period);
-        quota[1] = period[0];
-    }
-    return quota[0] > 0 && quota[1] > 0 ? (double)quota[0] / (double)quota[1] : 0;
+    const double quota = tm_read_word(folder, unified ? "cpu.max" : "cpu.cfs_quota_us", 0);
+    const double period = tm_read_word(folder, unified ? "cpu.max" : "cpu.cfs_period_us", unified);
+    return quota > 0 && period > 0 ? quota / period : 0;
 }
 
 static bool has_controller(const char *controllers, const char *wanted) {
@@ -73,21 +56,6 @@ double tm_cgroup_cpu_quota(const char *root) {
     double lowest = 0;
     visit_groups(root, "cpu", lower_quota, &lowest);
     return lowest;
-}
-
-int64_t tm_read_labelled(const char *folder, const char *name, const char *label) {
-    char path[2 * TM_PATH_BYTES], line[256];
-    snprintf(path, sizeof path, "%s/%s", folder, name);
-    FILE *file = fopen(path, "re");
-    int64_t number = -1;
-    while (file && number < 0 && fgets(line, sizeof line, file)) {
-        if (strncmp(line, label, strlen(label)) != 0) continue;
-        char *start = line + strlen(label), *end;
-        number = strtoll(start, &end, 10);
-        if (end == start) number = -1;
-    }
-    if (file) fclose(file);
-    return number;
 }
 
 static int64_t read_limit(const char *folder, const char *name) {

@@ -9,6 +9,3 @@ double tm_cgroup_cpu_quota(const char *root);
 
 // Lowers the machine's figures to what they allow.
 void tm_cgroup_limit_memory(const char *root, tm_system_memory *memory);
-
-// The number after `label` at the start of a line of a kernel's file. Negative if there is none.
-int64_t tm_read_labelled(const char *folder, const char *name, const char *label);

@@ -10,6 +10,7 @@
 
 #include "base/size.h"
 #include "machine/cgroup.h"
+#include "machine/kernel_files.h"
 
 static tunemul_status read_size(const char *root, const char *label, int64_t *bytes) {
     const int64_t kibibytes = tm_read_labelled(root, "proc/meminfo", label);
