@@ -6,10 +6,6 @@
 
 enum { ROW_GROUP = 16 };
 
-static int64_t spread(int64_t index, int64_t taken, int64_t total) {
-    return taken > 1 ? index * (total - 1) / (taken - 1) : 0;
-}
-
 static bool all_finite(const tunemul_product *product, int64_t matrix) {
     bool finite = true;
     for (int64_t row = 0; row < tm_product_rows(product); row++) {
@@ -47,11 +43,11 @@ double tm_relative_error(const tunemul_product *product, int64_t rows, int64_t c
             const int64_t count = tm_min(ROW_GROUP, rows - first);
             const char *x[ROW_GROUP], *y[ROW_GROUP];
             for (int64_t i = 0; i < count; i++) {
-                x[i] = tm_product_x(product, matrix, spread(first + i, rows, all_rows));
-                y[i] = tm_product_y(product, matrix, spread(first + i, rows, all_rows));
+                x[i] = tm_product_x(product, matrix, tm_spread(first + i, rows, all_rows));
+                y[i] = tm_product_y(product, matrix, tm_spread(first + i, rows, all_rows));
             }
             for (int64_t sample = 0; sample < columns; sample++) {
-                const int64_t column = spread(sample, columns, product->n);
+                const int64_t column = tm_spread(sample, columns, product->n);
                 double exact[ROW_GROUP] = {0};
                 exact_outputs(product, tm_product_w(product, matrix, column), x, count, exact);
                 for (int64_t i = 0; i < count; i++) {

@@ -3,6 +3,11 @@
 
 #include "backends/product.h"
 
+// Of `taken` places spread evenly from the first to the last of `total`.
+static inline int64_t tm_spread(int64_t index, int64_t taken, int64_t total) {
+    return taken > 1 ? index * (total - 1) / (taken - 1) : 0;
+}
+
 // |Y - R| / |R| over up to `rows` x `columns` outputs of each weight matrix, spread evenly from
 // the first to the last. R comes from the decoded weights. Infinite if any output at all is not
 // finite.

@@ -1,8 +1,5 @@
 #include "backends/cuda/library.h"
 
-#include <stdatomic.h>
-#include <unistd.h>
-
 #include "backends/gpu/loader.h"
 #include "base/signals.h"
 
@@ -35,8 +32,7 @@ tunemul_status tm_cuda_load(int *version) {
     static _Atomic pid_t first_user;
     TM_TRY(check_version(version));
     TM_TRY(tm_gpu_load(TM_CUDA_DRIVER_FILE, symbols, TM_COUNT(symbols), &loaded));
-    pid_t user = 0;
-    if (!atomic_compare_exchange_strong(&first_user, &user, getpid()) && user != getpid())
+    if (tm_gpu_was_forked(&first_user))
         return TM_FAIL(TUNEMUL_UNSUPPORTED, "CUDA was started before this process was forked");
     tm_signals_save();
     const CUresult code = tm_cu.cuInit(0);

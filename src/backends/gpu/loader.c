@@ -2,6 +2,8 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <stdatomic.h>
+#include <unistd.h>
 
 #include "base/signals.h"
 
@@ -23,4 +25,9 @@ tunemul_status tm_gpu_load(const char *name, const tm_symbol *symbols, size_t co
         *loaded ? TUNEMUL_OK : TM_FAIL(TUNEMUL_UNSUPPORTED, "%s", cause ? cause : name);
     pthread_mutex_unlock(&lock);
     return status;
+}
+
+bool tm_gpu_was_forked(_Atomic pid_t *first_user) {
+    pid_t user = 0;
+    return !atomic_compare_exchange_strong(first_user, &user, getpid()) && user != getpid();
 }

@@ -1,6 +1,8 @@
 // Loading a vendor's library at run time.
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/status.h"
 
 typedef struct tm_symbol {
@@ -10,3 +12,7 @@ typedef struct tm_symbol {
 
 // Does nothing if `*loaded` is set, and sets it once all symbols are found. Any thread may call.
 tunemul_status tm_gpu_load(const char *name, const tm_symbol *symbols, size_t count, bool *loaded);
+
+// Whether another process was the first to pass this variable, which starts as 0. A driver's
+// threads do not survive a fork, so in the child its commands would never end.
+bool tm_gpu_was_forked(_Atomic pid_t *first_user);

@@ -1,8 +1,5 @@
 #include "backends/opencl/library.h"
 
-#include <stdatomic.h>
-#include <unistd.h>
-
 #include "backends/gpu/loader.h"
 
 tm_opencl_functions tm_cl;
@@ -15,9 +12,7 @@ tunemul_status tm_opencl_load(void) {
     static const tm_symbol symbols[] = {TM_OPENCL_FUNCTIONS(OPENCL_SYMBOL)};
     static bool loaded;
     static _Atomic pid_t first_user;
-    pid_t user = 0;
-    // A driver's threads do not survive a fork, so its commands would never end.
-    if (!atomic_compare_exchange_strong(&first_user, &user, getpid()) && user != getpid())
+    if (tm_gpu_was_forked(&first_user))
         return TM_FAIL(TUNEMUL_UNSUPPORTED, "it was loaded before this process was forked");
     return tm_gpu_load("libOpenCL.so.1", symbols, TM_COUNT(symbols), &loaded);
 }
