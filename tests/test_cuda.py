@@ -187,6 +187,7 @@ def cuda_check(tmp_path_factory):
 def test_every_type_keeps_its_error_bounds(cuda_check, capability):
     output = cuda_check("quick", SIMULATED_CUDA_DEVICES=capability)
     assert "products are right" in output and "q8_0_v2" in output
+    assert len(re.findall(r"^\w+ +[\d.]+ +[\d.]+$", output, re.MULTILINE)) >= 19  # types
 
 
 def test_the_check_notices_a_wrong_kernel(cuda_check):

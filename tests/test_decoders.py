@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import re
 import subprocess
 from collections.abc import Iterator
 from ctypes import POINTER, byref, c_char_p, c_int32, c_int64, c_size_t, c_void_p
@@ -16,11 +17,12 @@ from numpy.typing import NDArray
 ROOT = Path(__file__).resolve().parent.parent
 LIBRARY = ROOT / os.environ.get("TUNEMUL_BUILD", "build") / "lib" / "libtunemul.so"
 UNSUPPORTED = 2
-TYPES = [
-    *("f32", "f16", "bf16", "q4_0", "q4_1", "q5_0", "q5_1", "q8_0"),
-    *("q2_K", "q3_K", "q4_K", "q5_K", "q6_K", "iq4_nl", "iq4_xs", "mxfp4"),
-    *OLD_TYPES,
-]
+# From the files that define them, so that a new type is tested, and one without its row fails.
+TYPES = sorted(
+    name
+    for file in (ROOT / "src" / "types").glob("*.c")
+    for name in re.findall(r'\.name = "(\w+)"', file.read_text())
+)
 
 
 class Options(ctypes.Structure):
@@ -128,6 +130,8 @@ def test_only_the_tested_types_can_be_decoded(library: ctypes.CDLL) -> None:
         number for number in range(-256, 256) if library.tunemul_decode(number, 0, 0, 0) == 0
     }
     assert decoded == {int(type_named(name)) for name in TYPES}
+    released = {0, 1, 2, 3, 6, 7, 8, 10, 11, 12, 13, 14, 20, 23, 30, 39, -2, -3, -8}
+    assert decoded >= released
 
 
 def test_block_sizes_agree_with_gguf(library: ctypes.CDLL) -> None:

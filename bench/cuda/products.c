@@ -108,10 +108,6 @@ typedef struct answer {
     double rounding_error;
 } answer;
 
-static int64_t spread(int64_t index, int64_t taken, int64_t total) {
-    return taken > 1 ? index * (total - 1) / (taken - 1) : 0;
-}
-
 static double dot(const float *w, const float *x, int64_t k) {
     double sum = 0;
     for (int64_t i = 0; i < k; i++) sum += (double)w[i] * x[i];
@@ -127,10 +123,10 @@ static tunemul_status solve(const tunemul_product *product, answer *own) {
     if (!rounded) return TUNEMUL_NO_MEMORY;
     float *w = rounded + k;
     for (int64_t j = 0; j < own->columns; j++)
-        type->decode(tm_product_w(product, 0, spread(j, own->columns, product->n)),
+        type->decode(tm_product_w(product, 0, tm_spread(j, own->columns, product->n)),
                      k / type->block_values, w + j * k);
     for (int64_t i = 0; i < own->rows; i++) {
-        const float *x = product->x + spread(i, own->rows, product->m) * k;
+        const float *x = product->x + tm_spread(i, own->rows, product->m) * k;
         round_like_the_cpu(type, x, k, rounded);
         double squares = 0;
         for (int64_t j = 0; j < own->columns; j++) {
@@ -154,9 +150,9 @@ static double error_of(const tunemul_product *product, const answer *own) {
     }
     double sum = 0;
     for (int64_t i = 0; i < own->rows; i++) {
-        const float *y = product->y + spread(i, own->rows, product->m) * n;
+        const float *y = product->y + tm_spread(i, own->rows, product->m) * n;
         for (int64_t j = 0; j < own->columns && isfinite(own->norms[i]); j++)
-            sum += pow(y[spread(j, own->columns, n)] - own->exact[i][j], 2) / own->norms[i];
+            sum += pow(y[tm_spread(j, own->columns, n)] - own->exact[i][j], 2) / own->norms[i];
     }
     return sqrt(sum / (double)own->rows);
 }
@@ -224,8 +220,10 @@ tunemul_status check_products(tm_gpu *gpu, bool quick) {
     printf("\nThe worst error, as a share of its limit:\n%-8s %7s %7s\n", "Type", "fused",
            "cublas");
     for (const tm_type *const *type = tm_all_types; *type; type++) {
-        if (!gpu->driver->supports(gpu->device, tm_cuda_methods, *type))
-            return TM_FAIL(TUNEMUL_INVALID, "%s has no kernels", (*type)->name);
+        if (!gpu->driver->supports(gpu->device, tm_cuda_methods, *type)) {
+            printf("%-8s has no kernels, and is left to the CPU\n", (*type)->name);
+            continue;
+        }
         memset(tally.worst, 0, sizeof tally.worst);
         for (const trial *trial = trials; trial < trials + TM_COUNT(trials); trial++) {
             // Only a weight with an eight-bit exponent of its own can follow X that far.

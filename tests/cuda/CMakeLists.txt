@@ -21,29 +21,15 @@ set_target_properties(simulated_cuda simulated_cublas PROPERTIES C_VISIBILITY_PR
 target_link_options(simulated_cuda PRIVATE -fno-sanitize=all LINKER:-Bsymbolic-functions)
 target_link_options(simulated_cublas PRIVATE -fno-sanitize=all)
 
-function(add_cuda_test name)
-  add_executable(${name} ${ARGN})
-  target_link_libraries(${name} PRIVATE tunemul_test_support tunemul_internal
-                        -Wl,--push-state,--no-as-needed simulated_cublas -Wl,--pop-state)
-  target_include_directories(${name} PRIVATE ../unit)
-  add_dependencies(${name} tunemul-cuda)
-  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-  add_test(NAME ${name} COMMAND ${name})
-  set_tests_properties(${name} PROPERTIES TIMEOUT 600 ENVIRONMENT OMP_WAIT_POLICY=passive)
-endfunction()
+add_library(tunemul_cuda_support OBJECT support_cuda.c)
+target_link_libraries(tunemul_cuda_support PUBLIC tunemul_test_support
+                      -Wl,--push-state,--no-as-needed simulated_cublas -Wl,--pop-state)
+target_include_directories(tunemul_cuda_support PUBLIC ../unit)
+add_dependencies(tunemul_cuda_support tunemul-cuda)
 
-# The CPU's harness, on contexts that harness.c has limited to CUDA.
-foreach(harness kernels layouts)
-  add_cuda_test(test_cuda_${harness} ../unit/test_${harness}.c harness.c)
-  target_link_options(test_cuda_${harness} PRIVATE LINKER:--wrap=open_context)
-endforeach()
+include(../gpu/tests.cmake)
+add_device_tests(cuda 600 tunemul_cuda_support)
 
 if(TUNEMUL_SANITIZE)
   set_tests_properties(test_cuda_kernels PROPERTIES DISABLED ON) # it checks only the kernels
 endif()
-
-file(GLOB cuda_tests CONFIGURE_DEPENDS test_*.c)
-foreach(source ${cuda_tests})
-  get_filename_component(name ${source} NAME_WE)
-  add_cuda_test(${name} ${source} support_cuda.c)
-endforeach()

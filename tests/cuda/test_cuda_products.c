@@ -21,10 +21,18 @@ static void multiply_and_check(tunemul_context *context, const problem *problem,
     problem_check(problem);
 }
 
+static bool has_kernels(const tm_type *type) {
+    tunemul_context *context = open_cuda("90", (cuda_simulation){0});
+    const bool has = serves_type(find_strategy(context, FUSED), type);
+    close_cuda(context);
+    return has;
+}
+
 // A slice of resident weights starts at any row, and so at any alignment that its type has.
 static void small_slices_keep_their_order(void **state) {
     (void)state;
     FOR_EACH_TYPE (type) {
+        if (!has_kernels(type)) continue;
         problem problem = problem_open(
             dense_layout(type->id, 11, 53, tm_round_up(1050, type->block_values)), AT_END);
         problem_solve(&problem, INDEPENDENT_ERRORS);
@@ -134,6 +142,7 @@ static void the_error_is_within_15_percent_of_the_cpus(void **state) {
     FOR_EACH_TYPE (type) {
         if (!tm_is_quantized(type) || !tm_has_own_kernel(type->id, context->tuner.machine.isa))
             continue; // the CPU then computes in F32
+        if (!serves_type(find_strategy(context, FUSED), type)) continue;
         problem problem = problem_open(dense_layout(type->id, M, N, K), AT_END);
         const tunemul_product *product = &problem.product;
         for (int outliers = 0; outliers < 2; outliers++) {
@@ -190,6 +199,12 @@ static void weights_are_streamed_once_others_have_taken_the_memory(void **state)
     close_cuda(context);
 }
 
+static void a_type_without_kernels_is_declined(void **state) {
+    (void)state;
+    close_cuda(open_cuda("90", (cuda_simulation){0}));
+    check_declined_types("cuda");
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         TEST(small_slices_keep_their_order),
@@ -199,6 +214,7 @@ int main(int argc, char **argv) {
         TEST(the_error_is_within_15_percent_of_the_cpus),
         TEST(weights_on_one_device_are_not_streamed_to_another),
         TEST(weights_are_streamed_once_others_have_taken_the_memory),
+        TEST(a_type_without_kernels_is_declined),
     };
     return RUN_TESTS(tests, argc, argv);
 }

@@ -3,25 +3,8 @@ target_link_libraries(tunemul_opencl_support PUBLIC tunemul_test_support)
 target_include_directories(tunemul_opencl_support PUBLIC ../unit)
 target_compile_definitions(tunemul_opencl_support PRIVATE POCL_CACHE="${PROJECT_BINARY_DIR}/pocl")
 
-function(add_opencl_test name)
-  add_executable(${name} ${ARGN})
-  target_link_libraries(${name} PRIVATE tunemul_opencl_support tunemul_test_support tunemul_internal)
-  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-  add_test(NAME ${name} COMMAND ${name})
-  set_tests_properties(${name} PROPERTIES TIMEOUT 1800 ENVIRONMENT OMP_WAIT_POLICY=passive)
-endfunction()
-
-# The CPU's harness, on contexts that harness.c has limited to OpenCL.
-foreach(harness kernels layouts)
-  add_opencl_test(test_opencl_${harness} ../unit/test_${harness}.c harness.c)
-  target_link_options(test_opencl_${harness} PRIVATE LINKER:--wrap=open_context)
-endforeach()
-
-file(GLOB opencl_tests CONFIGURE_DEPENDS test_*.c)
-foreach(source ${opencl_tests})
-  get_filename_component(name ${source} NAME_WE)
-  add_opencl_test(${name} ${source})
-endforeach()
+include(../gpu/tests.cmake)
+add_device_tests(opencl 1800 tunemul_opencl_support)
 
 if(TUNEMUL_SANITIZE)
   set_tests_properties(test_oclgrind PROPERTIES DISABLED ON) # it checks only the kernels

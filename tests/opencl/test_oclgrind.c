@@ -38,10 +38,11 @@ static void check_kernels(const tunemul_context *context) {
         own++;
     }
     assert_true(own >= 8);
+    const tm_strategy *fused = opencl_strategy(context, "fused-32x4-1x2");
     FOR_EACH_TYPE (type) {
+        if (!serves_type(fused, type)) continue;
         tm_gpu_pool_trim(&tm_gpu_of(list->items[0])->pool);
-        check_both_ways(opencl_strategy(context, "fused-32x4-1x2"),
-                        dense_layout(type->id, 1, 3, tm_round_up(33, type->block_values)));
+        check_both_ways(fused, dense_layout(type->id, 1, 3, tm_round_up(33, type->block_values)));
     }
 }
 

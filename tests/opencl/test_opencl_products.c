@@ -165,6 +165,12 @@ static void several_threads_and_contexts_share_the_device(void **state) {
     tunemul_destroy(contexts[1]);
 }
 
+static void a_type_without_a_decoder_is_declined(void **state) {
+    (void)state;
+    load_driver(NULL);
+    check_declined_types("opencl");
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         TEST(weights_larger_than_one_allocation_go_in_slices),
@@ -172,6 +178,7 @@ int main(int argc, char **argv) {
         TEST(half_precision_errs_less_than_8_bit_rounding_in_any_range),
         TEST(gemm_takes_a_quantized_b_either_way_round),
         TEST(several_threads_and_contexts_share_the_device),
+        TEST(a_type_without_a_decoder_is_declined),
     };
     return RUN_TESTS(tests, argc, argv);
 }

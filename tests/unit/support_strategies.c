@@ -1,12 +1,18 @@
 #include "support_strategies.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "backends/cpu/driver.h"
 #include "support_variant.h"
 
 enum { MOST_EMULATED_PACKED_ROWS = 4 };
+
+bool serves_type(const tm_strategy *strategy, const tm_type *type) {
+    const tunemul_product product = dense_layout(type->id, 1, 16, 256);
+    return tm_strategy_accepts(strategy, &product, NULL);
+}
 
 bool is_under_test(const tm_strategy *strategy, tunemul_type type) {
     const tm_kernel *kernel = tm_cpu_kernel(strategy);
@@ -15,9 +21,10 @@ bool is_under_test(const tm_strategy *strategy, tunemul_type type) {
     if (!kernel || kernel->isa != variant) return false;
     if (kernel->tile && ((const tm_blocking *)strategy->user)->columns == kernel->columns)
         return false;
-    // The decoders are the same on every instruction set, so a kernel that uses them needs one
-    // type.
-    return type == ((int)kernel->type == TM_ANY_TYPE ? TUNEMUL_Q8_0 : kernel->type);
+    if (kernel->type != TM_ANY_TYPE) return type == kernel->type;
+    // The decoders are the same on every instruction set, so a kernel that uses them needs only one
+    // type besides those that have no other.
+    return type == TUNEMUL_Q8_0 || (variant != TM_ISA_GENERIC && !tm_has_own_kernel(type, variant));
 }
 
 void run_strategy(const tm_strategy *strategy, const tunemul_product *product, placement where) {
@@ -75,15 +82,32 @@ void fail_on_warning(void *user, tunemul_log_level level, const char *message) {
     if (level == TUNEMUL_LOG_WARNING) FAIL("%s", message);
 }
 
-bool accepts_nothing(void *user, const tunemul_product *product, int workers, size_t *bytes) {
-    (void)user, (void)product, (void)workers, (void)bytes;
-    return false;
+static void check_declined(tunemul_context *alone, tunemul_context *beside, const char *backend,
+                           const tm_type *type) {
+    const tunemul_shape shape = {type->id, 16, 256};
+    const tunemul_product layout = dense_layout(shape.type, 2, shape.n, shape.k);
+    ASSERT_FAILS(tunemul_query(alone, &layout, NULL), TUNEMUL_UNSUPPORTED, type->name);
+    const tunemul_tune_options quick = {.struct_size = sizeof quick, .max_batch = 2, .passes = 1};
+    ASSERT_OK(tunemul_tune(beside, &shape, 1, &quick));
+    REQUIRE(!strstr(tunemul_select(beside, shape, 2), backend));
+    check_multiply(beside, layout, AT_END);
 }
 
-void add_for_type(tm_strategies *list, tm_strategy strategy, tunemul_type type,
-                  int64_t default_up_to) {
-    strategy.type = type;
-    strategy.default_up_to = default_up_to;
-    ASSERT_OK(tm_strategies_add(list, &strategy));
-    list->items[list->count - 1]->resident_twin = list->items[list->count - 1];
+void check_declined_types(const char *backend) {
+    char both[TM_NAME_BYTES];
+    snprintf(both, sizeof both, "cpu,%s", backend);
+    tunemul_context *alone = open_context((tunemul_options){.backends = backend});
+    tunemul_context *beside =
+        open_context((tunemul_options){.threads = 1, .backends = both, .log = fail_on_warning});
+    const tm_strategies *list = &alone->tuner.strategies;
+    int served_types = 0;
+    FOR_EACH_TYPE (type) {
+        bool served = false;
+        for (size_t i = 0; i < list->count; i++) served |= serves_type(list->items[i], type);
+        if (!served) check_declined(alone, beside, backend, type);
+        served_types += served;
+    }
+    REQUIRE(served_types >= FEWEST_DEVICE_TYPES);
+    tunemul_destroy(alone);
+    tunemul_destroy(beside);
 }

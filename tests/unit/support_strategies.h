@@ -6,6 +6,8 @@
 #define FOR_EACH_TYPE(name)                                                                        \
     for (const tm_type *const *each = tm_all_types, *(name) = *each; (name); (name) = *++each)
 
+bool serves_type(const tm_strategy *strategy, const tm_type *type);
+
 // Always, but in a variant's run only one strategy for each of its own kernels.
 bool is_under_test(const tm_strategy *strategy, tunemul_type type);
 
@@ -16,9 +18,11 @@ void run_strategy(const tm_strategy *strategy, const tunemul_product *product, p
 // Where a strategy has a layout of its own, that must give the same bits as the weights in place.
 void check_strategies(const tunemul_context *context, const problem *problem);
 
-// For harnesses that leave a context with one device's strategies alone.
+// A device declines a type until it has a decoder of its own. This many have one, and none may go.
+enum { FEWEST_DEVICE_TYPES = 19 };
+
+// Each type that the backend's device declines is refused by name where that is the only backend,
+// and beside the CPU is tuned and multiplied there, with no warning.
+void check_declined_types(const char *backend);
+
 void fail_on_warning(void *user, tunemul_log_level level, const char *message);
-bool accepts_nothing(void *user, const tunemul_product *product, int workers, size_t *bytes);
-// Adds a copy of the strategy, as one type's untuned choice up to that batch.
-void add_for_type(tm_strategies *list, tm_strategy strategy, tunemul_type type,
-                  int64_t default_up_to);

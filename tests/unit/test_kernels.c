@@ -13,7 +13,8 @@ static tunemul_context *context;
 static bool has_own_strategy(const tm_type *type) {
     const tm_strategies *list = &context->tuner.strategies;
     for (size_t i = 0; i < list->count; i++)
-        if (is_under_test(list->items[i], type->id)) return true;
+        if (is_under_test(list->items[i], type->id) && serves_type(list->items[i], type))
+            return true;
     return false;
 }
 
@@ -57,7 +58,8 @@ static void every_kernel_up_to_the_ceiling_is_offered(void **state) {
                          tm_isa_includes(context->tuner.machine.isa, isa));
         assert_int_equal(runs_kernel(generic, *kernel), isa == TM_ISA_GENERIC);
     }
-    FOR_EACH_TESTED_TYPE (type) {
+    FOR_EACH_TYPE (type) {
+        REQUIRE(is_variant_run() || has_own_strategy(type));
         for (int64_t m = 1; m <= 100 && !is_variant_run(); m *= 10)
             check_multiply(generic, dense_layout(type->id, m, 19, 256), AT_END);
     }
@@ -75,11 +77,10 @@ static void every_kernel_of_the_best_set_is_under_test(void **state) {
         if (own->isa != best) continue;
         bool tested = false;
         FOR_EACH_TESTED_TYPE (type) {
-            const tunemul_product product = dense_layout(type->id, 1, 16, 256);
             for (size_t i = 0; i < list->count; i++)
                 tested |= tm_cpu_kernel(list->items[i]) == own &&
                           is_under_test(list->items[i], type->id) &&
-                          tm_strategy_accepts(list->items[i], &product, NULL);
+                          serves_type(list->items[i], type);
         }
         if (!tested) FAIL("the %s kernel of type %d is left out", own->name, own->type);
         kernels++;
@@ -147,8 +148,7 @@ static void the_overall_error_is_that_of_8_bit_rounding(void **state) {
     FOR_EACH_TESTED_TYPE (type) {
         problem problem = open_dense(type, 32, 32, 1024, AT_END);
         for (size_t i = 0; i < list->count; i++) {
-            if (!is_under_test(list->items[i], type->id) ||
-                !tm_strategy_accepts(list->items[i], &problem.product, NULL))
+            if (!is_under_test(list->items[i], type->id) || !serves_type(list->items[i], type))
                 continue;
             set_case("%s on %s", list->items[i]->name, type->name);
             run_strategy(list->items[i], &problem.product, AT_END);

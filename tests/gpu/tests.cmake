@@ -1,0 +1,23 @@
+# Adds the test programs of the calling folder's backend, which link what follows `timeout`: one for
+# each test_*.c, and the CPU's tests of kernels and layouts under the folder's harness.c.
+function(add_device_tests backend timeout)
+  add_library(${backend}_harness OBJECT harness.c ../gpu/harness.c)
+  target_link_libraries(${backend}_harness PRIVATE ${ARGN})
+  target_link_options(${backend}_harness INTERFACE LINKER:--wrap=open_context)
+
+  file(GLOB sources CONFIGURE_DEPENDS test_*.c)
+  foreach(source ${sources} kernels layouts)
+    if(source IN_LIST sources)
+      get_filename_component(name ${source} NAME_WE)
+      add_executable(${name} ${source})
+    else()
+      set(name test_${backend}_${source})
+      add_executable(${name} ../unit/test_${source}.c)
+      target_link_libraries(${name} PRIVATE ${backend}_harness)
+    endif()
+    target_link_libraries(${name} PRIVATE tunemul_test_support tunemul_internal ${ARGN})
+    set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+    add_test(NAME ${name} COMMAND ${name})
+    set_tests_properties(${name} PROPERTIES TIMEOUT ${timeout} ENVIRONMENT OMP_WAIT_POLICY=passive)
+  endforeach()
+endfunction()
