@@ -6,6 +6,7 @@
 #include "command.h"
 #include "machine/waiting.h"
 #include "message.h"
+#include "profile_servers.h"
 #include "profile_tables.h"
 #include "profiler/probe.h"
 #include "save.h"
@@ -48,12 +49,15 @@ static tunemul_status measure(const cli_options *options, const tm_model *model,
                                             .progress = on_progress};
     // The probes check --backend, which here may name ggml's too.
     const cli_options for_context = {.threads = options->threads, .store = options->store};
+    cli_servers servers;
+    TM_TRY(cli_list_servers(options, &servers));
     tunemul_context *context = NULL;
     cli_catch_interrupts();
     tunemul_status status = cli_open_context(&for_context, &context);
     if (status == TUNEMUL_OK) status = probe(context, &settings, model, profile);
     tunemul_destroy(context);
-    return status;
+    TM_TRY(status);
+    return cli_measure_servers(&servers, &settings, model, *profile);
 }
 
 static tunemul_status make_profile(const cli_options *options, tunemul_profile **profile) {
@@ -158,14 +162,18 @@ const cli_command cli_profile_command = {
         "Takes at most 20 s, or --budget, and writes at most 500 MiB to a file that has no name.\n"
         "With a MODEL it also measures that model's types and shapes, and its disk. With --ggml\n"
         "it also measures every device of that ggml: stock llama.cpp's CPU, Vulkan, Metal.\n"
+        "--rpc then measures each of llama.cpp's RPC servers and the link to it, for as long "
+        "again.\n"
         "--load shows several profiles as one table, with a column for each machine.\n",
     .examples = "tunemul profile\n"
                 "tunemul profile model.gguf --ggml llama.cpp/build/bin --save desktop.json\n"
+                "tunemul profile --ggml llama.cpp/build/bin --rpc laptop:50052 --save home.json\n"
                 "tunemul profile --probe disk --disk /mnt/models --disk-threads 16\n"
                 "tunemul profile --load desktop.json laptop.json\n",
     .accepts = CLI_TAKES_MODEL | CLI_TAKES_TYPE | CLI_TAKES_BUDGET | CLI_TAKES_PASSES |
                CLI_TAKES_BACKEND | CLI_TAKES_GGML | CLI_TAKES_PROBE | CLI_TAKES_DISK |
                CLI_TAKES_DISK_THREADS | CLI_TAKES_NAME | CLI_TAKES_RANK | CLI_TAKES_SAVE |
-               CLI_TAKES_LOAD | CLI_TAKES_THREADS | CLI_TAKES_STORE | CLI_TAKES_FORMAT,
+               CLI_TAKES_LOAD | CLI_TAKES_THREADS | CLI_TAKES_STORE | CLI_TAKES_FORMAT |
+               CLI_TAKES_RPC,
     .run = run_profile,
 };

@@ -13,11 +13,24 @@ static void put_machine(cli_sheet *sheet, const tm_node *node) {
     // Every machine has a first cell, so that the columns keep their order.
     cli_grid_set(&sheet->grid, "Rank", sheet->column, json_null());
     cli_put_count(cli_at(sheet, "Rank"), node->rank);
+    if (!cli_put_absent(cli_at(sheet, "RPC server"), "failed", node->failure))
+        cli_put_text(sheet, node->rpc);
     cli_put_text(cli_at(sheet, "System"), node->system);
     cli_put_count(cli_at(sheet, "Threads used"), node->threads);
     char version[TM_TEXT_BYTES]; // without the long list of features
     snprintf(version, sizeof version, "%.*s", (int)strcspn(node->ggml, ","), node->ggml);
     cli_put_text(cli_at(sheet, "Also measured"), version);
+}
+
+// Down the column of the machine that they start from.
+static void put_links(cli_sheet *sheet, const tm_node *node) {
+    for (size_t i = 0; i < node->link_count; i++) {
+        const tm_link *link = &node->links[i];
+        tm_rate bandwidth = link->gbps;
+        bandwidth.median *= 1000;
+        cli_put_rate(cli_at(sheet, "Link to %s, round trip, us", link->to), &link->latency_us);
+        cli_put_rate(cli_at(sheet, "Link to %s, MB/s", link->to), &bandwidth);
+    }
 }
 
 static void put_cpu(cli_sheet *sheet, const tm_node *node) {
@@ -105,7 +118,8 @@ static void put_devices(cli_sheet *sheet, const tm_node *node) {
     for (size_t i = 0; i < node->device_count; i++) {
         const tm_profile_device *device = &node->devices[i];
         char label[TM_TEXT_BYTES];
-        cli_put_text(cli_at(sheet, "%s", label_of(device, label)), device->description);
+        cli_put_text(cli_at(sheet, "%s", label_of(device, label)),
+                     device->description[0] ? device->description : device->kind);
         cli_put_bytes(cli_at(sheet, "%s, memory", label), device->total_bytes);
         cli_put_bytes(cli_at(sheet, "%s, free memory", label), device->free_bytes);
         cli_put_rate(cli_at(sheet, "%s, read, GB/s", label), &device->read_gbps);
@@ -218,7 +232,7 @@ void cli_print_profile(const tunemul_profile *profile, cli_format format) {
         return;
     }
     static void (*const sections[])(cli_sheet *, const tm_node *) = {
-        put_machine,  put_cpu,   put_memory,  put_disk,
+        put_machine,  put_links, put_cpu,     put_memory, put_disk,
         put_backends, put_model, put_devices, put_rates};
     const bool is_one_table = profile->node_count > 1 || format == CLI_CSV;
     cli_sheet sheet = {.format = format, .grid = {.corner = "Machine"}, .reasons = json_object()};

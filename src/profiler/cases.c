@@ -49,10 +49,12 @@ typedef struct listing {
     const tm_wishes *wishes;
     size_t device;
     bool is_ggml, is_cpu, is_gpu;
+    bool is_remote; // so its threads are not ours to choose, or to know
 } listing;
 
 static void list(const listing *listing, tm_work work, tm_priority priority) {
-    if (work.threads == 0) work.threads = tm_machine_threads(listing->wishes->machine);
+    if (work.threads == 0 && !listing->is_remote)
+        work.threads = tm_machine_threads(listing->wishes->machine);
     add(listing->cases, (tm_case){.work = work, .priority = priority, .device = listing->device});
 }
 
@@ -138,14 +140,22 @@ void tm_add_device_cases(tm_cases *cases, const tm_wishes *wishes, const tm_node
                          size_t device) {
     const char *kind = node->devices[device].kind;
     const bool is_cpu = strcmp(kind, TM_KIND_CPU) == 0;
-    const listing listing = {cases,  wishes,
-                             device, strcmp(node->devices[device].source, TM_SOURCE_GGML) == 0,
-                             is_cpu, !is_cpu && strcmp(kind, TM_KIND_ACCELERATOR) != 0};
+    const listing listing = {cases,
+                             wishes,
+                             device,
+                             strcmp(node->devices[device].source, TM_SOURCE_GGML) == 0,
+                             is_cpu,
+                             !is_cpu && strcmp(kind, TM_KIND_ACCELERATOR) != 0,
+                             node->rpc[0] != '\0'};
     const bool runs_layers = is_cpu || (listing.is_ggml && listing.is_gpu);
-    for (size_t i = 0; i < wishes->type_count; i++)
-        if (!wishes->types[i].optional || runs_layers) list_products(&listing, &wishes->types[i]);
-    if (is_cpu) list_thread_counts(&listing);
-    if (listing.is_gpu)
+    for (const tm_wanted_type *wanted = wishes->types; wanted < wishes->types + wishes->type_count;
+         wanted++) {
+        // A server cannot be asked what it supports, and ends if it is given anything else.
+        const bool is_risky = listing.is_remote && !is_cpu && wanted->shape.type == TUNEMUL_BF16;
+        if (!wanted->optional || (runs_layers && !is_risky)) list_products(&listing, wanted);
+    }
+    if (is_cpu && !listing.is_remote) list_thread_counts(&listing);
+    if (listing.is_gpu && !listing.is_remote)
         list(&listing, bytes_work(TM_WORK_UPLOAD, TM_MOST_WORK_BYTES / 2, 0), TM_USEFUL);
     if (!runs_layers) return;
     list(&listing, (tm_work){.kind = TM_WORK_NODE, .batch = 1, .k = TINY_ROW}, TM_USEFUL);
@@ -159,4 +169,11 @@ void tm_add_device_cases(tm_cases *cases, const tm_wishes *wishes, const tm_node
     list_attention(&listing, TUNEMUL_Q8_0, TM_USEFUL);
     // The plug-in leaves such a cache to ggml.
     if (listing.is_ggml) list_attention(&listing, TUNEMUL_Q4_0, TM_OPTIONAL);
+}
+
+void tm_assign_engine(tm_cases *cases, size_t first, tm_engine *engine, const char *reason) {
+    for (size_t i = first; i < cases->count; i++) {
+        cases->items[i].engine = engine;
+        if (!engine) tm_rate_miss(&cases->items[i].rate, reason);
+    }
 }

@@ -16,8 +16,6 @@ typedef struct ggml_engine {
     gg_buffer_type **repacking_types;       // may be NULL, and ends with NULL
     tm_operands *host;
     gg_buffer *pool; // the host's, where the device would use a mapped file; else NULL
-    gg_context *context;
-    gg_buffer *buffer;
     tm_ggml_operands operands;
     tm_work waking;
     void *waker; // the CPU's job of that work
@@ -33,12 +31,6 @@ typedef struct ggml_job {
     gg_graph *graph;
 } ggml_job;
 
-static gg_context *new_context(const tm_ggml *ggml, int64_t tensors) {
-    const size_t count = (size_t)tensors;
-    return ggml->init((gg_context_options){
-        count * ggml->tensor_overhead() + ggml->graph_overhead_custom(count, false), NULL, true});
-}
-
 static tm_graph_builder new_builder(const ggml_engine *owner, gg_context *context) {
     return (tm_graph_builder){owner->api, &owner->operands, context, owner->device, NULL, 0, true};
 }
@@ -46,7 +38,7 @@ static tm_graph_builder new_builder(const ggml_engine *owner, gg_context *contex
 // As llama.cpp asks when it loads a model: with the weights in an empty buffer.
 static bool serves(const ggml_engine *owner, gg_buffer_type *type, const tm_work *work) {
     const tm_ggml *ggml = &owner->api->ggml;
-    gg_context *context = new_context(ggml, TM_GRAPH_TENSORS + 2);
+    gg_context *context = tm_graph_context(ggml, TM_GRAPH_TENSORS + 2);
     gg_buffer *empty = owner->api->backend_buft_alloc_buffer(type, 0);
     tm_graph_builder builder = new_builder(owner, context);
     gg_tensor *weights[2] = {NULL, NULL};
@@ -71,10 +63,6 @@ static gg_buffer_type *choose_buffer_type(const ggml_engine *owner, tm_work *wor
     return serves(owner, usual, work) ? usual : NULL;
 }
 
-static size_t tensor_bytes(const tm_work *work) {
-    return (size_t)(tm_work_bytes(work) / tm_graph_weight_count(work));
-}
-
 static tunemul_status make_weights(ggml_job *job, gg_buffer_type *type, tm_work *work) {
     ggml_engine *owner = job->owner;
     const tm_ggml *ggml = &owner->api->ggml;
@@ -89,7 +77,7 @@ static tunemul_status make_weights(ggml_job *job, gg_buffer_type *type, tm_work 
     if (owner->pool) work->repeats = copies;
     job->weight_count = copies * tm_graph_weight_count(work);
     job->weights = calloc((size_t)job->weight_count, sizeof(gg_tensor *));
-    job->weight_context = new_context(ggml, job->weight_count);
+    job->weight_context = tm_graph_context(ggml, job->weight_count);
     if (!job->weights || !job->weight_context) return TM_OUT_OF_MEMORY();
     for (int64_t i = 0; i < job->weight_count; i++) {
         job->weights[i] = tm_graph_weights(owner->api, job->weight_context, work);
@@ -101,26 +89,17 @@ static tunemul_status make_weights(ggml_job *job, gg_buffer_type *type, tm_work 
     if (work->kind != TM_WORK_ATTENTION)
         owner->api->backend_buffer_set_usage(job->buffer, GG_HOLDS_WEIGHTS);
     for (int64_t i = 0; i < job->weight_count; i++)
-        ggml->backend_tensor_set(job->weights[i], owner->host->pool, 0, tensor_bytes(work));
+        ggml->backend_tensor_set(job->weights[i], owner->host->pool, 0,
+                                 (size_t)tm_graph_weight_bytes(work));
     return TUNEMUL_OK;
 }
 
 static tunemul_status make_graph(ggml_job *job) {
-    const tm_work *work = job->work;
-    const tm_ggml *ggml = &job->owner->api->ggml;
-    const int64_t repeats = work->kind == TM_WORK_GRAPH ? 1 : work->repeats;
-    const int64_t tensors = repeats * TM_GRAPH_TENSORS;
-    job->graph_context = new_context(ggml, tensors);
-    if (!job->graph_context) return TM_OUT_OF_MEMORY();
-    job->graph = ggml->new_graph_custom(job->graph_context, (size_t)tensors, false);
-    tm_graph_builder builder = new_builder(job->owner, job->graph_context);
-    for (int64_t i = 0; i < repeats; i++) {
-        const int64_t first = i * tm_graph_weight_count(work);
-        tm_graph_add_repeat(&builder, work,
-                            job->weights ? &job->weights[first % job->weight_count] : NULL);
-        ggml->build_forward_expand(job->graph, builder.last);
-    }
-    return TUNEMUL_OK;
+    tm_graph_builder builder = new_builder(job->owner, NULL);
+    const tunemul_status status =
+        tm_graph_build(&builder, job->work, job->weights, job->weight_count, &job->graph);
+    job->graph_context = builder.context;
+    return status;
 }
 
 static tunemul_status prepare(tm_engine *engine, tm_work *work, void **made) {
@@ -155,7 +134,7 @@ static tunemul_status compute(const ggml_job *job) {
 
 static void upload(const ggml_job *job, double *seconds) {
     const ggml_engine *owner = job->owner;
-    const size_t bytes = tensor_bytes(job->work);
+    const size_t bytes = (size_t)tm_graph_weight_bytes(job->work);
     const double start = tm_now();
     for (int64_t i = 0; i < job->work->repeats; i++)
         owner->api->ggml.backend_tensor_set(
@@ -164,18 +143,14 @@ static void upload(const ggml_job *job, double *seconds) {
     *seconds = tm_now() - start;
 }
 
-// A time counts only if the result was written.
 static tunemul_status time_graph(const ggml_job *job, double *seconds) {
     const ggml_engine *owner = job->owner;
-    const uint32_t mark = 0x7fa5a5a5; // a NaN that no arithmetic makes
-    uint32_t result;
-    owner->api->ggml.backend_tensor_set(owner->operands.y, &mark, 0, sizeof mark);
+    tm_mark_result(owner->api, &owner->operands);
     const double start = tm_now();
     for (int64_t i = job->work->kind == TM_WORK_GRAPH ? job->work->repeats : 1; i > 0; i--)
         TM_TRY(compute(job));
     *seconds = tm_now() - start;
-    owner->api->backend_tensor_get(owner->operands.y, &result, 0, sizeof result);
-    return result != mark ? TUNEMUL_OK : TM_FAIL(TUNEMUL_FAILED, "the device gave no result");
+    return tm_check_result(owner->api, &owner->operands);
 }
 
 static tunemul_status run(void *made, double *seconds) {
@@ -186,7 +161,7 @@ static tunemul_status run(void *made, double *seconds) {
         return TUNEMUL_OK;
     }
     for (int64_t i = 0; i < job->weight_count && !job->buffer; i++)
-        job->weights[i]->data = tm_operands_take(owner->host, (int64_t)tensor_bytes(job->work));
+        job->weights[i]->data = tm_operands_take(owner->host, tm_graph_weight_bytes(job->work));
     if (owner->set_threads) owner->set_threads(owner->backend, job->work->threads);
     // While a model runs, the threads are awake.
     if (owner->waker) TM_TRY(compute(owner->waker));
@@ -198,8 +173,7 @@ static void close_engine(tm_engine *engine) {
     const tm_ggml *ggml = &owner->api->ggml;
     if (owner->waker) release(owner->waker);
     ggml->backend_buffer_free(owner->pool);
-    ggml->backend_buffer_free(owner->buffer);
-    ggml->free(owner->context);
+    tm_ggml_operands_free(ggml, &owner->operands);
     if (owner->backend) ggml->backend_free(owner->backend);
     free(owner);
 }
@@ -207,26 +181,15 @@ static void close_engine(tm_engine *engine) {
 static tunemul_status make_operands(ggml_engine *owner) {
     const tm_ggml *ggml = &owner->api->ggml;
     const tm_operands *host = owner->host;
-    const int64_t floats = host->x_bytes / (int64_t)sizeof(float);
-    owner->engine.spare_bytes -= 2 * host->x_bytes + host->mask_bytes;
+    owner->engine.spare_bytes -= 2 * host->x_bytes + TM_MASK_BYTES;
     if (owner->engine.spare_bytes < 0)
         return TM_FAIL(TUNEMUL_NO_MEMORY, "the device has too little free memory");
-    gg_context *context = owner->context = new_context(ggml, 4);
-    if (!context) return TM_OUT_OF_MEMORY();
-    owner->operands =
-        (tm_ggml_operands){ggml->new_tensor_3d(context, TUNEMUL_F32, floats, 1, 1),
-                           ggml->new_tensor_3d(context, TUNEMUL_F32, floats, 1, 1),
-                           ggml->new_tensor_3d(context, TUNEMUL_F16, host->mask_bytes / 2, 1, 1),
-                           ggml->new_tensor_3d(context, GG_TYPE_I32, TM_ROUTES, 1, 1)};
-    owner->buffer = ggml->backend_alloc_ctx_tensors_from_buft(
-        context, owner->api->backend_dev_buffer_type(owner->device));
-    if (!owner->buffer) return TM_FAIL(TUNEMUL_NO_MEMORY, "the device is out of memory");
-    int32_t routes[TM_ROUTES];
-    for (int32_t i = 0; i < TM_ROUTES; i++) routes[i] = i % TM_EXPERTS;
+    TM_TRY(tm_ggml_operands_make(owner->api, owner->device, host->x_bytes, host->x_bytes,
+                                 &owner->operands));
+    owner->operands.is_on_cpu = owner->api->backend_dev_type(owner->device) == GG_DEVICE_CPU;
     ggml->backend_tensor_set(owner->operands.x, host->x, 0, (size_t)host->x_bytes);
     ggml->backend_tensor_set(owner->operands.y, host->x, 0, (size_t)host->x_bytes);
-    ggml->backend_tensor_set(owner->operands.mask, host->mask, 0, (size_t)host->mask_bytes);
-    ggml->backend_tensor_set(owner->operands.routes, routes, 0, sizeof routes);
+    ggml->backend_tensor_set(owner->operands.mask, host->mask, 0, TM_MASK_BYTES);
     return TUNEMUL_OK;
 }
 
@@ -244,7 +207,7 @@ static tunemul_status start(ggml_engine *owner) {
     owner->pool =
         ggml->backend_cpu_buffer_from_ptr(owner->host->pool, (size_t)owner->host->pool_bytes);
     if (!owner->pool) return TM_OUT_OF_MEMORY();
-    if (api->backend_dev_type(owner->device) != GG_DEVICE_CPU) return TUNEMUL_OK;
+    if (!owner->operands.is_on_cpu) return TUNEMUL_OK;
 
     gg_buffer_type **(*list_types)(gg_device *);
     *(void **)&list_types =
@@ -258,10 +221,11 @@ tunemul_status tm_ggml_engine_open(const tm_ggml_devices *api, gg_device *device
                                    tm_operands *operands, int64_t spare_bytes, tm_engine **engine) {
     ggml_engine *owner = malloc(sizeof *owner);
     if (!owner) return TM_OUT_OF_MEMORY();
-    *owner = (ggml_engine){.engine = {prepare, run, release, close_engine, false, spare_bytes},
-                           .api = api,
-                           .device = device,
-                           .host = operands};
+    *owner =
+        (ggml_engine){.engine = {prepare, run, release, close_engine, .spare_bytes = spare_bytes},
+                      .api = api,
+                      .device = device,
+                      .host = operands};
     const tunemul_status status = start(owner);
     if (status == TUNEMUL_OK) *engine = &owner->engine;
     else close_engine(&owner->engine);

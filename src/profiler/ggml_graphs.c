@@ -3,10 +3,57 @@
 #include "base/size.h"
 #include "profiler/operands.h"
 
+enum { ROUTES = TM_EXPERTS * TM_EXPERT_BATCH };
+
+static const uint32_t mark = 0x7fa5a5a5; // a NaN that no arithmetic makes
+
+gg_context *tm_graph_context(const tm_ggml *ggml, int64_t tensors) {
+    const size_t count = (size_t)tensors;
+    return ggml->init((gg_context_options){
+        count * ggml->tensor_overhead() + ggml->graph_overhead_custom(count, false), NULL, true});
+}
+
+tunemul_status tm_ggml_operands_make(const tm_ggml_devices *api, gg_device *device, int64_t x_bytes,
+                                     int64_t y_bytes, tm_ggml_operands *operands) {
+    const tm_ggml *ggml = &api->ggml;
+    gg_context *context = operands->context = tm_graph_context(ggml, 4);
+    if (!context) return TM_OUT_OF_MEMORY();
+    operands->x = ggml->new_tensor_3d(context, TUNEMUL_F32, x_bytes / 4, 1, 1);
+    operands->y = ggml->new_tensor_3d(context, TUNEMUL_F32, y_bytes / 4, 1, 1);
+    operands->mask = ggml->new_tensor_3d(context, TUNEMUL_F16, TM_MASK_BYTES / 2, 1, 1);
+    operands->routes = ggml->new_tensor_3d(context, GG_TYPE_I32, ROUTES, 1, 1);
+    operands->buffer =
+        ggml->backend_alloc_ctx_tensors_from_buft(context, api->backend_dev_buffer_type(device));
+    if (!operands->buffer) return TM_FAIL(TUNEMUL_NO_MEMORY, "the device is out of memory");
+    int32_t routes[ROUTES];
+    for (int32_t i = 0; i < ROUTES; i++) routes[i] = i % TM_EXPERTS;
+    ggml->backend_tensor_set(operands->routes, routes, 0, sizeof routes);
+    return TUNEMUL_OK;
+}
+
+void tm_ggml_operands_free(const tm_ggml *ggml, tm_ggml_operands *operands) {
+    ggml->backend_buffer_free(operands->buffer);
+    ggml->free(operands->context);
+}
+
+void tm_mark_result(const tm_ggml_devices *api, const tm_ggml_operands *operands) {
+    api->ggml.backend_tensor_set(operands->y, &mark, 0, sizeof mark);
+}
+
+tunemul_status tm_check_result(const tm_ggml_devices *api, const tm_ggml_operands *operands) {
+    uint32_t result;
+    api->backend_tensor_get(operands->y, &result, 0, sizeof result);
+    return result != mark ? TUNEMUL_OK : TM_FAIL(TUNEMUL_FAILED, "the device gave no result");
+}
+
 int tm_graph_weight_count(const tm_work *work) {
     if (work->kind == TM_WORK_ATTENTION) return 2;
     return work->kind == TM_WORK_PRODUCT || work->kind == TM_WORK_EXPERTS ||
            work->kind == TM_WORK_UPLOAD;
+}
+
+int64_t tm_graph_weight_bytes(const tm_work *work) {
+    return tm_work_bytes(work) / tm_graph_weight_count(work);
 }
 
 // What ggml_permute gives of rows in which a token's heads follow each other, without being a view.
@@ -25,7 +72,9 @@ gg_tensor *tm_graph_weights(const tm_ggml_devices *api, gg_context *context, con
 }
 
 static gg_tensor *place(const tm_graph_builder *builder, gg_tensor *tensor, const gg_tensor *home) {
-    builder->api->ggml.backend_tensor_alloc(home->buffer, tensor, home->data);
+    // A server keeps nothing for a tensor, yet ggml's call would spend round trips on some.
+    if (builder->operands->is_remote) tensor->buffer = home->buffer, tensor->data = home->data;
+    else builder->api->ggml.backend_tensor_alloc(home->buffer, tensor, home->data);
     return tensor;
 }
 
@@ -57,7 +106,7 @@ static void add_attention(tm_graph_builder *builder, const tm_work *work, gg_ten
 }
 
 static void add_experts(tm_graph_builder *builder, const tm_work *work, gg_tensor *weights) {
-    enum { TOKENS = TM_ROUTES / TM_EXPERTS_USED };
+    enum { TOKENS = ROUTES / TM_EXPERTS_USED };
     gg_tensor *x = input(builder, builder->operands->x, work->k, 1, TOKENS);
     gg_tensor *routes = input(builder, builder->operands->routes, TM_EXPERTS_USED, TOKENS, 1);
     append(builder, builder->api->mul_mat_id(builder->context, weights, x, routes));
@@ -68,8 +117,8 @@ static void add_elementwise(tm_graph_builder *builder, const tm_work *work, gg_t
     gg_context *context = builder->context;
     gg_tensor *scales = input(builder, builder->operands->x, work->k, 1, 1);
     // A norm moves the bytes that a sum does, and a driver may take ten seconds to compile it.
-    const bool is_cpu = api->backend_dev_type(builder->device) == GG_DEVICE_CPU;
-    append(builder, is_cpu ? api->rms_norm(context, x, 1e-5F) : api->add(context, x, scales));
+    append(builder, builder->operands->is_on_cpu ? api->rms_norm(context, x, 1e-5F)
+                                                 : api->add(context, x, scales));
     append(builder, api->mul(context, builder->last, scales));
     append(builder, api->add(context, builder->last, x));
     append(builder, api->swiglu_split(context, builder->last, x));
@@ -92,4 +141,20 @@ void tm_graph_add_repeat(tm_graph_builder *builder, const tm_work *work,
         else append(builder, api->add(builder->context, builder->last ? builder->last : x, x));
     }
     builder->count++;
+}
+
+tunemul_status tm_graph_build(tm_graph_builder *builder, const tm_work *work,
+                              gg_tensor *const *weights, int64_t weight_count, gg_graph **graph) {
+    const tm_ggml *ggml = &builder->api->ggml;
+    const int64_t repeats = work->kind == TM_WORK_GRAPH ? 1 : work->repeats;
+    const int64_t tensors = repeats * TM_GRAPH_TENSORS;
+    builder->context = tm_graph_context(ggml, tensors);
+    if (!builder->context) return TM_OUT_OF_MEMORY();
+    *graph = ggml->new_graph_custom(builder->context, (size_t)tensors, false);
+    for (int64_t i = 0; i < repeats; i++) {
+        const int64_t first = i * tm_graph_weight_count(work);
+        tm_graph_add_repeat(builder, work, weight_count ? &weights[first % weight_count] : NULL);
+        ggml->build_forward_expand(*graph, builder->last);
+    }
+    return TUNEMUL_OK;
 }

@@ -93,6 +93,15 @@ static tunemul_status add_own(const tm_inventory *inventory, const tm_backend_st
     return add_device(&device, node);
 }
 
+void tm_read_device_memory(const tm_ggml_devices *ggml, gg_device *handle,
+                           tm_profile_device *device) {
+    size_t spare = 0, total = 0;
+    ggml->backend_dev_memory(handle, &spare, &total);
+    const bool says = total > 0 && total <= INT64_MAX;
+    device->total_bytes = says ? (int64_t)total : TM_UNKNOWN;
+    device->free_bytes = says && spare <= total ? (int64_t)spare : TM_UNKNOWN;
+}
+
 // ggml's CPU calls all of the host's memory free, and its BLAS has none, so both get our figures.
 static tunemul_status add_ggml(const tm_inventory *inventory, gg_device *handle, tm_node *node) {
     const tm_ggml_devices *ggml = inventory->ggml;
@@ -106,11 +115,7 @@ static tunemul_status add_ggml(const tm_inventory *inventory, gg_device *handle,
     TM_SET_TEXT(device.name, ggml->backend_dev_name(handle));
     TM_SET_TEXT(device.description, ggml->backend_dev_description(handle));
     if (type == GG_DEVICE_GPU || type == GG_DEVICE_INTEGRATED_GPU) {
-        size_t spare = 0, total = 0;
-        ggml->backend_dev_memory(handle, &spare, &total);
-        const bool says = total > 0 && total <= INT64_MAX;
-        device.total_bytes = says ? (int64_t)total : TM_UNKNOWN;
-        device.free_bytes = says && spare <= total ? (int64_t)spare : TM_UNKNOWN;
+        tm_read_device_memory(ggml, handle, &device);
         TM_SET_TEXT(device.kind, type == GG_DEVICE_GPU ? TM_KIND_GPU : TM_KIND_INTEGRATED_GPU);
     }
     return add_device(&device, node);

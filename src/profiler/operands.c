@@ -5,7 +5,6 @@
 
 #include "base/memory.h"
 #include "base/size.h"
-#include "profiler/work.h"
 #include "tuner/workload.h"
 #include "types/synthetic.h"
 
@@ -34,9 +33,8 @@ tunemul_status tm_operands_make(const tm_machine *machine, const tm_threads *thr
     const int64_t least = tm_rotation_bytes(machine->topology.cache_bytes);
     const int64_t allowed = available_bytes / 2;
     *operands = (tm_operands){.pool_bytes = 4 * least <= allowed ? 2 * least : least,
-                              .x_bytes = TM_PROMPT_BATCH * longest_side * (int64_t)sizeof(float),
-                              .mask_bytes = TM_PROMPT_BATCH * TM_USUAL_SIDE * 2};
-    const int64_t needed = operands->pool_bytes + 2 * operands->x_bytes + operands->mask_bytes;
+                              .x_bytes = TM_PROMPT_BATCH * longest_side * (int64_t)sizeof(float)};
+    const int64_t needed = operands->pool_bytes + 2 * operands->x_bytes + TM_MASK_BYTES;
     // Touching more than there is would get the process killed rather than an error.
     if (needed > allowed)
         return TM_FAIL(TUNEMUL_NO_MEMORY,
@@ -46,14 +44,14 @@ tunemul_status tm_operands_make(const tm_machine *machine, const tm_threads *thr
     operands->pool = tm_allocate(operands->pool_bytes);
     operands->x = tm_allocate(operands->x_bytes);
     operands->y = tm_allocate(operands->x_bytes);
-    operands->mask = tm_allocate(operands->mask_bytes);
+    operands->mask = tm_allocate(TM_MASK_BYTES);
     if (!operands->pool || !operands->x || !operands->y || !operands->mask)
         return TUNEMUL_NO_MEMORY;
     tm_parallel_for(threads, threads->team, fill_pool, operands);
     tm_random_activations(operands->x, 1, DRAWN_FLOATS, false, &(tm_random){1});
     tm_repeat_bytes(operands->x, DRAWN_FLOATS * sizeof(float), operands->x_bytes);
     memset(operands->y, 0, (size_t)operands->x_bytes);
-    memset(operands->mask, 0, (size_t)operands->mask_bytes);
+    memset(operands->mask, 0, TM_MASK_BYTES);
     return TUNEMUL_OK;
 }
 
@@ -64,9 +62,13 @@ void tm_operands_free(tm_operands *operands) {
     free(operands->mask);
 }
 
-char *tm_operands_take(tm_operands *operands, int64_t bytes) {
-    if (operands->cursor + bytes > operands->pool_bytes) operands->cursor = 0;
-    char *taken = operands->pool + operands->cursor;
-    operands->cursor += tm_round_up(bytes, TM_CACHE_LINE);
+int64_t tm_take_in_circle(int64_t *cursor, int64_t pool_bytes, int64_t bytes, int64_t alignment) {
+    const int64_t taken = *cursor + bytes > pool_bytes ? 0 : *cursor;
+    *cursor = taken + tm_round_up(bytes, alignment);
     return taken;
+}
+
+char *tm_operands_take(tm_operands *operands, int64_t bytes) {
+    return operands->pool +
+           tm_take_in_circle(&operands->cursor, operands->pool_bytes, bytes, TM_CACHE_LINE);
 }

@@ -226,7 +226,8 @@ tunemul_status tm_own_engine_open(const tm_tuner *tuner, const char *backend, tm
     own_engine *own = malloc(sizeof *own);
     if (!own) return TM_OUT_OF_MEMORY();
     *own = (own_engine){.engine = {prepare, run, release, close_engine,
-                                   tm_device_strategy(tuner, backend) != NULL, spare_bytes},
+                                   .compiles = tm_device_strategy(tuner, backend) != NULL,
+                                   .spare_bytes = spare_bytes},
                         .tuner = tuner,
                         .backend = backend,
                         .operands = operands};

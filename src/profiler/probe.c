@@ -35,7 +35,8 @@ static tunemul_status check_count(const char *what, int64_t count, int64_t most)
                    what, most);
 }
 
-static tunemul_status read_options(const tunemul_probe_options *given, tunemul_probe_options *own) {
+tunemul_status tm_read_probe_options(const tunemul_probe_options *given,
+                                     tunemul_probe_options *own) {
     *own = (tunemul_probe_options){.struct_size = sizeof *own};
     if (given) TM_TRY(tm_read_struct(own, sizeof *own, given, "tunemul_probe_options"));
     if (own->probes & ~(int64_t)ALL_PROBES)
@@ -52,6 +53,12 @@ static tunemul_status read_options(const tunemul_probe_options *given, tunemul_p
     if (own->passes == 0) own->passes = USUAL_PASSES;
     if (own->budget_seconds == 0) own->budget_seconds = USUAL_SECONDS;
     return TUNEMUL_OK;
+}
+
+tm_watch tm_start_watch(const tunemul_probe_options *options) {
+    const double start = tm_now();
+    return (tm_watch){start, start + planned_share * options->budget_seconds, options->progress,
+                      options->user};
 }
 
 // If not, `missing` says so.
@@ -166,10 +173,8 @@ tunemul_status tm_probe(tunemul_context *context, const tunemul_probe_options *o
                         const tm_model *model, tunemul_profile **profile) {
     TM_TRY(check_places(context, profile));
     session session = {.context = context, .model = model};
-    TM_TRY(read_options(options, &session.options));
-    const double start = tm_now();
-    session.watch = (tm_watch){start, start + planned_share * session.options.budget_seconds,
-                               session.options.progress, session.options.user};
+    TM_TRY(tm_read_probe_options(options, &session.options));
+    session.watch = tm_start_watch(&session.options);
     tunemul_profile *made = malloc(sizeof *made);
     if (!made) return TM_OUT_OF_MEMORY();
     session.node = calloc(1, sizeof *session.node);
@@ -185,7 +190,7 @@ tunemul_status tunemul_probe(tunemul_context *context, const tunemul_probe_optio
                              tunemul_profile **profile) {
     TM_TRY(check_places(context, profile));
     tunemul_probe_options own;
-    TM_TRY(read_options(options, &own));
+    TM_TRY(tm_read_probe_options(options, &own));
     if (!own.model) return tm_probe(context, &own, NULL, profile);
     tm_model model;
     tunemul_status status = tm_model_open(own.model, &model);

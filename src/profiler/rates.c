@@ -2,15 +2,10 @@
 // own, since a library's threads may spin long after its work, and a driver may compile for longer.
 #include "profiler/rates.h"
 
-#include <stdlib.h>
-
 #include "base/size.h"
 #include "profiler/ggml_engine.h"
 #include "profiler/own_engine.h"
 #include "profiler/results.h"
-
-// What a system that does not say is taken to have free.
-enum { ASSUMED_BYTES = 1 << 30 };
 
 // Ours for the memory, and the two CPUs.
 enum { MOST_ENGINES = 3 };
@@ -20,7 +15,7 @@ typedef struct campaign {
     const tm_watch *watch;
     tm_node *node;
     tm_operands operands;
-    tm_rate obstacle; // why there are no operands, if so
+    char obstacle[TM_TEXT_BYTES]; // why nothing can be measured, if so
     tm_cases cases;
     tm_engine *engines[MOST_ENGINES];
     size_t engine_count;
@@ -41,7 +36,7 @@ static double share_of(const tm_profile_device *device) {
 static int64_t spare_bytes_of(const campaign *campaign, const tm_profile_device *device) {
     const int64_t half = (device->free_bytes != TM_UNKNOWN    ? device->free_bytes
                           : device->total_bytes != TM_UNKNOWN ? device->total_bytes / 2
-                                                              : ASSUMED_BYTES) /
+                                                              : TM_ASSUMED_BYTES) /
                          2;
     // A software driver calls itself a GPU, so the host's limit holds for all.
     return tm_min(half, campaign->operands.spare_bytes);
@@ -55,20 +50,17 @@ static void open_engine(campaign *campaign, const tm_profile_device *device, siz
     gg_device *handle = device ? tm_inventory_ggml_device(inventory, device) : NULL;
     const int64_t spare = device ? spare_bytes_of(campaign, device) : 0;
     tm_engine *engine = NULL;
-    tm_rate rate = campaign->obstacle;
-    if (rate.missing[0] == '\0') {
+    const char *reason = campaign->obstacle;
+    if (reason[0] == '\0') {
         const tunemul_status status =
             handle
                 ? tm_ggml_engine_open(inventory->ggml, handle, &campaign->operands, spare, &engine)
                 : tm_own_engine_open(&inventory->context->tuner, device ? device->backend : "cpu",
                                      &campaign->operands, spare, &engine);
         if (status == TUNEMUL_OK) campaign->engines[campaign->engine_count++] = engine;
-        else tm_rate_miss(&rate, tunemul_last_error());
+        else reason = tunemul_last_error();
     }
-    for (size_t i = first; i < campaign->cases.count; i++) {
-        campaign->cases.items[i].engine = engine;
-        campaign->cases.items[i].rate = rate;
-    }
+    tm_assign_engine(&campaign->cases, first, engine, reason);
 }
 
 // The devices from `first` to before `last` take turns with any cases that are listed already.
@@ -80,7 +72,7 @@ static tunemul_status measure_group(campaign *campaign, size_t first, size_t las
         *(i < last ? &own : &later) += share_of(&node->devices[i]);
     const double now = tm_now();
     const double end = own > 0 ? now + (campaign->watch->end - now) * own / (own + later) : now;
-    if (now > campaign->watch->end) tm_rate_miss(&campaign->obstacle, "the time ran out");
+    if (now > campaign->watch->end) TM_SET_TEXT(campaign->obstacle, "the time ran out");
 
     open_engine(campaign, NULL, 0);
     for (size_t i = first; i < last; i++) {
@@ -88,17 +80,12 @@ static tunemul_status measure_group(campaign *campaign, size_t first, size_t las
         tm_add_device_cases(cases, campaign->request->wishes, node, i);
         open_engine(campaign, &node->devices[i], listed);
     }
-    tunemul_status status = cases->is_incomplete
-                                ? TM_OUT_OF_MEMORY()
-                                : tm_measure_cases(cases->items, cases->count,
-                                                   campaign->request->passes, end, campaign->watch);
-    if (status == TUNEMUL_OK) status = tm_record_cases(cases, node);
+    const tunemul_status status =
+        tm_complete_cases(cases, campaign->request->passes, end, campaign->watch, node);
     while (campaign->engine_count > 0) {
         tm_engine *engine = campaign->engines[--campaign->engine_count];
         engine->close(engine);
     }
-    free(cases->items);
-    *cases = (tm_cases){0};
     return status;
 }
 
@@ -109,9 +96,9 @@ tunemul_status tm_measure_rates(const tm_rate_request *request, const tm_watch *
     const int64_t available = request->inventory->memory->available_bytes;
     campaign campaign = {.request = request, .watch = watch, .node = node};
     if (tm_operands_make(&tuner->machine, &tuner->threads,
-                         available == TM_UNKNOWN ? ASSUMED_BYTES : available,
+                         available == TM_UNKNOWN ? TM_ASSUMED_BYTES : available,
                          request->wishes->longest_side, &campaign.operands) != TUNEMUL_OK)
-        tm_rate_miss(&campaign.obstacle, tunemul_last_error());
+        TM_SET_TEXT(campaign.obstacle, tunemul_last_error());
     if (request->reads) tm_add_read_cases(&campaign.cases, &tuner->machine);
     if (request->table) tm_add_lookup_case(&campaign.cases, &tuner->machine, request->table);
 

@@ -1,5 +1,7 @@
 #include "profiler/results.h"
 
+#include <stdlib.h>
+
 #include "base/memory.h"
 
 static tunemul_status record_read(const tm_case *item, tm_node *node) {
@@ -61,7 +63,7 @@ static tunemul_status record_on_device(const tm_case *item, tm_profile_device *d
     return TUNEMUL_OK;
 }
 
-tunemul_status tm_record_cases(const tm_cases *cases, tm_node *node) {
+static tunemul_status record_cases(const tm_cases *cases, tm_node *node) {
     for (size_t i = 0; i < cases->count; i++) {
         const tm_case *item = &cases->items[i];
         if (item->work.kind == TM_WORK_LOOKUP) node->model.embedding_lookup_us = item->rate;
@@ -69,6 +71,17 @@ tunemul_status tm_record_cases(const tm_cases *cases, tm_node *node) {
         else TM_TRY(record_on_device(item, &node->devices[item->device]));
     }
     return TUNEMUL_OK;
+}
+
+tunemul_status tm_complete_cases(tm_cases *cases, int64_t passes, double end, const tm_watch *watch,
+                                 tm_node *node) {
+    tunemul_status status = cases->is_incomplete
+                                ? TM_OUT_OF_MEMORY()
+                                : tm_measure_cases(cases->items, cases->count, passes, end, watch);
+    if (status == TUNEMUL_OK) status = record_cases(cases, node);
+    free(cases->items);
+    *cases = (tm_cases){0};
+    return status;
 }
 
 static tunemul_status record_part(const tm_part *part, tm_profile_part *record) {

@@ -5,7 +5,7 @@
 
 #include "base/size.h"
 
-enum { PLANNED_ROUNDS = 5, FEWEST_ROUNDS = 3, MOST_REPEATS = 512, MOST_SIZINGS = 7 };
+enum { PLANNED_ROUNDS = 5, FEWEST_ROUNDS = 3, MOST_SIZINGS = 7 };
 enum { TRIAL_BATCH = 32 };
 
 // Seconds. A turn is cut to a limit between the last two, or to a quarter of that if it is light.
@@ -15,8 +15,8 @@ static const char out_of_time[] = "the time ran out";
 
 typedef struct entry {
     tm_case *item;
-    void *job;      // NULL unless it takes turns
-    double seconds; // of its latest turn
+    void *job;            // NULL unless it takes turns
+    double seconds, cost; // of its latest turn: the work's, and with all around that
     double *rates;
     size_t rate_count;
 } entry;
@@ -51,14 +51,21 @@ static void drop(entry *entry, const char *reason) {
     release(entry);
 }
 
+static tunemul_status take_turn(entry *entry) {
+    const double start = tm_now();
+    TM_TRY(entry->item->engine->run(entry->job, &entry->seconds));
+    entry->cost = tm_now() - start;
+    return TUNEMUL_OK;
+}
+
 static tunemul_status try_size(entry *entry, bool is_first, double end) {
     tm_engine *engine = entry->item->engine;
     release(entry);
     TM_TRY(engine->prepare(engine, &entry->item->work, &entry->job));
-    TM_TRY(engine->run(entry->job, &entry->seconds));
+    TM_TRY(take_turn(entry));
     if (!is_first && !engine->compiles) return TUNEMUL_OK;
-    if (tm_now() + entry->seconds > end) return TM_FAIL(TUNEMUL_UNSUPPORTED, "%s", out_of_time);
-    return engine->run(entry->job, &entry->seconds);
+    if (tm_now() + entry->cost > end) return TM_FAIL(TUNEMUL_UNSUPPORTED, "%s", out_of_time);
+    return take_turn(entry);
 }
 
 // Where to start, since one device can be a thousand times slower than another.
@@ -71,8 +78,10 @@ static tm_work smallest_of(tm_work work) {
 }
 
 // Towards the whole batch, then the whole `n`, and then as many repeats as can be timed well.
-static bool grow(tm_work *work, const tm_work *whole, double seconds, double limit) {
-    seconds = fmax(seconds, 1e-9);
+static bool grow(const entry *entry, const tm_work *whole, double limit) {
+    tm_work *work = &entry->item->work;
+    const double seconds = fmax(entry->seconds, 1e-9);
+    const double turn = fmax(shortest_turn, entry->item->engine->shortest_turn);
     if (work->batch < whole->batch) {
         if (seconds > limit / 2) return false;
         work->batch = whole->batch;
@@ -85,9 +94,8 @@ static bool grow(tm_work *work, const tm_work *whole, double seconds, double lim
         work->n = fitting > 0.8 * (double)whole->n ? whole->n : (int64_t)fitting / step * step;
         return work->n > before;
     }
-    if (seconds > shortest_turn / 2 || work->repeats == MOST_REPEATS) return false;
-    work->repeats =
-        (int64_t)fmin(MOST_REPEATS, ceil((double)work->repeats * shortest_turn / seconds));
+    if (seconds > turn / 2 || work->repeats == TM_MOST_REPEATS) return false;
+    work->repeats = (int64_t)fmin(TM_MOST_REPEATS, ceil((double)work->repeats * turn / seconds));
     return true;
 }
 
@@ -103,8 +111,7 @@ static tunemul_status find_size(entry *entry, double limit, double end) {
             *work = whole;
             return status;
         }
-        if (sizing == MOST_SIZINGS || work->repeats < wanted ||
-            !grow(work, &whole, entry->seconds, limit))
+        if (sizing == MOST_SIZINGS || work->repeats < wanted || !grow(entry, &whole, limit))
             return TUNEMUL_OK;
     }
 }
@@ -114,8 +121,7 @@ static double round_seconds(const schedule *schedule, double optional_rounds) {
     double seconds = 0;
     for (const entry *entry = schedule->entries; entry < schedule->entries + schedule->count;
          entry++)
-        if (entry->job)
-            seconds += entry->seconds * (is_optional(entry->item) ? optional_rounds : 1);
+        if (entry->job) seconds += entry->cost * (is_optional(entry->item) ? optional_rounds : 1);
     return seconds;
 }
 
@@ -171,9 +177,9 @@ static tunemul_status play_rounds(schedule *schedule) {
             const tm_case *item = entry->item;
             if (!entry->job || (is_optional(item) && !with_optional)) continue;
             TM_TRY(tm_watch_go_on(schedule->watch));
-            if (tm_now() + entry->seconds > schedule->end) {
+            if (tm_now() + entry->cost > schedule->end) {
                 if (round > 0) return TUNEMUL_OK;
-            } else if (item->engine->run(entry->job, &entry->seconds) == TUNEMUL_OK) {
+            } else if (take_turn(entry) == TUNEMUL_OK) {
                 entry->rates[entry->rate_count++] = tm_work_rate(&item->work, entry->seconds);
             } else {
                 drop(entry, tunemul_last_error());

@@ -20,7 +20,7 @@ typedef struct tm_heads {
 } tm_heads;
 
 typedef struct tm_wishes {
-    const tm_machine *machine;
+    const tm_machine *machine; // NULL for an RPC server
     tm_wanted_type types[TM_MOST_TYPES];
     size_t type_count;
     tm_heads heads;       // the model's, or all 0

@@ -4,7 +4,7 @@
 #include "types/type.h"
 
 enum { TM_PROMPT_BATCH = 512, TM_USUAL_SIDE = 4096, TM_MOST_WORK_BYTES = 64 << 20 };
-enum { TM_EXPERTS = 8, TM_EXPERTS_USED = 2, TM_EXPERT_BATCH = 32 };
+enum { TM_EXPERTS = 8, TM_EXPERTS_USED = 2, TM_EXPERT_BATCH = 32, TM_MOST_REPEATS = 512 };
 
 typedef enum tm_work_kind {
     TM_WORK_PRODUCT,
@@ -41,11 +41,13 @@ typedef struct tm_engine {
     // Makes a job, which needs releasing whatever the status, and which `work` must outlast. It may
     // lower the repeats.
     tunemul_status (*prepare)(struct tm_engine *engine, tm_work *work, void **job);
+    // `seconds` is the work's alone. The call may take longer.
     tunemul_status (*run)(void *job, double *seconds);
     void (*release)(void *job);
     void (*close)(struct tm_engine *engine);
-    bool compiles;       // so a job's first run says nothing of its speed
-    int64_t spare_bytes; // for its jobs' own copies of weights
+    bool compiles;        // so a job's first run says nothing of its speed
+    int64_t spare_bytes;  // for its jobs' own copies of weights
+    double shortest_turn; // in seconds, if it needs longer than usual to time a run well
 } tm_engine;
 
 // How many copies of its weights a job may keep, up to one for each repeat and to `most_bytes`.
