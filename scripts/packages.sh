@@ -2,8 +2,9 @@
 # Usage: packages.sh check|install GROUP...
 #
 # Finds which system packages of these groups are missing: build, blas, opencl, remote, test, opencl-test,
-# browser, vulkan, cross, emulation and lint. `install` gets them with apt where there is one. Otherwise they are
-# listed, and only those of blas, opencl and remote may stay missing.
+# browser, vulkan, cross, emulation, lint, fuzz, deb, release-test and debootstrap. `install` gets them
+# with apt where there is one. Otherwise they are listed, and only those of blas, opencl and remote may
+# stay missing.
 set -eu
 
 action=$1
@@ -28,6 +29,15 @@ need() {
     packages="$packages $names"
     descriptions="$descriptions  $description (Debian: $names)\n"
     case $group in blas | opencl | remote) ;; *) required=yes ;; esac
+}
+
+need_clang_openmp() {
+    need libomp-dev "clang's OpenMP" sh -c 'ls /usr/lib/llvm-*/lib/clang/*/include/omp.h'
+}
+
+need_clang() {
+    need clang clang has clang
+    need_clang_openmp
 }
 
 find_missing() {
@@ -76,8 +86,25 @@ find_missing() {
         lint)
             need clang-format clang-format has clang-format
             need clang-tidy clang-tidy has clang-tidy
-            need libomp-dev "clang's OpenMP header" sh -c 'ls /usr/lib/llvm-*/lib/clang/*/include/omp.h'
+            need_clang_openmp
             ;;
+        fuzz)
+            need_clang
+            need libclang-rt-dev "clang's libFuzzer and sanitizers" \
+                sh -c 'ls "$(clang -print-runtime-dir)"/libclang_rt.fuzzer*.a'
+            ;;
+        deb)
+            need dpkg-dev "dpkg-shlibdeps, which finds a package's dependencies" has dpkg-shlibdeps
+            need file file has file
+            ;;
+        release-test)
+            need_clang
+            need g++ 'a C++ compiler' has c++
+            need git git has git
+            need abigail-tools "libabigail's abidiff" has abidiff
+            need groff-base groff has groff
+            ;;
+        debootstrap) need debootstrap debootstrap test -x /usr/sbin/debootstrap ;;
         *)
             echo "packages.sh: unknown group '$group'" >&2
             exit 2
