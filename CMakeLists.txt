@@ -1,18 +1,27 @@
 cmake_minimum_required(VERSION 3.18)
-project(tunemul VERSION 0.1.0 LANGUAGES C)
+project(tunemul VERSION 0.1.0 LANGUAGES C
+        DESCRIPTION "Tuned multiplication by quantized weights, for llama.cpp and from C")
+string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" is_top_level)
 
+option(TUNEMUL_INSTALL "Build and install all of tunemul, not only what other targets link"
+       ${is_top_level})
+option(TUNEMUL_CURL "Read remote models if libcurl is there" ON)
 option(TUNEMUL_TESTS "Build the tests, benchmarks and examples" OFF)
 option(TUNEMUL_WERROR "Treat warnings as errors" OFF)
 option(TUNEMUL_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
-if(NOT CMAKE_BUILD_TYPE AND CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
-  set(CMAKE_BUILD_TYPE Release)
+if(is_top_level)
+  if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release)
+  endif()
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+else()
+  add_compile_options($<$<CONFIG:>:-O2>) # the build type is the parent's, and it may have none
 endif()
 
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
@@ -23,43 +32,57 @@ if(TUNEMUL_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
-include(GNUInstallDirs)
-find_package(OpenMP REQUIRED)
+# Link-time optimization would hide the symbols that cmake/static.cmake makes local.
+set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
+if(NOT is_top_level OR CMAKE_C_FLAGS MATCHES -flto)
+  add_compile_options(-fno-lto)
+endif()
+
+# The way from the command to its libraries. GNUInstallDirs would also move a parent's files.
+set(installed_libraries ../lib)
+if(TUNEMUL_INSTALL)
+  include(GNUInstallDirs)
+  file(RELATIVE_PATH installed_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+endif()
+
+find_package(OpenMP REQUIRED COMPONENTS C)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(dependencies REQUIRED IMPORTED_TARGET hwloc>=2.4 jansson>=2.10)
+pkg_check_modules(tunemul_dependencies REQUIRED IMPORTED_TARGET hwloc>=2.4 jansson>=2.10)
 
 # Every C file of these folders is built, so a new type or kernel needs no line here.
-function(sources_in variable)
+function(tunemul_sources_in variable)
   list(TRANSFORM ARGN APPEND /*.c)
   file(GLOB files CONFIGURE_DEPENDS ${ARGN})
   set(${variable} ${files} PARENT_SCOPE)
 endfunction()
 
 # The core links no OpenMP runtime, since the plug-in must use its host's.
-sources_in(core_sources src/base src/types src/machine src/backends src/backends/blas
-           src/backends/cpu src/backends/cpu/generic src/tuner src/api)
+tunemul_sources_in(core_sources src/base src/types src/machine src/backends src/backends/blas
+                   src/backends/cpu src/backends/cpu/generic src/tuner src/api)
 list(FILTER core_sources EXCLUDE REGEX "/src/base/openmp\\.c$")
 add_library(tunemul_core OBJECT ${core_sources})
 target_include_directories(tunemul_core PUBLIC include src)
 target_compile_definitions(tunemul_core PRIVATE TUNEMUL_VERSION="${PROJECT_VERSION}")
 target_compile_options(tunemul_core PRIVATE -fopenmp-simd)
-target_link_libraries(tunemul_core PUBLIC PkgConfig::dependencies Threads::Threads ${CMAKE_DL_LIBS} m)
+target_link_libraries(tunemul_core PUBLIC PkgConfig::tunemul_dependencies Threads::Threads
+                      ${CMAKE_DL_LIBS} m)
 include(cmake/kernels.cmake)
 include(cmake/opencl.cmake)
 include(cmake/cuda.cmake)
 
 add_library(tunemul SHARED src/base/openmp.c ${kernel_objects})
 target_link_libraries(tunemul PRIVATE tunemul_core tunemul_engine tunemul_tools OpenMP::OpenMP_C)
-target_include_directories(tunemul INTERFACE include)
+target_include_directories(tunemul INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 set_target_properties(tunemul PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+add_library(tunemul::tunemul ALIAS tunemul)
 
-sources_in(engine_sources src/attention src/ggml)
+tunemul_sources_in(engine_sources src/attention src/ggml)
 add_library(tunemul_engine OBJECT ${engine_sources})
 target_link_libraries(tunemul_engine PUBLIC tunemul_core)
 
 # What the library has and the plug-in does not.
-sources_in(tool_sources src/model src/profiler src/planner)
+tunemul_sources_in(tool_sources src/model src/profiler src/planner)
 add_library(tunemul_tools OBJECT ${tool_sources})
 target_link_libraries(tunemul_tools PUBLIC tunemul_core)
 
@@ -67,8 +90,9 @@ target_link_libraries(tunemul_tools PUBLIC tunemul_core)
 add_library(tunemul_internal STATIC ${kernel_objects} src/base/openmp.c)
 target_link_libraries(tunemul_internal PUBLIC tunemul_core tunemul_engine tunemul_tools
                       OpenMP::OpenMP_C)
+include(cmake/static.cmake)
 
-sources_in(plugin_sources plugin)
+tunemul_sources_in(plugin_sources plugin)
 add_library(ggml-tunemul MODULE ${plugin_sources} ${kernel_objects})
 target_link_libraries(ggml-tunemul PRIVATE tunemul_core tunemul_engine)
 # It stays loaded, as ggml keeps pointers into it; and a host that also links libtunemul, of any
@@ -79,24 +103,30 @@ target_link_options(ggml-tunemul PRIVATE LINKER:-z,nodelete
 add_library(tunemul-preload MODULE plugin/preload/preload.c plugin/preload/notice.c)
 target_link_libraries(tunemul-preload PRIVATE ${CMAKE_DL_LIBS})
 
-sources_in(cli_sources cli cli/page)
+tunemul_sources_in(cli_sources cli cli/page)
 add_executable(tunemul_cli ${cli_sources})
 target_link_libraries(tunemul_cli PRIVATE tunemul_internal)
 set_target_properties(tunemul_cli PROPERTIES OUTPUT_NAME tunemul)
-file(RELATIVE_PATH installed_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 target_compile_definitions(tunemul_cli PRIVATE INSTALLED_LIBRARIES="${installed_libraries}")
 target_include_directories(tunemul_cli PRIVATE plugin/preload)
-pkg_check_modules(curl IMPORTED_TARGET libcurl>=7.85)
-if(curl_FOUND)
-  sources_in(remote_sources cli/remote)
+if(TUNEMUL_CURL)
+  pkg_check_modules(tunemul_curl IMPORTED_TARGET libcurl>=7.85)
+endif()
+if(TUNEMUL_CURL AND tunemul_curl_FOUND)
+  tunemul_sources_in(remote_sources cli/remote)
   target_sources(tunemul_cli PRIVATE ${remote_sources})
   target_compile_definitions(tunemul_cli PRIVATE CLI_HAS_CURL)
-  target_link_libraries(tunemul_cli PRIVATE PkgConfig::curl)
+  target_link_libraries(tunemul_cli PRIVATE PkgConfig::tunemul_curl)
 endif()
 
-install(TARGETS tunemul tunemul_cli ggml-tunemul tunemul-preload
-        LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
-install(FILES include/tunemul.h TYPE INCLUDE)
+if(TUNEMUL_INSTALL)
+  include(cmake/install.cmake)
+  if(is_top_level)
+    include(cmake/package.cmake)
+  endif()
+elseif(NOT is_top_level)
+  set_property(DIRECTORY PROPERTY EXCLUDE_FROM_ALL ON)
+endif()
 
 if(TUNEMUL_TESTS)
   enable_testing()

@@ -27,21 +27,22 @@ if(NOT TUNEMUL_HAS_CUDA)
   return()
 endif()
 
-sources_in(cuda_sources src/backends/cuda)
+tunemul_sources_in(cuda_sources src/backends/cuda)
 list(REMOVE_ITEM cuda_sources ${cuda_folder}/absent.c)
 target_sources(tunemul_core PRIVATE ${cuda_sources})
 target_include_directories(tunemul_core SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
-file(RELATIVE_PATH module_folder ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_source_files_properties(${cuda_folder}/module.c PROPERTIES COMPILE_DEFINITIONS
-                            INSTALLED_LIBRARIES="${module_folder}")
+                            INSTALLED_LIBRARIES="${installed_libraries}")
 
 set(cuda_image ${PROJECT_BINARY_DIR}/kernels.fatbin)
 if(TUNEMUL_SANITIZE)
   # Sanitizers see nothing of a GPU, and the simulated one brings its own kernels.
   file(CONFIGURE OUTPUT ${cuda_image} CONTENT "no device code")
 else()
+  set(nvcc_flags --threads=0) # the GPU families side by side: this is the build's longest step
   if(TUNEMUL_WERROR)
-    set(nvcc_flags -Werror=all-warnings -Xptxas=--warn-on-spills,--warn-on-local-memory-usage)
+    list(APPEND nvcc_flags -Werror=all-warnings
+         -Xptxas=--warn-on-spills,--warn-on-local-memory-usage)
   endif()
   file(GLOB cuda_kernels CONFIGURE_DEPENDS ${cuda_folder}/kernels/* ${PROJECT_SOURCE_DIR}/src/types/*.h)
   add_custom_command(OUTPUT ${cuda_image} VERBATIM
@@ -54,12 +55,11 @@ add_library(tunemul-cuda MODULE ${cuda_folder}/kernels/image.c ${cuda_image})
 target_include_directories(tunemul-cuda PRIVATE include src)
 target_compile_definitions(tunemul-cuda PRIVATE TM_CUDA_IMAGE="${cuda_image}")
 set_source_files_properties(${cuda_folder}/kernels/image.c PROPERTIES OBJECT_DEPENDS ${cuda_image})
-install(TARGETS tunemul-cuda LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 
 # Users build it with bench/cuda/build.sh, as a test does. This puts it before the compiler's
 # warnings and the linter.
 if(TUNEMUL_TESTS)
-  sources_in(cuda_check_sources bench/cuda)
+  tunemul_sources_in(cuda_check_sources bench/cuda)
   add_library(cuda_check OBJECT ${cuda_check_sources})
   target_include_directories(cuda_check PRIVATE include src)
   target_include_directories(cuda_check SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})

@@ -54,7 +54,7 @@ function(add_kernels name set)
   elseif("floats" IN_LIST ${set}_kernels)
     list(APPEND folders ${PROJECT_SOURCE_DIR}/src/attention/vector)
   endif()
-  sources_in(sources ${PROJECT_SOURCE_DIR}/src/backends/cpu/vector ${folders})
+  tunemul_sources_in(sources ${PROJECT_SOURCE_DIR}/src/backends/cpu/vector ${folders})
   add_library(${name} OBJECT ${sources})
   string(TOUPPER ${set} upper)
   target_compile_definitions(${name} PRIVATE TM_TARGET=${set} TM_TARGET_ISA=TM_ISA_${upper}
@@ -68,6 +68,10 @@ foreach(set ${instruction_sets})
   # They are unrolled by hand, so -O3 would only double the time that they take to compile, and -Og
   # cannot inline them.
   target_compile_options(tunemul_${set} PRIVATE ${${set}_flags} -O2)
+  # Parsing the intrinsics takes longer than many a kernel. ccache would miss on a precompiled header.
+  if(avx2 IN_LIST instruction_sets AND NOT CMAKE_C_COMPILER_LAUNCHER)
+    target_precompile_headers(tunemul_${set} PRIVATE <immintrin.h>)
+  endif()
   list(APPEND kernel_objects $<TARGET_OBJECTS:tunemul_${set}>)
   if(TUNEMUL_SANITIZE OR TUNEMUL_ROLLED)
     # Unrolled, the checked kernels take minutes to compile.
