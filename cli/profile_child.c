@@ -85,7 +85,9 @@ static tunemul_status listen_to(int pipe, const char *endpoint, double budget, F
                            "busy, since a server takes one client at a time",
                            FIRST_PATIENCE);
         } else if (has_answered(text) && ++waits > later_patience * WAITS_A_SECOND) {
-            return TM_FAIL(TUNEMUL_IO, "it stopped answering for %d s while it was measured",
+            return TM_FAIL(TUNEMUL_IO,
+                           "it stopped answering for %d s while it was measured. If a GPU was "
+                           "compiling, try again, or a larger --budget",
                            later_patience);
         }
     }

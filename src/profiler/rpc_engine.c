@@ -93,7 +93,7 @@ static tunemul_status time_graphs(const rpc_job *job, int64_t count, double *sec
     // What is much shorter than the latency is lost in its jitter, and must not pass for nothing.
     const double elapsed = tm_now() - start;
     *seconds = fmax(elapsed - owner->device.latency_seconds, elapsed / 10);
-    return TUNEMUL_OK;
+    return tm_watch_go_on(owner->device.watch);
 }
 
 // As often as fills a turn. Weights that a cache could hold would make it shorter, so that the

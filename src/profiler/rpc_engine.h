@@ -2,11 +2,12 @@
 #pragma once
 
 #include "ggml/rpc.h"
-#include "profiler/profile.h"
+#include "profiler/watch.h"
 #include "profiler/work.h"
 
 typedef struct tm_remote_device {
-    const tm_ggml_rpc *rpc; // it must outlast the engine
+    const tm_ggml_rpc *rpc; // these two must outlast the engine
+    const tm_watch *watch;  // it hears of each answer, so that its silence is the server's
     gg_device *handle;
     bool is_cpu;
     int64_t free_bytes;

@@ -74,11 +74,13 @@ static tunemul_status measure_device(const visit *visit, size_t index) {
     double shares = 0;
     for (size_t i = index; i < node->device_count; i++) shares += runs_layers(&node->devices[i]);
     const double now = tm_now(), end = now + (visit->watch.end - now) / shares;
-    const tm_remote_device remote = {
-        visit->rpc, visit->rpc->backend_reg_dev_get(visit->server, index),
-        strcmp(device->kind, TM_KIND_CPU) == 0,
-        device->free_bytes == TM_UNKNOWN ? TM_ASSUMED_BYTES : device->free_bytes,
-        1e-6 * node->links->latency_us.median};
+    const tm_remote_device remote = {visit->rpc,
+                                     &visit->watch,
+                                     visit->rpc->backend_reg_dev_get(visit->server, index),
+                                     strcmp(device->kind, TM_KIND_CPU) == 0,
+                                     device->free_bytes == TM_UNKNOWN ? TM_ASSUMED_BYTES
+                                                                      : device->free_bytes,
+                                     1e-6 * node->links->latency_us.median};
     tm_cases cases = {0};
     tm_add_device_cases(&cases, &visit->wishes, node, index);
     tm_engine *engine = NULL;
