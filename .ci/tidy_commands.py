@@ -38,6 +38,8 @@ def choose(file: str, commands: list[Command]) -> list[Command]:
 def for_clang(command: Command) -> Command:
     """Without what only GCC understands: its precompiled header, and flags for its own passes."""
     text = re.sub(r"-include \S+/cmake_pch\.h", "-include immintrin.h", command["command"])
+    if instruction_set(command):
+        text += " -D__SCE__"  # immintrin.h then has only the enabled sets, for far less to search
     return {**command, "command": re.sub(r" -fno-(schedule|tree)-\S+", "", text)}
 
 
