@@ -18,8 +18,13 @@ set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXE
 
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
-set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON) # which also has the package run ldconfig
-set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
+# CPack's own shlibs file comes with a warning for each plug-in.
+set(control ${PROJECT_BINARY_DIR}/CMakeFiles/debian)
+get_target_property(soversion tunemul SOVERSION)
+file(WRITE ${control}/shlibs "libtunemul ${soversion} tunemul (>= ${PROJECT_VERSION})\n")
+file(WRITE ${control}/triggers "activate-noawait ldconfig\n")
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${control}/shlibs ${control}/triggers)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 if(CMAKE_CROSSCOMPILING)
   # dpkg-shlibdeps knows only this machine's libraries.
   string(REPLACE aarch64 arm64 architecture ${CMAKE_SYSTEM_PROCESSOR})
