@@ -30,7 +30,7 @@ static tunemul_status add_endpoint(const char *text, int length, cli_servers *se
         if (strcasecmp(servers->endpoints[i], endpoint) == 0) return TUNEMUL_OK;
     if (servers->count == CLI_MAX_ITEMS)
         return TM_FAIL(TUNEMUL_INVALID, "--rpc takes at most %d servers", CLI_MAX_ITEMS);
-    TM_SET_TEXT(servers->endpoints[servers->count++], endpoint);
+    memcpy(servers->endpoints[servers->count++], endpoint, sizeof endpoint);
     return TUNEMUL_OK;
 }
 

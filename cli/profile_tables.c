@@ -95,8 +95,9 @@ static void put_backends(cli_sheet *sheet, const tm_node *node) {
     for (size_t i = 0; i < node->backend_count; i++) {
         const tm_profile_backend *backend = &node->backends[i];
         cli_at(sheet, "Can use %s", backend->name);
+        const char *word = strcmp(backend->reason, TM_NOT_SOUGHT) == 0 ? "unknown" : "no";
         if (backend->available) cli_put_text(sheet, "yes");
-        else if (!cli_put_absent(sheet, "no", backend->reason)) cli_put_text(sheet, "no");
+        else if (!cli_put_absent(sheet, word, backend->reason)) cli_put_text(sheet, word);
     }
 }
 

@@ -244,3 +244,10 @@ def test_a_table_that_cannot_be_read_is_missing(tunemul, table, reason):
     (tunemul.folder / "odd.gguf").write_bytes(raw_file(tensors=[table], data_bytes=128))
     model = node_of(tunemul, "profile", "odd.gguf", "--probe", "model", *BRIEFLY)["model"]
     assert missing(model, reason, "embedding_lookup_us")
+
+
+def test_a_backend_that_was_left_out_is_not_called_absent(tunemul):
+    only_cpu = ("--probe", "devices", "--backend", "cpu", "--type", "f32", "--budget", "0.01")
+    lines = [line.split() for line in tunemul("profile", *only_cpu).stdout.splitlines()]
+    answers = {line[2]: line[3] for line in lines if line[:2] == ["Can", "use"]}
+    assert [answers[name] for name in ("opencl", "cuda", "metal")] == ["unknown", "unknown", "no"]

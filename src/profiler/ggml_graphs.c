@@ -53,7 +53,7 @@ int tm_graph_weight_count(const tm_work *work) {
 }
 
 int64_t tm_graph_weight_bytes(const tm_work *work) {
-    return tm_work_bytes(work) / tm_graph_weight_count(work);
+    return tm_work_bytes(work) / tm_max(tm_graph_weight_count(work), 1);
 }
 
 // What ggml_permute gives of rows in which a token's heads follow each other, without being a view.
@@ -153,7 +153,7 @@ tunemul_status tm_graph_build(tm_graph_builder *builder, const tm_work *work,
     *graph = ggml->new_graph_custom(builder->context, (size_t)tensors, false);
     for (int64_t i = 0; i < repeats; i++) {
         const int64_t first = i * tm_graph_weight_count(work);
-        tm_graph_add_repeat(builder, work, weight_count ? &weights[first % weight_count] : NULL);
+        tm_graph_add_repeat(builder, work, weight_count ? &weights[first % weight_count] : weights);
         ggml->build_forward_expand(*graph, builder->last);
     }
     return TUNEMUL_OK;

@@ -126,7 +126,8 @@ static void ask_own(const tm_inventory *inventory, tm_profile_backend *backend) 
     for (const tm_backend_state *state = states; state < states + TM_BACKEND_COUNT; state++) {
         if (strcmp(state->name, backend->name) != 0) continue;
         backend->available = state->available;
-        snprintf(backend->reason, sizeof backend->reason, "%.200s%s", state->detail,
+        snprintf(backend->reason, sizeof backend->reason, "%.200s%s",
+                 state->asleep ? TM_NOT_SOUGHT : state->detail,
                  waits_to_be_asked(inventory, state) ? "; a CPU, so measured only on request" : "");
     }
 }
@@ -135,6 +136,8 @@ static void ask_own(const tm_inventory *inventory, tm_profile_backend *backend) 
 static void ask_own_gpu_blas(const tm_inventory *inventory, tm_profile_backend *backend) {
     const tm_strategies *list = &inventory->context->tuner.strategies;
     TM_SET_TEXT(backend->reason, "no GPU with a BLAS library was found");
+    for (int i = TM_FIRST_DEVICE; i < TM_BACKEND_COUNT; i++)
+        if (inventory->context->backends[i].asleep) TM_SET_TEXT(backend->reason, TM_NOT_SOUGHT);
     for (size_t i = 0; i < list->count && !backend->available; i++) {
         const tm_strategy *strategy = list->items[i];
         backend->available = strategy->device && !strategy->device->is_cpu &&

@@ -5,7 +5,6 @@
 #include <strings.h>
 
 #include "base/statistics.h"
-#include "types/type.h"
 
 const tm_profile_device *tm_node_device(const tm_node *node, const char *source, const char *kind) {
     for (size_t i = 0; i < node->device_count; i++)
@@ -13,12 +12,6 @@ const tm_profile_device *tm_node_device(const tm_node *node, const char *source,
             strcasecmp(node->devices[i].kind, kind) == 0)
             return &node->devices[i];
     return NULL;
-}
-
-bool tm_device_rate_is(const tm_device_rate *rate, const char *operation, tunemul_type type) {
-    char label[TM_NAME_BYTES];
-    return strcasecmp(rate->operation, operation) == 0 &&
-           strcasecmp(rate->type, tm_type_label(type, label)) == 0;
 }
 
 void tm_set_text(char *text, size_t size, const char *given) {

@@ -67,6 +67,9 @@ typedef struct tm_profile_disk {
     tm_rate sequential_read_gbps, sequential_write_gbps, random_read_gbps, random_write_gbps;
 } tm_profile_disk;
 
+// The reason of a backend that may or may not be there.
+#define TM_NOT_SOUGHT "it was not looked for, since other backends were chosen"
+
 typedef struct tm_profile_backend {
     char name[TM_NAME_BYTES];
     bool available;
@@ -175,9 +178,6 @@ static inline bool tm_node_knows_available(const tm_node *node) {
 
 // NULL if the node has no such device.
 const tm_profile_device *tm_node_device(const tm_node *node, const char *source, const char *kind);
-
-// Whether the rate is of this operation on this type. It may yet be missing.
-bool tm_device_rate_is(const tm_device_rate *rate, const char *operation, tunemul_type type);
 
 // Cuts the text between characters if it is too long.
 void tm_set_text(char *text, size_t size, const char *given);

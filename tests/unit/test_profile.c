@@ -24,7 +24,9 @@ static void a_released_profile_reads_the_same(void **state) {
     const tm_profile_device *device = tm_node_device(node, TM_SOURCE_GGML, TM_KIND_CPU);
     REQUIRE(device && device->rate_count > 4);
     const tm_device_rate *rate = &device->rates[4];
-    REQUIRE(tm_device_rate_is(rate, TM_OPERATION_EXPERTS, TUNEMUL_Q4_K) && rate->repacked);
+    assert_string_equal(rate->operation, TM_OPERATION_EXPERTS);
+    assert_string_equal(rate->type, "q4_K");
+    REQUIRE(rate->repacked);
     ASSERT_NEAR(rate->gflops.median, 136, 1);
 
     char *again = serialized(profile);
