@@ -12,7 +12,8 @@
 
 #define COMMANDS(ROW)                                                                              \
     ROW(inspect)                                                                                   \
-    ROW(devices) ROW(tune) ROW(show) ROW(bench) ROW(run) ROW(profile) ROW(predict) ROW(report)
+    ROW(devices)                                                                                   \
+    ROW(tune) ROW(show) ROW(bench) ROW(run) ROW(profile) ROW(predict) ROW(plan) ROW(report)
 
 #define DECLARE(name) extern const cli_command cli_##name##_command;
 #define ADDRESS(name) &cli_##name##_command,

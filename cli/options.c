@@ -52,6 +52,10 @@ static const known_option known_options[] = {
     {CLI_TAKES_REQUEST, 0, "cache-type-v", "T", "or -ctv: the values' type (default f16)"},
     {CLI_TAKES_OFFLOAD, 0, "n-gpu-layers", "N", "or -ngl: layers on the GPU (default: what fits)"},
     {CLI_TAKES_OFFLOAD, 0, "n-cpu-moe", "N", "or -ncmoe: layers whose experts stay on the CPU"},
+    {CLI_TAKES_PLAN, 0, "memory", "NAME=SIZE", "what a machine, or NAME/DEVICE, has free"},
+    {CLI_TAKES_PLAN, 0, "link", "[NAME=]LINK", "speed and round trip (default 1Gbit:0.5ms)"},
+    {CLI_TAKES_PLAN, 0, "address", "NAME=IP", "where a server listens (default: behind SSH)"},
+    {CLI_TAKES_PLAN, 0, "optimize", "PHASE", "generation (the default) or prompt"},
     {CLI_TAKES_THREADS, 't', "threads", "N", "the most threads to use"},
     {CLI_TAKES_STORE, 0, "store", "FILE", "the store (default ~/.cache/tunemul/store.json)"},
     {CLI_TAKES_FORMAT, 'o', "output", "FORMAT", "table (the default), md, csv or json"},
@@ -89,6 +93,7 @@ static tunemul_status set_value(const known_option *option, const char *text,
     switch (option->flag) {
     case CLI_TAKES_REQUEST:
     case CLI_TAKES_OFFLOAD: return cli_set_request(option->name, text, &options->request);
+    case CLI_TAKES_PLAN: return cli_set_plan_option(option->name, text, &options->plan);
     case CLI_TAKES_PROFILE: options->profile = text; break;
     case CLI_TAKES_TYPE: return cli_add_types(text, options);
     case CLI_TAKES_SHAPE: return cli_add_sides(text, options);
@@ -129,7 +134,7 @@ static tunemul_status set_option(const known_option *option, const char *text,
 static tunemul_status set_operand(const char *word, unsigned accepts, cli_options *options) {
     if (!(accepts & CLI_TAKES_MODEL))
         return TM_FAIL(TUNEMUL_INVALID, "unexpected argument '%s'", word);
-    if (accepts & CLI_TAKES_LOAD) {
+    if (accepts & (CLI_TAKES_LOAD | CLI_TAKES_FILES)) {
         if (options->operand_count == CLI_MAX_ITEMS)
             return TM_FAIL(TUNEMUL_INVALID, "there are more than %d files", CLI_MAX_ITEMS);
         options->operands[options->operand_count++] = word;

@@ -30,7 +30,9 @@ typedef enum cli_accepts {
     CLI_TAKES_PROFILE = 1 << 23,
     CLI_TAKES_REQUEST = 1 << 24, // llama.cpp's flags for lengths and the cache
     CLI_TAKES_OFFLOAD = 1 << 25, // and those for a GPU
-    CLI_TAKES_RPC = 1 << 26
+    CLI_TAKES_RPC = 1 << 26,
+    CLI_TAKES_FILES = 1 << 27, // any number of operands after the model
+    CLI_TAKES_PLAN = 1 << 28
 } cli_accepts;
 
 enum { CLI_MAX_ITEMS = 256 };
@@ -38,6 +40,14 @@ enum { CLI_MAX_ITEMS = 256 };
 typedef struct cli_sides {
     int64_t n, k;
 } cli_sides;
+
+enum { CLI_LIST_BYTES = 1 << 14 };
+
+// Lists of NAME=VALUE, which can be read only beside the profiles.
+typedef struct cli_plan_options {
+    char memory[CLI_LIST_BYTES], links[CLI_LIST_BYTES], addresses[CLI_LIST_BYTES];
+    bool for_prompt;
+} cli_plan_options;
 
 // What was not given is zero. Lists keep their order and lose their repeats; an option that is
 // given again adds to its list.
@@ -56,8 +66,9 @@ typedef struct cli_options {
     const char *store;
     const char *profile;
     tunemul_predict_options request; // with llama-bench's defaults, but without -t
+    cli_plan_options plan;
     cli_format format;
-    const char *operands[CLI_MAX_ITEMS]; // of a command that takes --load; `model` is the first
+    const char *operands[CLI_MAX_ITEMS]; // of a command that takes several; `model` is the first
     size_t operand_count;
     const char *servers[CLI_MAX_ITEMS]; // each value of --rpc, as it was typed
     size_t server_count;

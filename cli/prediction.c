@@ -3,7 +3,7 @@
 #include "message.h"
 #include "planner/predict.h"
 
-// Both predictions give most warnings.
+// Two predictions, or two devices, may give the same warning.
 static void note_warning(void *warnings, const char *message) {
     json_t *text = cli_string(message);
     for (size_t i = 0; i < json_array_size(warnings); i++) {
@@ -15,7 +15,15 @@ static void note_warning(void *warnings, const char *message) {
     cli_say("warning: %s", message);
 }
 
-static json_t *speed(double tokens_a_second) {
+tunemul_predict_options cli_noting_request(const cli_options *options) {
+    tunemul_predict_options request = options->request;
+    request.threads = options->threads;
+    request.warning = note_warning;
+    request.user = json_array();
+    return request;
+}
+
+json_t *cli_speed(double tokens_a_second) {
     return tokens_a_second > 0 ? cli_number(tokens_a_second) : json_null();
 }
 
@@ -30,8 +38,8 @@ static json_t *describe(const tunemul_prediction *prediction,
                         const tunemul_predict_options *request) {
     // clang-format off
     return json_pack("{so so s{ss? ss?} sI sI sI sb sb sI sI}",
-        "prompt_tps", speed(prediction->prompt_tps),
-        "generation_tps", speed(prediction->generation_tps),
+        "prompt_tps", cli_speed(prediction->prompt_tps),
+        "generation_tps", cli_speed(prediction->generation_tps),
         "bound",
             "prompt", bound_name(prediction->prompt_bound, request->prompt),
             "generation", bound_name(prediction->generation_bound, request->generated),
@@ -64,10 +72,7 @@ static json_t *describe_request(const tm_node *node, const char *model,
 
 tunemul_status cli_predict(const tm_node *node, const tm_model *model, const cli_options *options,
                            json_t **document) {
-    tunemul_predict_options request = options->request;
-    request.threads = options->threads;
-    request.warning = note_warning;
-    request.user = json_array();
+    tunemul_predict_options request = cli_noting_request(options);
     tunemul_prediction ours, stock;
     const tunemul_status status = tm_predict(node, model, &request, &ours);
     if (status == TUNEMUL_OK) {

@@ -55,15 +55,26 @@ static tunemul_status check_request(const cli_options *options, const tm_model *
     return status;
 }
 
+tunemul_status cli_check_lengths(const cli_options *options) {
+    if (options->request.prompt > 0 || options->request.generated > 0) return TUNEMUL_OK;
+    return TM_FAIL(TUNEMUL_INVALID, "with -p 0 and -n 0 there is nothing to predict");
+}
+
+tunemul_status cli_open_model(const char *name, const char *advice, tm_model *model) {
+    const tunemul_status status = tm_model_open(name, model);
+    if (status == TUNEMUL_OK || !tm_ends_with(name, ".json")) return status;
+    return TM_FAIL(status, "%s; %s", tunemul_last_error(), advice);
+}
+
 tunemul_status cli_open_subject(const cli_options *options, bool whole, cli_subject *subject) {
     const tm_model *model = NULL;
-    if (options->request.prompt == 0 && options->request.generated == 0)
-        return TM_FAIL(TUNEMUL_INVALID, "with -p 0 and -n 0 there is nothing to predict");
+    TM_TRY(cli_check_lengths(options));
     if (options->profile && (options->peer_folder || options->passes))
         return TM_FAIL(TUNEMUL_INVALID, "--ggml and --passes are for measuring: give them to "
                                         "'tunemul profile', or drop --profile");
     if (options->model) {
-        TM_TRY(tm_model_open(options->model, &subject->model));
+        TM_TRY(cli_open_model(options->model, "a saved profile goes after --profile",
+                              &subject->model));
         model = &subject->model;
         const tunemul_status checked = check_request(options, model);
         // A whole profile is of use even with a model that cannot be predicted.

@@ -10,6 +10,11 @@ typedef struct cli_subject {
     tunemul_profile *profile;
 } cli_subject;
 
+tunemul_status cli_check_lengths(const cli_options *options);
+
+// As tm_model_open, with advice for a name that looks like a profile's.
+tunemul_status cli_open_model(const char *name, const char *advice, tm_model *model);
+
 // A fresh profile has only what predicting needs, unless it is to be `whole`. The subject starts as
 // zeros, and needs closing whatever the status.
 tunemul_status cli_open_subject(const cli_options *options, bool whole, cli_subject *subject);

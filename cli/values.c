@@ -121,3 +121,18 @@ tunemul_status cli_add_probes(const char *list, int64_t *probes) {
     }
     return TUNEMUL_OK;
 }
+
+tunemul_status cli_set_plan_option(const char *name, const char *text, cli_plan_options *plan) {
+    if (strcmp(name, "optimize") == 0) {
+        plan->for_prompt = strcasecmp(text, "prompt") == 0;
+        if (plan->for_prompt || strcasecmp(text, "generation") == 0) return TUNEMUL_OK;
+        return TM_FAIL(TUNEMUL_INVALID, "unknown phase '%s'; use generation or prompt", text);
+    }
+    char *list = strcmp(name, "memory") == 0 ? plan->memory
+                 : strcmp(name, "link") == 0 ? plan->links
+                                             : plan->addresses;
+    if (strlen(list) + strlen(", ") + strlen(text) >= CLI_LIST_BYTES)
+        return TM_FAIL(TUNEMUL_INVALID, "the list is longer than %d bytes", CLI_LIST_BYTES);
+    tm_append_item(list, CLI_LIST_BYTES, text);
+    return TUNEMUL_OK;
+}

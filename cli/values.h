@@ -11,6 +11,9 @@ tunemul_status cli_parse_seconds(const char *text, double *seconds);
 tunemul_status cli_parse_format(const char *text, cli_format *format);
 tunemul_status cli_add_probes(const char *list, int64_t *probes);
 
+// `name` is the option's long one.
+tunemul_status cli_set_plan_option(const char *name, const char *text, cli_plan_options *plan);
+
 // Also takes the names of types that cannot be multiplied.
 tunemul_status cli_add_types(const char *list, cli_options *options);
 tunemul_status cli_add_sides(const char *list, cli_options *options);

@@ -389,6 +389,44 @@ TUNEMUL_API tunemul_status tunemul_predict(const tunemul_profile *profile, const
                                            const tunemul_predict_options *options,
                                            tunemul_prediction *prediction);
 
+// ---- Plans ----
+
+typedef struct tunemul_plan_options {
+    size_t struct_size;
+    // NULL for the usual. Its `threads` are the head's, and a `context` of 0 is at least 4096, or
+    // all that the model was trained on. Its layers and `without_plugin` stay 0.
+    const tunemul_predict_options *request;
+    bool for_prompt;    // shorten the prompt's time, in place of a token's
+    const char *memory; // as --memory, such as "laptop=6GiB,desktop/CUDA0=7GiB"; or NULL
+    const char *links;  // as --link, such as "2.5Gbit,laptop=200Mbit:4ms"; or NULL
+} tunemul_plan_options;
+
+// The library allocates these two, and may add fields at their ends.
+typedef struct tunemul_share {
+    const char *machine, *device; // as the profile has them, and living as long
+    int64_t first_layer, layers;
+    bool has_output;
+    int64_t memory_bytes;
+} tunemul_share;
+
+typedef struct tunemul_split {
+    size_t share_count;                 // 0 if nothing fits
+    const tunemul_share *const *shares; // in the order of their layers, the head's CPU first
+    int64_t cpu_expert_layers;          // as --n-cpu-moe
+    double prompt_tps, generation_tps;  // 0 for no tokens, or if nothing fits
+    int64_t context;
+    int64_t missing_bytes;   // that the head lacks, at the least, to do without paging
+    int64_t fitting_context; // if it lacks any, the longest that would fit; 0 for none
+    bool rough;              // a warning says what had to be guessed
+} tunemul_split;
+
+// Finds the layers for each device of the profiles' machines that make llama.cpp fastest. The first
+// machine is the head, and the others are RPC servers. The split is released with free(). `options`
+// may be NULL.
+TUNEMUL_API tunemul_status tunemul_plan(const tunemul_profile *const *profiles, size_t count,
+                                        const char *model, const tunemul_plan_options *options,
+                                        tunemul_split **split);
+
 #ifdef __cplusplus
 }
 #endif

@@ -41,16 +41,24 @@ def gpu(free_bytes=24 * GIB, kind="gpu", source="ggml"):
     return device(source, kind, 400, 20000, free_bytes=free_bytes, upload_gbps=10)
 
 
-def write_profile(path, *devices, available_bytes=64 * GIB, disk_gbps=2):
-    node = {
-        "name": "imaginary",
+def machine(name, *devices, available_bytes=64 * GIB, disk_gbps=2, **more):
+    return {
+        "name": name,
         "threads": 8,
         "memory": {"available_bytes": available_bytes, "read_gbps": 25},
         "disk": {"sequential_read_gbps": disk_gbps},
         "devices": devices or [device()],
+        **more,
     }
-    path.write_text(json.dumps({"version": 1, "nodes": [node]}))
+
+
+def write_nodes(path, *nodes):
+    path.write_text(json.dumps({"version": 1, "nodes": nodes}))
     return path
+
+
+def write_profile(path, *devices, **more):
+    return write_nodes(path, machine("imaginary", *devices, **more))
 
 
 def value_pair(key, value):

@@ -38,7 +38,8 @@ static double mean_keys(const tm_layer *layer, tm_phase phase) {
 }
 
 static const tm_engine *computing(const tm_place *place, const tm_engine *holder, int64_t tokens) {
-    return place->helper && tokens >= SMALLEST_LENT_BATCH ? place->helper : holder;
+    const bool lent = place->helper && tm_is_cpu(holder) && tokens >= SMALLEST_LENT_BATCH;
+    return lent ? place->helper : holder;
 }
 
 static tm_cost upload_cost(const tm_engine *to, const tm_engine *from, double bytes) {

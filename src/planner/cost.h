@@ -6,7 +6,8 @@
 typedef struct tm_place {
     const tm_engine *engine;  // holds the layer and its cache
     const tm_engine *experts; // holds its experts: the same, or the CPU
-    // A GPU that llama.cpp lends large batches to, with the weights that it lacks; or NULL.
+    // A GPU that llama.cpp lends the CPU's large batches to, with the weights that it lacks; or
+    // NULL.
     const tm_engine *helper;
 } tm_place;
 

@@ -7,15 +7,18 @@
 
 // Seconds, by what they are spent on.
 typedef struct tm_cost {
-    double compute, memory, disk;
+    double compute, memory, disk, link;
 } tm_cost;
 
-static inline double tm_cost_total(tm_cost cost) { return cost.compute + cost.memory + cost.disk; }
+static inline double tm_cost_total(tm_cost cost) {
+    return cost.compute + cost.memory + cost.disk + cost.link;
+}
 
 static inline void tm_cost_add(tm_cost *sum, tm_cost cost, double times) {
     sum->compute += times * cost.compute;
     sum->memory += times * cost.memory;
     sum->disk += times * cost.disk;
+    sum->link += times * cost.link;
 }
 
 typedef struct tm_engine {
@@ -23,6 +26,7 @@ typedef struct tm_engine {
     tm_rates plugin; // ours, which come first
     tm_rates blas;   // takes large batches before the host
     bool may_repack; // not beside a GPU, whose memory for the host llama.cpp tries first
+    bool is_remote;  // behind an RPC server, which is sent its weights and maps no file
     // These two are for a batch of 1, and for larger ones.
     int64_t threads[2]; // 0 on a GPU
     double gain[2];     // over the rates, from those threads

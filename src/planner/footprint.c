@@ -1,8 +1,5 @@
 #include "planner/footprint.h"
 
-#include <math.h>
-#include <string.h>
-
 #include "base/size.h"
 #include "model/shapes.h"
 #include "types/type.h"
@@ -10,7 +7,7 @@
 // Measured on build 9222: its code and graphs, the plug-in's code and workspaces, and each token or
 // merge of a vocabulary.
 enum { PROGRAM_BYTES = 13 << 20, PLUGIN_BYTES = 5 << 20, VOCABULARY_ENTRY_BYTES = 170 };
-enum { CACHE_STEP = 256, MASK_BYTES = sizeof(float) + sizeof(tm_half) };
+enum { MASK_BYTES = sizeof(float) + sizeof(tm_half) };
 
 int64_t tm_footprint_total(const tm_footprint *footprint) {
     return tm_add(tm_add(footprint->weights, footprint->repacked),
@@ -29,7 +26,7 @@ int64_t tm_token_cache_bytes(const tm_request *request, const tm_layer *layer) {
 // A window's cache has room for one batch more.
 static int64_t cells_of(const tm_layer *layer, int64_t context) {
     const int64_t wanted = layer->window ? layer->window + TM_USUAL_BATCH : context;
-    return tm_round_up(tm_min(wanted, context), CACHE_STEP);
+    return tm_round_up(tm_min(wanted, context), TM_CONTEXT_STEP);
 }
 
 static void add_to(int64_t *sum, int64_t bytes) { *sum = tm_add(*sum, bytes); }
@@ -42,7 +39,8 @@ void tm_footprint_add_layer(tm_footprint *footprint, const tm_request *request, 
         const tm_weight *weight = &part->weights[i];
         const int64_t bytes = weight->tensor->bytes;
         if (tm_is_expert_weight(weight) != experts) continue;
-        if (!weight->tied || !tm_is_cpu(engine)) add_to(&footprint->weights, bytes);
+        if (!weight->tied || !tm_is_cpu(engine) || engine->is_remote)
+            add_to(&footprint->weights, bytes);
         add_to(experts ? &footprint->experts : &footprint->dense, bytes);
         if (tm_engine_repacks(engine, weight)) add_to(&footprint->repacked, bytes);
     }
@@ -51,25 +49,7 @@ void tm_footprint_add_layer(tm_footprint *footprint, const tm_request *request, 
                tm_mul(cells_of(layer, request->context), tm_token_cache_bytes(request, layer)));
 }
 
-// The most values that are alive at once for a token: the feed-forward network's two inner products
-// and its activation or, for experts, what each of them gives; beside the layer's input and norm.
-static int64_t widest_activations(const tm_request *request) {
-    int64_t widest = 0;
-    for (int64_t index = 0; index < request->parts.layer_count; index++) {
-        const tm_part *part = &request->parts.layers[index];
-        for (size_t i = 0; i < part->weight_count; i++) {
-            const tm_weight *weight = &part->weights[i];
-            const int64_t *sides = weight->tensor->sides;
-            if (!strstr(weight->tensor->name, ".ffn_down")) continue;
-            const int64_t each = tm_max(tm_mul(3, sides[0]), tm_add(sides[0], sides[1]));
-            widest = tm_max(widest, tm_mul(weight->used, each));
-        }
-    }
-    return tm_add(widest, tm_mul(4, request->width));
-}
-
-// One for the layers with a window, and one for the others.
-static int64_t mask_cells(const tm_request *request, int64_t context) {
+int64_t tm_mask_cells(const tm_request *request, int64_t context) {
     int64_t cells[2] = {0};
     for (int64_t i = 0; i < request->parts.layer_count; i++) {
         const tm_layer *layer = &request->layers[i];
@@ -79,7 +59,7 @@ static int64_t mask_cells(const tm_request *request, int64_t context) {
 }
 
 static int64_t activation_bytes(const tm_request *request) {
-    return tm_mul(sizeof(float), widest_activations(request));
+    return tm_mul(sizeof(float), request->widest);
 }
 
 static int64_t program_bytes(const tm_request *request) {
@@ -92,7 +72,7 @@ tm_footprint tm_host_footprint(const tm_request *request, const tm_engine *cpu, 
     const tm_phase *prompt = &request->prompt;
     const int64_t batch = tm_clamp(tm_max(prompt->depth, prompt->tokens), 1, prompt->batch);
     const int64_t filled = prompt->depth + tm_max(prompt->tokens, request->generation.tokens);
-    const int64_t mask = mask_cells(request, filled);
+    const int64_t mask = tm_mask_cells(request, tm_min(filled, request->context));
     const int64_t each_token = computes ? tm_add(activation_bytes(request), mask * MASK_BYTES)
                                         : tm_mul(sizeof(float), tm_add(request->width, mask));
     tm_footprint footprint = {.buffers = program_bytes(request)};
@@ -103,12 +83,15 @@ tm_footprint tm_host_footprint(const tm_request *request, const tm_engine *cpu, 
     return footprint;
 }
 
-tm_footprint tm_gpu_footprint(const tm_request *request, bool has_output) {
+tm_footprint tm_device_footprint(const tm_request *request, const tm_engine *engine,
+                                 bool has_output) {
     const int64_t in_layers =
-        tm_add(activation_bytes(request), mask_cells(request, request->context) * MASK_BYTES);
+        tm_add(activation_bytes(request), tm_mask_cells(request, request->context) * MASK_BYTES);
     const int64_t in_output = tm_mul(sizeof(float), tm_add(request->vocabulary, request->width));
     const int64_t batch = tm_min(request->context, TM_USUAL_BATCH);
-    return (tm_footprint){.buffers = tm_mul(batch, tm_max(in_layers, has_output ? in_output : 0))};
+    const int64_t buffers = tm_mul(batch, tm_max(in_layers, has_output ? in_output : 0));
+    return (tm_footprint){
+        .buffers = tm_add(buffers, tm_is_cpu(engine) ? PROGRAM_BYTES + PLUGIN_BYTES : 0)};
 }
 
 // Between loading and making the context, llama.cpp unmaps the end of the file, as far back as it
@@ -133,23 +116,13 @@ int64_t tm_shortfall(const tm_footprint *footprint, int64_t available) {
     return tm_max(0, needed - available);
 }
 
-static double share_of_experts_met(const tm_request *request, int64_t tokens) {
-    for (int64_t index = 0; index < request->parts.layer_count; index++) {
-        const tm_part *part = &request->parts.layers[index];
-        for (size_t i = 0; i < part->weight_count; i++)
-            if (part->weights[i].used > 0 && tm_is_expert_weight(&part->weights[i]))
-                return tm_share_met(&part->weights[i], (double)tokens);
-    }
-    return 0;
-}
-
 // Experts are read least often, so the system drops them first.
 double tm_paged_bytes(const tm_request *request, const tm_footprint *footprint, int64_t available,
                       tm_phase phase) {
     const int64_t missing = tm_shortfall(footprint, available);
     if (missing == 0 || phase.tokens == 0) return 0;
     const int64_t experts = tm_min(missing, footprint->experts);
-    const int64_t steps = tm_ceil_div(phase.tokens, phase.batch);
-    const double share = share_of_experts_met(request, phase.tokens / steps);
+    const int64_t steps = tm_ceil_div(phase.tokens, phase.batch), batch = phase.tokens / steps;
+    const double share = request->expert ? tm_share_met(request->expert, (double)batch) : 0;
     return (double)steps * ((double)(missing - experts) + share * (double)experts);
 }

@@ -23,10 +23,14 @@ int64_t tm_token_cache_bytes(const tm_request *request, const tm_layer *layer);
 void tm_footprint_add_layer(tm_footprint *footprint, const tm_request *request, int64_t index,
                             const tm_engine *engine, bool experts);
 
-// What each needs before any layer. A GPU allocates for the largest batch and the whole context,
-// whereas the host's pages count only once they are written.
+// For one token, in the mask of the layers with a window and in that of the others.
+int64_t tm_mask_cells(const tm_request *request, int64_t context);
+
+// What each needs before any layer. A GPU or a server allocates for the largest batch and the whole
+// context, whereas the host's pages count only once they are written.
 tm_footprint tm_host_footprint(const tm_request *request, const tm_engine *cpu, bool computes);
-tm_footprint tm_gpu_footprint(const tm_request *request, bool has_output);
+tm_footprint tm_device_footprint(const tm_request *request, const tm_engine *engine,
+                                 bool has_output);
 
 // The most that the host has resident at once.
 int64_t tm_host_peak(const tm_request *request, const tm_engine *cpu, const tm_footprint *host);

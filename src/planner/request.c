@@ -4,11 +4,11 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 #include <strings.h>
 
 #include "base/size.h"
-
-enum { CONTEXT_STEP = 256 };
+#include "machine/machine.h"
 
 tunemul_status tm_cache_type_parse(const char *name, tunemul_type *type) {
     static const tunemul_type types[] = {TUNEMUL_F16,    TUNEMUL_F32,  TUNEMUL_BF16,
@@ -38,7 +38,7 @@ static tunemul_status read_lengths(const tunemul_predict_options *options, tm_re
     request->generation = (tm_phase){options->depth, generated, 1, generated};
 
     const int64_t needed = options->depth + tm_max(prompt, generated);
-    request->context = tm_round_up(options->context ? options->context : needed, CONTEXT_STEP);
+    request->context = tm_round_up(options->context ? options->context : needed, TM_CONTEXT_STEP);
     if (request->context >= needed) return TUNEMUL_OK;
     return TM_FAIL(TUNEMUL_INVALID,
                    "a context of %" PRId64 " tokens cannot hold a depth of %" PRId64 " and %" PRId64
@@ -52,6 +52,24 @@ static tunemul_status check_head(int64_t length, tunemul_type type) {
                    "llama.cpp cannot keep this model's cache in %s: its heads are %" PRId64
                    " long, which is no multiple of %" PRId64,
                    tunemul_type_name(type), length, tunemul_block_values(type));
+}
+
+// Alive at once are the feed-forward network's two inner products and its activation or, for
+// experts, what each of them gives; beside the layer's input and norm.
+static void survey_weights(tm_request *request) {
+    for (int64_t index = 0; index < request->parts.layer_count; index++) {
+        const tm_part *part = &request->parts.layers[index];
+        for (size_t i = 0; i < part->weight_count; i++) {
+            const tm_weight *weight = &part->weights[i];
+            const int64_t *sides = weight->tensor->sides;
+            if (!request->expert && weight->used > 0 && tm_is_expert_weight(weight))
+                request->expert = weight;
+            if (!strstr(weight->tensor->name, ".ffn_down")) continue;
+            const int64_t each = tm_max(tm_mul(3, sides[0]), tm_add(sides[0], sides[1]));
+            request->widest = tm_max(request->widest, tm_mul(weight->used, each));
+        }
+    }
+    request->widest = tm_add(request->widest, tm_mul(4, request->width));
 }
 
 static tunemul_status read_model(const tm_model *model, tm_request *request) {
@@ -81,12 +99,15 @@ static tunemul_status read_model(const tm_model *model, tm_request *request) {
                        request->layers[0].runs ? "its table of tokens is empty"
                                                : "all its layers only draft tokens");
     request->layers[parts->layer_count].runs = true;
+    survey_weights(request);
     return TUNEMUL_OK;
 }
 
 tunemul_status tm_request_open(const tm_model *model, const tunemul_predict_options *options,
                                tm_request *request) {
     *request = (tm_request){.model = model};
+    if (options->threads < 0 || options->threads > TM_MAX_THREADS)
+        return TM_FAIL(TUNEMUL_INVALID, "threads must be from 0 to %d", TM_MAX_THREADS);
     TM_TRY(read_lengths(options, request));
     TM_TRY(tm_cache_type_parse(options->key_type, &request->key_type));
     TM_TRY(tm_cache_type_parse(options->value_type, &request->value_type));

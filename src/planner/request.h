@@ -4,7 +4,7 @@
 #include "model/layers.h"
 
 enum { TM_USUAL_PROMPT = 512, TM_USUAL_GENERATED = 128, TM_USUAL_BATCH = 512 };
-enum { TM_MOST_TOKENS = 1 << 30 };
+enum { TM_MOST_TOKENS = 1 << 30, TM_CONTEXT_STEP = 256 };
 
 // Tokens that follow `depth` others, in steps of at most `batch`.
 typedef struct tm_phase {
@@ -17,6 +17,8 @@ typedef struct tm_request {
     tm_parts parts;
     tm_layer *layers; // one for each layer, and one without attention for the output
     int64_t width, vocabulary;
+    int64_t widest;              // the most values that are alive at once for a token
+    const tm_weight *expert;     // any of those that only some tokens meet; or NULL
     tm_phase prompt, generation; // either may have no tokens
     int64_t context;             // padded, as llama.cpp allocates it
     tunemul_type key_type, value_type;

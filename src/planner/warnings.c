@@ -6,6 +6,7 @@
 
 #include "backends/backend.h"
 #include "model/architectures.h"
+#include "planner/threads.h"
 #include "types/type.h"
 
 // A type with less of a layer's arithmetic, such as a router's f32, may be guessed without a word.
@@ -51,6 +52,20 @@ void tm_doubt_model(tm_warnings *warnings, const tm_request *request) {
     if (request->context - 255 > trained)
         tm_warn(warnings, "the model was trained on contexts of at most %" PRId64 " tokens",
                 trained);
+}
+
+void tm_doubt_cache_on_gpu(tm_warnings *warnings, const tm_request *request) {
+    if (request->key_type != request->value_type)
+        TM_DOUBT(warnings, "with keys and values of two types, a GPU may leave attention to the "
+                           "CPU, which is much slower; give -ctk and -ctv the same");
+}
+
+void tm_doubt_threads(tm_warnings *warnings, const tm_engine *cpu) {
+    const int64_t threads = warnings->options->threads, most = tm_most_threads(tm_main_rates(cpu));
+    if (threads > most)
+        TM_DOUBT(warnings, "the profile has no rates on more than %" PRId64 " threads", most);
+    else if (threads > 0 && threads < most && !tm_compares_threads(tm_main_rates(cpu)))
+        TM_DOUBT(warnings, "the profile has no rates on fewer than %" PRId64 " threads", most);
 }
 
 static double operations_of(const tm_part *part) {

@@ -14,6 +14,11 @@ void tm_warn(const tm_warnings *warnings, const char *format, ...) TM_PRINTF(2, 
 
 void tm_doubt_model(tm_warnings *warnings, const tm_request *request);
 
+void tm_doubt_cache_on_gpu(tm_warnings *warnings, const tm_request *request);
+
+// Of the count that the options ask for.
+void tm_doubt_threads(tm_warnings *warnings, const tm_engine *cpu);
+
 // Of the rates that an engine lacks for the layers from `first` up to `end`.
 void tm_doubt_rates(tm_warnings *warnings, const tm_request *request, const tm_engine *engine,
                     int64_t first, int64_t end);

@@ -1,0 +1,85 @@
+// The public calls that predict and plan.
+#include <stdlib.h>
+
+#include "planner/plan.h"
+#include "planner/predict.h"
+
+static tunemul_status read_request(const tunemul_predict_options *given,
+                                   tunemul_predict_options *own) {
+    *own = (tunemul_predict_options){.struct_size = sizeof *own};
+    return given ? tm_read_struct(own, sizeof *own, given, "tunemul_predict_options") : TUNEMUL_OK;
+}
+
+tunemul_status tunemul_predict(const tunemul_profile *profile, const char *model,
+                               const tunemul_predict_options *options,
+                               tunemul_prediction *prediction) {
+    if (!profile || !model || !prediction)
+        return TM_FAIL(TUNEMUL_INVALID, "the profile, the model or the prediction is NULL");
+    if (prediction->struct_size < sizeof *prediction)
+        return TM_FAIL(TUNEMUL_INVALID, "struct_size is %zu: set it to sizeof(tunemul_prediction)",
+                       prediction->struct_size);
+    tunemul_predict_options own;
+    TM_TRY(read_request(options, &own));
+    tm_model opened;
+    tunemul_prediction result;
+    tunemul_status status = tm_model_open(model, &opened);
+    if (status == TUNEMUL_OK) status = tm_predict(&profile->nodes[0], &opened, &own, &result);
+    tm_model_free(&opened);
+    if (status != TUNEMUL_OK) return status;
+    result.struct_size = prediction->struct_size;
+    *prediction = result;
+    return TUNEMUL_OK;
+}
+
+// One allocation holds the split, its shares, and the pointers to them.
+static tunemul_status describe(const tm_plan *plan, tunemul_split **split) {
+    const tm_cluster *cluster = &plan->cluster;
+    tunemul_split *result = calloc(
+        1, sizeof *result + cluster->holder_count * (sizeof(tunemul_share) + sizeof(void *)));
+    if (!result) return TM_OUT_OF_MEMORY();
+    tunemul_share *shares = (tunemul_share *)(result + 1);
+    const tunemul_share **pointers = (const tunemul_share **)(shares + cluster->holder_count);
+    *result = (tunemul_split){.shares = pointers,
+                              .context = plan->request.context,
+                              .missing_bytes = plan->missing_bytes,
+                              .fitting_context = plan->fitting_context,
+                              .rough = plan->rough};
+    *split = result;
+    if (!plan->runs) return TUNEMUL_OK;
+    result->prompt_tps = tm_split_speed(cluster, &plan->split, plan->request.prompt);
+    result->generation_tps = tm_split_speed(cluster, &plan->split, plan->request.generation);
+    result->cpu_expert_layers = plan->split.cpu_expert_layers;
+    for (size_t i = 0; i < cluster->holder_count; i++) {
+        if (!tm_split_uses(cluster, &plan->split, i)) continue;
+        *shares = tm_plan_share(plan, i);
+        pointers[result->share_count++] = shares++;
+    }
+    return TUNEMUL_OK;
+}
+
+tunemul_status tunemul_plan(const tunemul_profile *const *profiles, size_t count, const char *model,
+                            const tunemul_plan_options *options, tunemul_split **split) {
+    if (split) *split = NULL;
+    if (!profiles || !model || !split)
+        return TM_FAIL(TUNEMUL_INVALID, "the profiles, the model or the split is NULL");
+    tunemul_plan_options own = {.struct_size = sizeof own};
+    if (options) TM_TRY(tm_read_struct(&own, sizeof own, options, "tunemul_plan_options"));
+    tunemul_predict_options request;
+    TM_TRY(read_request(own.request, &request));
+    if (request.gpu_layers || request.cpu_expert_layers || request.without_plugin)
+        return TM_FAIL(
+            TUNEMUL_INVALID,
+            "a plan's request leaves gpu_layers, cpu_expert_layers and without_plugin 0");
+    own.request = &request;
+    for (size_t i = 0; i < count; i++)
+        if (!profiles[i]) return TM_FAIL(TUNEMUL_INVALID, "profile %zu is NULL", i);
+
+    tm_model opened;
+    tm_plan plan = {0};
+    tunemul_status status = tm_model_open(model, &opened);
+    if (status == TUNEMUL_OK) status = tm_plan_make(profiles, count, &opened, &own, &plan);
+    if (status == TUNEMUL_OK) status = describe(&plan, split);
+    tm_plan_close(&plan);
+    tm_model_free(&opened);
+    return status;
+}

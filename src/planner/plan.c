@@ -1,0 +1,196 @@
+#include "planner/plan.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+
+#include "base/size.h"
+#include "planner/search.h"
+
+enum { MIB = 1 << 20, USUAL_CONTEXT = 4096 };
+
+// ggml's scheduler takes 16 backends, of which the CPU, a BLAS and the plug-in are three.
+enum { MOST_DEVICES = 13 };
+
+// Where a plan starts from, to be tried at several contexts.
+typedef struct given {
+    const tunemul_profile *const *profiles;
+    size_t count;
+    const tunemul_plan_options *options;
+} given;
+
+static tm_phase goal_of(const tm_plan *plan) {
+    return plan->for_prompt ? plan->request.prompt : plan->request.generation;
+}
+
+// A server is of little use with a context that just holds one benchmark.
+static tunemul_status open_request(const tm_model *model, tunemul_predict_options options,
+                                   tm_request *request) {
+    TM_TRY(tm_request_open(model, &options, request));
+    const int64_t trained = tm_model_count(model, "context_length", 0, USUAL_CONTEXT);
+    if (options.context == 0)
+        request->context =
+            tm_max(request->context, tm_round_up(tm_min(trained, USUAL_CONTEXT), TM_CONTEXT_STEP));
+    return TUNEMUL_OK;
+}
+
+static tunemul_status missing_at(const tm_plan *plan, const given *given, int64_t context,
+                                 bool paging, int64_t *bytes) {
+    tm_request request = plan->request;
+    request.context = context;
+    tunemul_predict_options quiet = *given->options->request;
+    quiet.warning = NULL;
+    tm_cluster cluster;
+    tunemul_status status = tm_cluster_open(given->profiles, given->count, &request, given->options,
+                                            &(tm_warnings){.options = &quiet}, &cluster);
+    if (status == TUNEMUL_OK) status = tm_least_missing(&cluster, paging, bytes);
+    tm_cluster_close(&cluster);
+    return status;
+}
+
+// Of those that are shorter than the plan's; 0 for none.
+static tunemul_status longest_context(const tm_plan *plan, const given *given, bool paging,
+                                      int64_t *context) {
+    int64_t fits = 0, fails = plan->request.context / TM_CONTEXT_STEP;
+    for (int64_t steps = 1; steps > fits && steps < fails; steps = (fits + fails) / 2) {
+        int64_t missing = 0;
+        TM_TRY(missing_at(plan, given, steps * TM_CONTEXT_STEP, paging, &missing));
+        *(missing == 0 ? &fits : &fails) = steps;
+    }
+    *context = fits * TM_CONTEXT_STEP;
+    return TUNEMUL_OK;
+}
+
+static tunemul_status explain_shortage(tm_plan *plan, const given *given, tm_warnings *warnings) {
+    TM_TRY(tm_least_missing(&plan->cluster, false, &plan->missing_bytes));
+    if (plan->missing_bytes == 0) return TUNEMUL_OK;
+    const tm_node *head = plan->cluster.members[TM_HEAD].node;
+    const bool has_disk = tm_rate_is_known(&head->disk.sequential_read_gbps);
+    int64_t paged_context = 0;
+    TM_TRY(longest_context(plan, given, false, &plan->fitting_context));
+    if (!plan->runs && plan->fitting_context == 0 && has_disk)
+        TM_TRY(longest_context(plan, given, true, &paged_context));
+
+    char advice[160];
+    if (plan->fitting_context > 0)
+        snprintf(advice, sizeof advice, "a context of %" PRId64 " would fit",
+                 plan->fitting_context);
+    else if (paged_context > 0)
+        snprintf(advice, sizeof advice,
+                 "no context would fit, but one of %" PRId64 " would run by paging", paged_context);
+    else
+        snprintf(advice, sizeof advice, "no context would fit%s",
+                 has_disk ? ""
+                          : ", and the speed of its disk, from which it might page, is not known");
+    tm_warn(warnings, "%s: %s lacks %" PRId64 " MiB at a context of %" PRId64 "; %s",
+            plan->runs ? "nothing fits without paging" : "nothing fits", head->name,
+            tm_ceil_div(plan->missing_bytes, MIB), plan->request.context, advice);
+    return TUNEMUL_OK;
+}
+
+// These bear on a server that was left out, too.
+static void doubt_servers(const tm_cluster *cluster, tm_warnings *warnings) {
+    char unmeasured[512] = "", unsized[512] = "";
+    for (size_t i = TM_HEAD + 1; i < cluster->member_count; i++) {
+        const tm_member *server = &cluster->members[i];
+        if (server->first == server->end) continue;
+        if (server->link.latency_assumed || server->link.bandwidth_assumed)
+            tm_append_item(unmeasured, sizeof unmeasured, server->node->name);
+        if (server->node->rpc[0] && cluster->holders[server->first].in_ram &&
+            !server->ram_was_given)
+            tm_append_item(unsized, sizeof unsized, server->node->name);
+    }
+    if (unmeasured[0])
+        TM_DOUBT(warnings,
+                 "what was not measured of a link is assumed: %d Mbit/s, and %d us for a round "
+                 "trip. --link changes that, for %s",
+                 TM_ASSUMED_MEGABITS, TM_ASSUMED_MICROSECONDS, unmeasured);
+    if (unsized[0])
+        TM_DOUBT(warnings,
+                 "a CPU server reports all its RAM as free. Give --memory NAME=SIZE for %s",
+                 unsized);
+}
+
+static void doubt_split(const tm_plan *plan, tm_warnings *warnings) {
+    const tm_cluster *cluster = &plan->cluster;
+    const tm_split *split = &plan->split;
+    int devices = 0;
+    bool on_gpu = false;
+    for (size_t i = 0; i < cluster->holder_count; i++) {
+        if (!tm_split_uses(cluster, split, i)) continue;
+        devices += i != TM_HEAD_CPU;
+        const tm_engine *engine = &cluster->holders[i].engine;
+        on_gpu |= !tm_is_cpu(engine);
+        tm_doubt_rates(warnings, &plan->request, engine, 0, tm_cluster_layers(cluster));
+    }
+    if (on_gpu) tm_doubt_cache_on_gpu(warnings, &plan->request);
+    tm_doubt_threads(warnings, &cluster->holders[TM_HEAD_CPU].engine);
+    if (devices > MOST_DEVICES)
+        tm_warn(warnings,
+                "this takes %d devices. Beyond %d, llama.cpp must be built with a larger "
+                "GGML_SCHED_MAX_BACKENDS, and beyond 15 with a larger llama_max_devices",
+                devices, MOST_DEVICES);
+    const tm_footprint cpu = tm_split_footprint(cluster, split, TM_HEAD_CPU);
+    const int64_t paged = tm_shortfall(&cpu, tm_split_head_ram(cluster, split));
+    if (paged > 0)
+        TM_DOUBT(warnings,
+                 "%s reads %" PRId64 " MiB of weights from its disk again and again, so these "
+                 "speeds are the most to hope for",
+                 cluster->members[TM_HEAD].node->name, tm_ceil_div(paged, MIB));
+}
+
+tunemul_status tm_plan_make(const tunemul_profile *const *profiles, size_t count,
+                            const tm_model *model, const tunemul_plan_options *options,
+                            tm_plan *plan) {
+    *plan = (tm_plan){0};
+    TM_TRY(open_request(model, *options->request, &plan->request));
+    if (options->for_prompt && plan->request.prompt.tokens == 0)
+        return TM_FAIL(TUNEMUL_INVALID, "a plan for the prompt needs a prompt of 1 token or more");
+    tunemul_plan_options own = *options;
+    plan->for_prompt = own.for_prompt |= plan->request.generation.tokens == 0;
+    tm_warnings warnings = {.options = options->request};
+    TM_TRY(tm_cluster_open(profiles, count, &plan->request, &own, &warnings, &plan->cluster));
+    tm_doubt_model(&warnings, &plan->request);
+    doubt_servers(&plan->cluster, &warnings);
+
+    double seconds = INFINITY;
+    TM_TRY(tm_fastest_split(&plan->cluster, goal_of(plan), &plan->split, &seconds));
+    plan->runs = seconds < INFINITY;
+    if (plan->runs) doubt_split(plan, &warnings);
+    if (!plan->runs || tm_split_cost(&plan->cluster, &plan->split, goal_of(plan)).disk > 0)
+        TM_TRY(explain_shortage(plan, &(given){profiles, count, &own}, &warnings));
+    plan->rough = warnings.rough;
+    return TUNEMUL_OK;
+}
+
+void tm_plan_close(tm_plan *plan) {
+    tm_cluster_close(&plan->cluster);
+    tm_request_close(&plan->request);
+}
+
+tunemul_share tm_plan_share(const tm_plan *plan, size_t holder) {
+    const tm_cluster *cluster = &plan->cluster;
+    const tm_holder *own = &cluster->holders[holder];
+    const tm_footprint footprint = tm_split_footprint(cluster, &plan->split, holder);
+    // Most of the head's table of tokens is never read.
+    const int64_t bytes = holder == TM_HEAD_CPU ? tm_head_missing(&footprint, 0, false)
+                                                : tm_footprint_total(&footprint);
+    tunemul_share share = {.machine = cluster->members[own->member].node->name,
+                           .device = tm_holder_device(own)->name,
+                           .layers = tm_split_layers(cluster, &plan->split, holder),
+                           .has_output = tm_split_has_output(cluster, &plan->split, holder),
+                           .memory_bytes = bytes};
+    for (size_t i = 0; i < holder; i++)
+        share.first_layer += tm_split_layers(cluster, &plan->split, i);
+    return share;
+}
+
+tunemul_status tm_plan_head_alone(const tm_plan *plan, tm_split *split, bool *runs) {
+    tm_cluster alone = plan->cluster;
+    alone.member_count = 1;
+    alone.holder_count = alone.members[TM_HEAD].end;
+    double seconds = INFINITY;
+    TM_TRY(tm_fastest_split(&alone, goal_of(plan), split, &seconds));
+    *runs = seconds < INFINITY;
+    return TUNEMUL_OK;
+}

@@ -1,0 +1,281 @@
+// Dynamic programming. Only the head's costs depend on more than a machine's own stretch of layers,
+// so the servers' best is found for every place at which they could take over, and the head then
+// tries each of its own splits against that.
+#include "planner/search.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/size.h"
+
+enum { PLACES = TM_MOST_PLANNED_LAYERS + 2 }; // before each layer and the output, and the end
+enum { IN_ORDER = TM_MOST_HOLDERS };          // for an output that does not come back
+
+// For each place, the best way to have come so far through one machine's holders.
+typedef struct row {
+    double cost[PLACES];
+    int64_t ram[PLACES];   // that way takes, but for the head's CPU
+    int16_t start[PLACES]; // where the row's own holder took over
+} row;
+
+// Of one holder. The first index of each layer's figures is whether the CPU has its experts.
+typedef struct table {
+    double seconds[2][PLACES];
+    int64_t bytes[2][PLACES];
+    int64_t base[2];    // by whether it has the output
+    double use_seconds; // for being used at all
+    row row;
+} table;
+
+// The choices that the head makes before its GPUs take over.
+typedef struct opening {
+    size_t output; // its holder, or IN_ORDER
+    int64_t cpu_layers, cpu_expert_layers;
+} opening;
+
+typedef struct search {
+    const tm_cluster *cluster;
+    const tm_phase *phase; // NULL to count the bytes that the head lacks, in place of seconds
+    bool paging;           // whether it then may
+    table *tables;
+    // For each server and place: the cost of all the rest, and where that server then hands over.
+    double (*rest)[PLACES];
+    int16_t (*handover)[PLACES];
+    row entry;
+    int64_t output; // its index
+    int64_t end;    // of what is placed in order
+    bool moves_experts;
+} search;
+
+static void fill_table(const search *search, size_t holder, table *table) {
+    const tm_cluster *cluster = search->cluster;
+    const tm_holder *own = &cluster->holders[holder];
+    const bool may_move = search->moves_experts && own->member == TM_HEAD && holder != TM_HEAD_CPU;
+    for (int64_t i = 0; i <= search->output; i++) {
+        tm_footprint footprint = {0};
+        tm_footprint_add_layer(&footprint, cluster->request, i, &own->engine, false);
+        table->bytes[true][i] = tm_footprint_total(&footprint);
+        tm_footprint_add_layer(&footprint, cluster->request, i, &own->engine, true);
+        table->bytes[false][i] = tm_footprint_total(&footprint);
+        for (int moved = 0; search->phase && moved <= may_move; moved++)
+            table->seconds[moved][i] =
+                tm_cost_total(tm_holder_cost(cluster, holder, i, moved, *search->phase));
+    }
+    for (int has_output = 0; has_output < 2; has_output++)
+        table->base[has_output] = tm_holder_base(cluster, holder, has_output).buffers;
+    if (search->phase && own->member != TM_HEAD)
+        table->use_seconds = tm_link_device_seconds(&cluster->members[own->member].link,
+                                                    cluster->request, *search->phase);
+}
+
+static void clear_row(const search *search, row *row) {
+    for (int64_t i = 0; i <= search->end; i++) row->cost[i] = INFINITY;
+}
+
+// Lets a holder, which is not the head's CPU, take over at every place that `before` reaches.
+static row *extend(const search *search, size_t holder, const opening *opening, const row *before) {
+    const tm_holder *own = &search->cluster->holders[holder];
+    const int64_t ram = search->cluster->members[own->member].ram, output = search->output;
+    table *table = &search->tables[holder];
+    row *row = &table->row;
+    const bool takes_output = holder == opening->output;
+    clear_row(search, row);
+    for (int64_t start = opening->cpu_layers; start <= search->end; start++) {
+        if (before->cost[start] == INFINITY) continue;
+        double cost = before->cost[start] + (takes_output ? table->seconds[false][output] : 0);
+        int64_t layers = takes_output ? table->bytes[false][output] : 0;
+        for (int64_t end = start;; end++) {
+            const bool used = end > start || holder == search->cluster->helper;
+            const int64_t bytes =
+                used ? tm_add(layers, table->base[takes_output || (end > start && end > output)])
+                     : 0;
+            const int64_t in_ram = tm_add(before->ram[start], own->in_ram ? bytes : 0);
+            if (bytes > own->room || in_ram > ram) break;
+            if (cost < row->cost[end]) {
+                row->cost[end] = cost;
+                row->ram[end] = in_ram;
+                row->start[end] = (int16_t)start;
+            }
+            if (end == search->end) break;
+            const bool moved = end < opening->cpu_expert_layers;
+            cost += table->seconds[moved][end] + (end == start ? table->use_seconds : 0);
+            layers = tm_add(layers, table->bytes[moved][end]);
+        }
+    }
+    return row;
+}
+
+static row *enter(search *search, int64_t place, double cost) {
+    clear_row(search, &search->entry);
+    search->entry.cost[place] = cost;
+    search->entry.ram[place] = 0;
+    return &search->entry;
+}
+
+static const row *through_server(search *search, const tm_member *server, int64_t start) {
+    const opening opening = {.output = IN_ORDER, .cpu_layers = start};
+    const row *row = enter(search, start, 0);
+    for (size_t i = server->first; i < server->end; i++) row = extend(search, i, &opening, row);
+    return row;
+}
+
+static void solve_servers(search *search) {
+    const tm_cluster *cluster = search->cluster;
+    for (int64_t i = 0; i <= search->end; i++)
+        search->rest[cluster->member_count][i] = i == search->end ? 0 : INFINITY;
+    for (size_t member = cluster->member_count; member-- > TM_HEAD + 1;) {
+        const tm_member *server = &cluster->members[member];
+        const double *later = search->rest[member + 1];
+        for (int64_t start = 0; start <= search->end; start++) {
+            const row *row = through_server(search, server, start);
+            search->rest[member][start] = later[start];
+            search->handover[member][start] = (int16_t)start;
+            for (int64_t end = start + 1; end <= search->end; end++) {
+                double cost = row->cost[end] + later[end];
+                if (cost < search->rest[member][start] && search->phase)
+                    cost += tm_link_visit_seconds(&server->link, cluster->request, start, end,
+                                                  *search->phase);
+                if (!(cost < search->rest[member][start])) continue;
+                search->rest[member][start] = cost;
+                search->handover[member][start] = (int16_t)end;
+            }
+        }
+    }
+}
+
+static double shortage_cost(const search *search, const tm_footprint *cpu, int64_t ram) {
+    return search->phase ? tm_head_paging(search->cluster, cpu, ram, *search->phase)
+                         : (double)tm_head_missing(cpu, ram, search->paging);
+}
+
+// The best cost of the whole model after this opening, and the place where the head hands over.
+static double through_head(search *search, const opening *opening, const tm_footprint *cpu,
+                           double cpu_seconds, int64_t *handover) {
+    const tm_cluster *cluster = search->cluster;
+    const tm_member *head = &cluster->members[TM_HEAD];
+    row *row = enter(search, opening->cpu_layers, cpu_seconds);
+    size_t gpu = TM_HEAD_CPU + 1;
+    if (gpu < head->end && cluster->holders[gpu].in_ram) row = extend(search, gpu++, opening, row);
+    for (int64_t i = opening->cpu_layers; i <= search->end; i++)
+        if (row->cost[i] < INFINITY)
+            row->cost[i] += shortage_cost(search, cpu, head->ram - row->ram[i]);
+    for (; gpu < head->end; gpu++) row = extend(search, gpu, opening, row);
+
+    double best = INFINITY;
+    const int64_t last = search->end - (opening->output != IN_ORDER);
+    for (int64_t end = tm_max(opening->cpu_layers, opening->cpu_expert_layers); end <= last;
+         end++) {
+        const double cost = row->cost[end] + search->rest[TM_HEAD + 1][end];
+        if (!(cost < best)) continue;
+        best = cost;
+        *handover = end;
+    }
+    return best;
+}
+
+// From the rows that the member's holders were last given.
+static void trace_member(const search *search, const tm_member *member, int64_t end,
+                         tm_split *split) {
+    for (size_t holder = member->end; holder-- > member->first && holder != TM_HEAD_CPU;)
+        for (const int64_t start = search->tables[holder].row.start[end]; end > start;)
+            split->holders[--end] = (uint16_t)holder;
+}
+
+static void trace(search *search, const opening *opening, int64_t handover, tm_split *split) {
+    const tm_cluster *cluster = search->cluster;
+    for (int64_t i = 0; i < opening->cpu_layers; i++) split->holders[i] = TM_HEAD_CPU;
+    trace_member(search, &cluster->members[TM_HEAD], handover, split);
+    for (size_t member = TM_HEAD + 1; member < cluster->member_count; member++) {
+        const int64_t start = handover;
+        handover = search->handover[member][start];
+        if (handover == start) continue;
+        through_server(search, &cluster->members[member], start);
+        trace_member(search, &cluster->members[member], handover, split);
+    }
+    if (opening->output != IN_ORDER) split->holders[search->output] = (uint16_t)opening->output;
+    split->cpu_expert_layers =
+        opening->cpu_expert_layers > opening->cpu_layers ? opening->cpu_expert_layers : 0;
+}
+
+static void add_to_cpu(const search *search, int64_t index, bool experts, tm_footprint *cpu) {
+    tm_footprint_add_layer(cpu, search->cluster->request, index,
+                           &search->cluster->holders[TM_HEAD_CPU].engine, experts);
+}
+
+static void add_whole_to_cpu(const search *search, int64_t index, tm_footprint *cpu,
+                             double *seconds) {
+    add_to_cpu(search, index, false, cpu);
+    add_to_cpu(search, index, true, cpu);
+    *seconds += search->tables[TM_HEAD_CPU].seconds[false][index];
+}
+
+// Improves on `*best` and the split, where it can.
+static void try_openings(search *search, size_t output, tm_split *split, double *best) {
+    tm_footprint cpu = tm_holder_base(search->cluster, TM_HEAD_CPU, false);
+    double seconds = 0;
+    if (output == TM_HEAD_CPU) add_whole_to_cpu(search, search->output, &cpu, &seconds);
+    for (opening opening = {.output = output};; opening.cpu_layers++) {
+        tm_footprint with_experts = cpu;
+        for (opening.cpu_expert_layers = opening.cpu_layers;; opening.cpu_expert_layers++) {
+            int64_t handover = 0;
+            const double cost = through_head(search, &opening, &with_experts, seconds, &handover);
+            if (cost < *best) {
+                *best = cost;
+                if (split) trace(search, &opening, handover, split);
+            }
+            if (!search->moves_experts || opening.cpu_expert_layers >= search->output) break;
+            add_to_cpu(search, opening.cpu_expert_layers, true, &with_experts);
+        }
+        if (opening.cpu_layers == search->end) break;
+        add_whole_to_cpu(search, opening.cpu_layers, &cpu, &seconds);
+    }
+}
+
+static void solve(search *search, tm_split *split, double *best) {
+    const tm_cluster *cluster = search->cluster;
+    for (size_t i = 0; i < cluster->holder_count; i++) fill_table(search, i, &search->tables[i]);
+    *best = INFINITY;
+    search->end = search->output + 1;
+    solve_servers(search);
+    try_openings(search, IN_ORDER, split, best);
+    if (cluster->member_count == 1) return;
+    search->end = search->output;
+    solve_servers(search);
+    try_openings(search, TM_HEAD_CPU, split, best);
+    if (cluster->helper != TM_HEAD_CPU) try_openings(search, cluster->helper, split, best);
+}
+
+static tunemul_status run(const tm_cluster *cluster, const tm_phase *phase, bool paging,
+                          tm_split *split, double *best) {
+    const tm_request *request = cluster->request;
+    if (request->parts.layer_count > TM_MOST_PLANNED_LAYERS)
+        return TM_FAIL(TUNEMUL_UNSUPPORTED, "llama.cpp runs at most %d layers, not %" PRId64,
+                       TM_MOST_PLANNED_LAYERS, request->parts.layer_count);
+    search search = {.cluster = cluster,
+                     .phase = phase,
+                     .paging = paging,
+                     .tables = calloc(cluster->holder_count, sizeof *search.tables),
+                     .rest = calloc(cluster->member_count + 1, sizeof *search.rest),
+                     .handover = calloc(cluster->member_count, sizeof *search.handover),
+                     .output = request->parts.layer_count,
+                     .moves_experts = request->expert && cluster->helper != TM_HEAD_CPU};
+    const bool allocated = search.tables && search.rest && search.handover;
+    if (allocated) solve(&search, split, best);
+    free(search.tables);
+    free(search.rest);
+    free(search.handover);
+    return allocated ? TUNEMUL_OK : TM_OUT_OF_MEMORY();
+}
+
+tunemul_status tm_fastest_split(const tm_cluster *cluster, tm_phase phase, tm_split *split,
+                                double *seconds) {
+    return run(cluster, &phase, true, split, seconds);
+}
+
+tunemul_status tm_least_missing(const tm_cluster *cluster, bool paging, int64_t *bytes) {
+    double least = 0;
+    TM_TRY(run(cluster, NULL, paging, NULL, &least));
+    *bytes = least < 0x1p63 ? (int64_t)least : TM_TOO_LARGE;
+    return TUNEMUL_OK;
+}
