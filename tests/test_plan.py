@@ -169,7 +169,10 @@ def test_only_what_llama_cpp_can_use_gets_layers(plan):
 
 @pytest.mark.parametrize("can_page", [False, True])
 def test_what_is_missing_and_what_context_would_fit(plan, can_page):
-    nodes = [machine("head", available_bytes=5 * GIB, disk_gbps=int(can_page) or None), small("far", 5)]
+    nodes = [
+        machine("head", available_bytes=5 * GIB, disk_gbps=int(can_page) or None),
+        small("far", 5),
+    ]
     result = plan(nodes, "-c", 32768, status=0 if can_page else 1)
     missing, context = result["missing_bytes"], result["fitting_context"]
     assert result["runs"] == can_page == bool(result["commands"])
@@ -234,7 +237,7 @@ def test_measured_servers_keep_their_devices_and_links(plan):
 
 
 @pytest.mark.parametrize(
-    "name", ["a b", "it's \"$(touch x)\" `y`;*", "-oProxyCommand=x", "büro, 2=3", "a\x1b[2J\n%s\\"]
+    "name", ["a b", 'it\'s "$(touch x)" `y`;*', "-oProxyCommand=x", "büro, 2=3", "a\x1b[2J\n%s\\"]
 )
 def test_names_stay_text(plan, tmp_path, name):
     nodes, model = [small("head", 3), small(name, 1)], f"{name}.gguf"

@@ -1,0 +1,139 @@
+"""Plans that need a head and two RPC servers, run on llama.cpp by the commands they print."""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+from bisect import bisect_left
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from machines import device, machine, write_nodes
+from random_model import Sizes, write_model
+
+from .conftest import BUILD
+from .plugin_log import INFO, tally
+from .rpc_servers import Server, free_port
+from .test_server import serve
+
+SIZES = Sizes(9, 512, 1536, 4, 2, 2048)
+CONTEXT = ["-c", "256", "-p", "128", "-n", "16"]
+
+
+@pytest.fixture(scope="module")
+def models(rpc_host, tmp_path_factory):
+    """Gives the F16 and the quantized file."""
+    folder = tmp_path_factory.mktemp("plan")
+
+    def make(tied):
+        source, path = folder / f"{tied}.gguf", folder / f"it's {tied}.gguf"
+        if not path.exists():
+            write_model(source, replace(SIZES, tied=tied))
+            quantize = [rpc_host / "bin" / "llama-quantize", source, path, "Q4_0"]
+            subprocess.run(quantize, check=True, capture_output=True)
+        return source, path
+
+    return make
+
+
+@pytest.fixture(autouse=True)
+def installed(rpc_host, monkeypatch):
+    folders = os.pathsep.join([str(BUILD / "bin"), str(rpc_host / "bin")])
+    monkeypatch.setenv("PATH", folders, prepend=os.pathsep)
+
+
+def tightest_plan(tunemul, model, profile, *flags):
+    """With the least memory, the same on each machine, in which the model runs."""
+    names = [node["name"] for node in json.loads(profile.read_text())["nodes"]]
+
+    def plan(mebibytes):
+        memory = ",".join(f"{name}={mebibytes}MiB" for name in names)
+        arguments = ["plan", model, profile, *CONTEXT, *flags, "--memory", memory, "-o", "json"]
+        with tunemul.start(*arguments) as process:
+            return json.loads(process.communicate()[0])
+
+    result = plan(bisect_left(range(128), True, key=lambda size: plan(size)["runs"]))
+    assert all(node["layers"] > 0 for node in result["nodes"])
+    return result
+
+
+def head_flags(plan):
+    words = shlex.split(plan["commands"][-1])
+    assert words[:4] == ["tunemul", "run", "--", "llama-server"]
+    return words[4:]
+
+
+def check_placement(plan, log):
+    head, *servers = plan["nodes"]
+    wanted = ["CPU"] * head["layers"]
+    wanted += [f"RPC{i}" for i, server in enumerate(servers) for _ in range(server["layers"])]
+    found = dict(re.findall(r"layer +(\d+) assigned to device (\w+)", log))
+    assert [found[str(layer)] for layer in range(SIZES.layers)] == wanted
+    assert found[str(SIZES.layers)] == "RPC1"
+    came_back = re.search(r"tensor (output|token_embd).weight .* overridden to (CPU|tunemul)", log)
+    assert bool(came_back) == head["devices"][0]["output"]
+
+
+@pytest.mark.parametrize("tied", [False, True])
+def test_the_commands_run_as_they_are_printed(tunemul, rpc_host, models, tmp_path, tied):
+    cpus = [machine(name, device(), disk_gbps=None) for name in ("head", "a", "b")]
+    for node, threads in zip(cpus, (2, 1, 2), strict=True):
+        node["threads"] = threads
+        node["devices"][0]["rates"] = [rate | {"threads": threads} for rate in device()["rates"]]
+    ports = {"a": free_port(), "b": free_port()}
+    addresses = ",".join(f"{name}=127.0.0.1:{port}" for name, port in ports.items())
+    profile = write_nodes(tmp_path / "machines.json", *cpus)
+    plan = tightest_plan(
+        tunemul, models(tied)[1], profile, "--address", addresses, "--link", "10Mbit"
+    )
+    assert plan["nodes"][0]["devices"][0]["output"]
+
+    servers = []
+    try:
+        for command, port in zip(plan["commands"][:-1], ports.values(), strict=True):
+            log = tmp_path / f"{port}.log"
+            with log.open("w") as output:
+                streams = {"stdout": output, "stderr": output, "env": os.environ | INFO}
+                process = subprocess.Popen(["sh", "-c", f"exec {command}"], **streams)
+            servers.append(Server(port, process, log))
+            servers[-1].wait_until_listening()
+        with serve(tunemul, rpc_host, *head_flags(plan), "-v") as head:
+            answer = head.ask("/completion", {"prompt": [1, 300, 400], "n_predict": 1})
+    finally:
+        for server in servers:
+            server.stop()
+    assert answer["tokens_predicted"] == 1
+    check_placement(plan, head.log)
+    assert all(tally(server.log.read_text())["products"] > 0 for server in servers)
+
+
+def perplexity(*flags, prefix=()):
+    command = [*prefix, "llama-perplexity", "--chunks", "2", *flags]
+    result = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+    assert result.returncode == 0, result.stderr
+    return result.stdout + result.stderr
+
+
+def test_measured_servers_give_what_one_machine_does(
+    tunemul, rpc_host, rpc_server, models, tmp_path
+):
+    source, model = models(False)
+    ours = ["tunemul", "run", "--"]
+    servers = ",".join(rpc_server(threads, None, ours).endpoint for threads in (1, 2))
+    profile = tmp_path / "machines.json"
+    brief = ["--probe", "devices", "--type", "q4_0", "--passes", "1", "--budget", "4"]
+    tunemul("profile", "--ggml", rpc_host / "lib", "--rpc", servers, *brief, "--save", profile)
+    plan = tightest_plan(tunemul, model, profile)
+    assert len(plan["commands"]) == 1 and not plan["nodes"][1]["link"]["assumed"]
+
+    text, base = tmp_path / "text", tmp_path / "base"
+    text.write_bytes(np.random.default_rng(1).integers(97, 123, 600, np.uint8).tobytes())
+    perplexity("-m", source, "-c", "256", "-f", text, "--kl-divergence-base", base)
+    compare = ["--kl-divergence", "--kl-divergence-base", base]
+    alone = perplexity("-m", model, "-c", "256", *compare)
+    split = perplexity(*head_flags(plan), *compare, "-v", prefix=ours)
+    check_placement(plan, split)
+    one, three = (float(re.search(r"Mean +KLD: +([\d.]+)", log)[1]) for log in (alone, split))
+    assert 0 < three <= 1.15 * one
