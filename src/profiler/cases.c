@@ -171,7 +171,7 @@ void tm_add_device_cases(tm_cases *cases, const tm_wishes *wishes, const tm_node
     if (listing.is_ggml) list_attention(&listing, TUNEMUL_Q4_0, TM_OPTIONAL);
 }
 
-void tm_assign_engine(tm_cases *cases, size_t first, tm_engine *engine, const char *reason) {
+void tm_assign_engine(tm_cases *cases, size_t first, tm_probe_engine *engine, const char *reason) {
     for (size_t i = first; i < cases->count; i++) {
         cases->items[i].engine = engine;
         if (!engine) tm_rate_miss(&cases->items[i].rate, reason);

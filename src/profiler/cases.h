@@ -18,4 +18,4 @@ void tm_add_device_cases(tm_cases *cases, const tm_wishes *wishes, const tm_node
                          size_t device);
 
 // Gives the cases from `first` on an engine. Where that is NULL, they are missing for this reason.
-void tm_assign_engine(tm_cases *cases, size_t first, tm_engine *engine, const char *reason);
+void tm_assign_engine(tm_cases *cases, size_t first, tm_probe_engine *engine, const char *reason);

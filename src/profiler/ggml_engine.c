@@ -8,7 +8,7 @@
 #include "profiler/ggml_graphs.h"
 
 typedef struct ggml_engine {
-    tm_engine engine;
+    tm_probe_engine engine;
     const tm_ggml_devices *api;
     gg_device *device;
     gg_backend *backend;
@@ -102,7 +102,7 @@ static tunemul_status make_graph(ggml_job *job) {
     return status;
 }
 
-static tunemul_status prepare(tm_engine *engine, tm_work *work, void **made) {
+static tunemul_status prepare(tm_probe_engine *engine, tm_work *work, void **made) {
     ggml_engine *owner = (ggml_engine *)engine;
     ggml_job *job = *made = calloc(1, sizeof *job);
     if (!job) return TM_OUT_OF_MEMORY();
@@ -168,7 +168,7 @@ static tunemul_status run(void *made, double *seconds) {
     return time_graph(job, seconds);
 }
 
-static void close_engine(tm_engine *engine) {
+static void close_engine(tm_probe_engine *engine) {
     ggml_engine *owner = (ggml_engine *)engine;
     const tm_ggml *ggml = &owner->api->ggml;
     if (owner->waker) release(owner->waker);
@@ -218,7 +218,8 @@ static tunemul_status start(ggml_engine *owner) {
 }
 
 tunemul_status tm_ggml_engine_open(const tm_ggml_devices *api, gg_device *device,
-                                   tm_operands *operands, int64_t spare_bytes, tm_engine **engine) {
+                                   tm_operands *operands, int64_t spare_bytes,
+                                   tm_probe_engine **engine) {
     ggml_engine *owner = malloc(sizeof *owner);
     if (!owner) return TM_OUT_OF_MEMORY();
     *owner =

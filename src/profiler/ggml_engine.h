@@ -7,4 +7,5 @@
 
 // `api` and the operands must outlast it. `spare_bytes` is of the device.
 tunemul_status tm_ggml_engine_open(const tm_ggml_devices *api, gg_device *device,
-                                   tm_operands *operands, int64_t spare_bytes, tm_engine **engine);
+                                   tm_operands *operands, int64_t spare_bytes,
+                                   tm_probe_engine **engine);

@@ -10,7 +10,7 @@
 #include "profiler/ceilings.h"
 
 typedef struct own_engine {
-    tm_engine engine;
+    tm_probe_engine engine;
     const tm_tuner *tuner;
     const char *backend;
     tm_selector selector; // among the backend's strategies
@@ -125,7 +125,7 @@ static tunemul_status prepare_attention(own_job *job, const tm_work *work) {
     return reserve_workspace(job->own, tm_attention_workspace(&job->attention, isa, work->threads));
 }
 
-static tunemul_status prepare(tm_engine *engine, tm_work *work, void **made) {
+static tunemul_status prepare(tm_probe_engine *engine, tm_work *work, void **made) {
     own_engine *own = (own_engine *)engine;
     const tm_operands *operands = own->operands;
     own_job *job = *made = calloc(1, sizeof *job);
@@ -214,7 +214,7 @@ static tunemul_status run(void *made, double *seconds) {
     return TUNEMUL_OK;
 }
 
-static void close_engine(tm_engine *engine) {
+static void close_engine(tm_probe_engine *engine) {
     own_engine *own = (own_engine *)engine;
     tm_selector_free(&own->selector);
     free(own->workspace);
@@ -222,7 +222,7 @@ static void close_engine(tm_engine *engine) {
 }
 
 tunemul_status tm_own_engine_open(const tm_tuner *tuner, const char *backend, tm_operands *operands,
-                                  int64_t spare_bytes, tm_engine **engine) {
+                                  int64_t spare_bytes, tm_probe_engine **engine) {
     own_engine *own = malloc(sizeof *own);
     if (!own) return TM_OUT_OF_MEMORY();
     *own = (own_engine){.engine = {prepare, run, release, close_engine,

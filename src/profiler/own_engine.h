@@ -7,7 +7,7 @@
 
 // The tuner, the name and the operands must outlast it. `spare_bytes` is of the backend's device.
 tunemul_status tm_own_engine_open(const tm_tuner *tuner, const char *backend, tm_operands *operands,
-                                  int64_t spare_bytes, tm_engine **engine);
+                                  int64_t spare_bytes, tm_probe_engine **engine);
 
 // A strategy that runs on the backend's device, or NULL if it has none.
 const tm_strategy *tm_device_strategy(const tm_tuner *tuner, const char *backend);

@@ -17,7 +17,7 @@ typedef struct campaign {
     tm_operands operands;
     char obstacle[TM_TEXT_BYTES]; // why nothing can be measured, if so
     tm_cases cases;
-    tm_engine *engines[MOST_ENGINES];
+    tm_probe_engine *engines[MOST_ENGINES];
     size_t engine_count;
 } campaign;
 
@@ -49,7 +49,7 @@ static void open_engine(campaign *campaign, const tm_profile_device *device, siz
     const tm_inventory *inventory = campaign->request->inventory;
     gg_device *handle = device ? tm_inventory_ggml_device(inventory, device) : NULL;
     const int64_t spare = device ? spare_bytes_of(campaign, device) : 0;
-    tm_engine *engine = NULL;
+    tm_probe_engine *engine = NULL;
     const char *reason = campaign->obstacle;
     if (reason[0] == '\0') {
         const tunemul_status status =
@@ -83,7 +83,7 @@ static tunemul_status measure_group(campaign *campaign, size_t first, size_t las
     const tunemul_status status =
         tm_complete_cases(cases, campaign->request->passes, end, campaign->watch, node);
     while (campaign->engine_count > 0) {
-        tm_engine *engine = campaign->engines[--campaign->engine_count];
+        tm_probe_engine *engine = campaign->engines[--campaign->engine_count];
         engine->close(engine);
     }
     return status;

@@ -59,7 +59,7 @@ static tunemul_status take_turn(entry *entry) {
 }
 
 static tunemul_status try_size(entry *entry, bool is_first, double end) {
-    tm_engine *engine = entry->item->engine;
+    tm_probe_engine *engine = entry->item->engine;
     release(entry);
     TM_TRY(engine->prepare(engine, &entry->item->work, &entry->job));
     TM_TRY(take_turn(entry));

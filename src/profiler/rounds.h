@@ -10,7 +10,7 @@
 typedef enum tm_priority { TM_ESSENTIAL, TM_USEFUL, TM_OPTIONAL } tm_priority;
 
 typedef struct tm_case {
-    tm_engine *engine;
+    tm_probe_engine *engine;
     tm_work work; // it is cut if a turn would take too long
     tm_priority priority;
     size_t device; // the caller's own

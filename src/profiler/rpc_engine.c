@@ -23,7 +23,7 @@ enum { SCRATCH_BYTES = TM_MOST_WORK_BYTES };
 enum { MOST_REPLAYS = 4096 };
 
 typedef struct rpc_engine {
-    tm_engine engine;
+    tm_probe_engine engine;
     tm_remote_device device;
     const tm_ggml_devices *api;
     gg_buffer_type *memory;
@@ -45,7 +45,7 @@ typedef struct rpc_job {
     gg_graph *graph;
 } rpc_job;
 
-static tunemul_status prepare(tm_engine *engine, tm_work *work, void **made) {
+static tunemul_status prepare(tm_probe_engine *engine, tm_work *work, void **made) {
     rpc_engine *owner = (rpc_engine *)engine;
     const tm_ggml_rpc *rpc = owner->device.rpc;
     rpc_job *job = *made = malloc(sizeof *job);
@@ -130,7 +130,7 @@ static tunemul_status run(void *made, double *seconds) {
     return TUNEMUL_OK;
 }
 
-static void close_engine(tm_engine *engine) {
+static void close_engine(tm_probe_engine *engine) {
     rpc_engine *owner = (rpc_engine *)engine;
     const tm_ggml *ggml = &owner->api->ggml;
     owner->device.rpc->backend_sched_free(owner->scheduler);
@@ -199,7 +199,7 @@ static tunemul_status start(rpc_engine *owner, int64_t longest_side) {
 }
 
 tunemul_status tm_rpc_engine_open(const tm_remote_device *device, int64_t longest_side,
-                                  tm_engine **engine) {
+                                  tm_probe_engine **engine) {
     const tm_ggml_devices *api = &device->rpc->devices;
     rpc_engine *owner = malloc(sizeof *owner);
     if (!owner) return TM_OUT_OF_MEMORY();

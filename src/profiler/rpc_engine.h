@@ -16,4 +16,4 @@ typedef struct tm_remote_device {
 
 // `longest_side` is of any rows of X or Y.
 tunemul_status tm_rpc_engine_open(const tm_remote_device *device, int64_t longest_side,
-                                  tm_engine **engine);
+                                  tm_probe_engine **engine);

@@ -83,7 +83,7 @@ static tunemul_status measure_device(const visit *visit, size_t index) {
                                      1e-6 * node->links->latency_us.median};
     tm_cases cases = {0};
     tm_add_device_cases(&cases, &visit->wishes, node, index);
-    tm_engine *engine = NULL;
+    tm_probe_engine *engine = NULL;
     const bool is_open =
         tm_rpc_engine_open(&remote, visit->wishes.longest_side, &engine) == TUNEMUL_OK;
     tm_assign_engine(&cases, 0, engine, tunemul_last_error());

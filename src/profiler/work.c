@@ -29,7 +29,7 @@ double tm_work_rate(const tm_work *work, double seconds) {
     }
 }
 
-tunemul_status tm_claim_copies(tm_engine *engine, const tm_work *work, int64_t most_bytes,
+tunemul_status tm_claim_copies(tm_probe_engine *engine, const tm_work *work, int64_t most_bytes,
                                int64_t *copies, int64_t *claimed_bytes) {
     enum { SHARES = 8 }; // so that later jobs find room too
     const int64_t bytes = tm_work_bytes(work);

@@ -208,7 +208,7 @@ static void a_gpu_is_timed_on_resident_weights_and_never_on_the_cpu(void **state
     simulated = (simulation){.memory_bytes = 64 << 20, .largest_buffer = 16 << 20};
     add_simulated_device(context, "Card");
     const int64_t matrix = 8 * 144, room = 3 * 8 * matrix;
-    tm_engine *engine;
+    tm_probe_engine *engine;
     ASSERT_OK(tm_own_engine_open(&context->tuner, "simulated", &operands, room, &engine));
     tm_work work = {.type = TUNEMUL_Q4_K,
                     .batch = 1,

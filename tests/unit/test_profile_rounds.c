@@ -19,7 +19,7 @@ typedef struct job {
     bool has_run;
 } job;
 
-static tunemul_status prepare(tm_engine *engine, tm_work *work, void **made) {
+static tunemul_status prepare(tm_probe_engine *engine, tm_work *work, void **made) {
     (void)engine;
     job *new_job = *made = allocate(1, sizeof(job));
     new_job->work = work;
@@ -45,7 +45,7 @@ static void release(void *made) {
     free(made);
 }
 
-static tm_engine engine = {.prepare = prepare, .run = run, .release = release};
+static tm_probe_engine engine = {.prepare = prepare, .run = run, .release = release};
 static tm_case cases[CASES];
 
 // Batches 1 and 512 alternate, and the last four cases are optional.
