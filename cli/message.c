@@ -10,7 +10,6 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "unicode.h"
 
 enum { BAR_CELLS = 24, USUAL_COLUMNS = 80 };
 static const double redraw_seconds = 0.1;
@@ -21,9 +20,8 @@ void cli_say(const char *format, ...) {
     char message[2048];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
+    tm_format_message(message, sizeof message, format, arguments);
     va_end(arguments);
-    cli_make_harmless(message);
     cli_progress_clear();
     fprintf(stderr, "tunemul: %s\n", message);
 }

@@ -5,10 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/unicode.h"
 #include "message.h"
 #include "page/html.h"
 #include "types/type.h"
-#include "unicode.h"
 
 enum { JSON_DIGITS = 9 };
 
@@ -16,7 +16,7 @@ json_t *cli_string(const char *text) {
     if (!text) return json_null();
     const size_t bytes = strlen(text) + 1;
     char *copy = memcpy(cli_allocate(bytes), text, bytes);
-    cli_make_valid(copy);
+    tm_make_valid(copy);
     json_t *string = json_string(copy);
     free(copy);
     return string;
@@ -87,7 +87,7 @@ static void write_csv(const char *text, char cell[CLI_CELL_BYTES]) {
 static void write_text(const char *given, cli_format format, char cell[CLI_CELL_BYTES]) {
     char text[CLI_CELL_BYTES / 2 - 2]; // escaping at most doubles it, and adds three marks
     snprintf(text, sizeof text, "%s", given);
-    cli_make_harmless(text);
+    tm_make_harmless(text);
     if (format == CLI_MARKDOWN) write_markdown(text, cell);
     else if (format == CLI_CSV) write_csv(text, cell);
     else snprintf(cell, CLI_CELL_BYTES, "%s", text);
@@ -120,7 +120,7 @@ static void print_row(const json_t *row, const cli_column *columns, const size_t
     for (size_t i = 0; columns[i].key; i++) {
         char cell[CLI_CELL_BYTES];
         cli_write_cell(row, &columns[i], format, cell);
-        const int padding = (int)(widths[i] - cli_characters(cell));
+        const int padding = (int)(widths[i] - tm_characters(cell));
         const int before = columns[i].style == CLI_TEXT ? 0 : padding, after = padding - before;
         if (format == CLI_MARKDOWN) {
             printf("| %*s%s%*s ", before, "", cell, after, "");
@@ -152,7 +152,7 @@ static void print_table(const json_t *rows, const cli_column *columns, cli_forma
         for (size_t row = 0; row <= json_array_size(rows); row++) { // past the end, the heading
             char cell[CLI_CELL_BYTES];
             cli_write_cell(json_array_get(rows, row), &columns[i], format, cell);
-            if (cli_characters(cell) > widths[i]) widths[i] = cli_characters(cell);
+            if (tm_characters(cell) > widths[i]) widths[i] = tm_characters(cell);
         }
     }
     print_row(NULL, columns, widths, format);

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "../message.h"
-#include "../unicode.h"
+#include "base/unicode.h"
 
 static const char style[] =
     ":root{color-scheme:light dark;--ink:#1b1f24;--faint:#616b76;--rule:#dde1e6;--paper:#fff}\n"
@@ -61,7 +61,7 @@ void page_markup(const char *format, ...) {
 void page_text(const char *text) {
     char own[CLI_CELL_BYTES];
     snprintf(own, sizeof own, "%s", text);
-    cli_make_harmless(own);
+    tm_make_harmless(own);
     for (const char *at = own; *at; at++) {
         if (strchr("<>&\"'", *at)) page_markup("&#%d;", *at);
         else page_markup("%c", *at);

@@ -1,7 +1,6 @@
 #include "base/log.h"
 
 #include <stdarg.h>
-#include <stdio.h>
 #include <strings.h>
 
 #include "base/text.h"
@@ -36,7 +35,7 @@ void tm_log(const tm_logger *logger, tunemul_log_level level, const char *format
     char message[1024];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
+    tm_format_message(message, sizeof message, format, arguments);
     va_end(arguments);
     logger->write(logger->user, level, message);
 }

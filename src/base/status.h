@@ -1,10 +1,17 @@
 // Failing with a message, and reading the size-prefixed structs of the public API.
 #pragma once
 
+#include <stdarg.h>
+
 #include "tunemul.h"
 
 #define TM_PRINTF(text, first) __attribute__((format(printf, text, first)))
 #define TM_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+
+// As vsnprintf in the C locale. The message is one line, with nothing that a terminal would act on,
+// whatever names from files went into it.
+void tm_format_message(char *message, size_t size, const char *format, va_list arguments)
+    TM_PRINTF(3, 0);
 
 // Sets this thread's last error. The arguments may include tunemul_last_error() itself.
 void tm_set_error(const char *format, ...) TM_PRINTF(1, 2);

@@ -8,6 +8,15 @@
 // Longer text is passed over, as are arrays once this many items were kept.
 enum { TEXT_BYTES = 256, MOST_KEPT_ITEMS = 1 << 18, DEEPEST_ARRAY = 8 };
 
+// Of strings and arrays within arrays, which must be walked one by one. The largest vocabularies
+// have about a million tokens and merges.
+enum { MOST_WALKED_ITEMS = 1 << 23 };
+
+// What is left of the items that may be kept, and walked.
+typedef struct allowance {
+    int64_t kept, walked;
+} allowance;
+
 typedef enum value_kind { UNSIGNED, SIGNED, REAL, STRING, ARRAY } value_kind;
 
 typedef struct value_type {
@@ -62,9 +71,14 @@ static json_t *number_of(uint64_t bits, value_type type) {
     return json_integer((int64_t)((bits ^ sign) - sign));
 }
 
-static tunemul_status read_array_start(tm_reader *reader, value_type *type, int64_t *count) {
+static tunemul_status read_array_start(tm_reader *reader, value_type *type, int64_t *count,
+                                       allowance *left) {
     TM_TRY(read_type(reader, type));
     TM_TRY(tm_read_size(reader, 8, count));
+    if (type->kind == STRING || type->kind == ARRAY) left->walked -= *count;
+    if (left->walked < 0)
+        return TM_FAIL(TUNEMUL_DAMAGED, "damaged: its arrays hold over %d strings and arrays",
+                       MOST_WALKED_ITEMS);
     return tm_reader_expect(reader, tm_mul(*count, type->bytes));
 }
 
@@ -75,7 +89,8 @@ static tunemul_status skip_flat_items(tm_reader *reader, value_type type, int64_
     return TUNEMUL_OK;
 }
 
-static tunemul_status skip_items(tm_reader *reader, value_type type, int64_t count) {
+static tunemul_status skip_items(tm_reader *reader, value_type type, int64_t count,
+                                 allowance *left) {
     int64_t arrays_left[DEEPEST_ARRAY];
     for (int depth = 0;;) {
         if (type.kind != ARRAY) TM_TRY(skip_flat_items(reader, type, count));
@@ -84,7 +99,7 @@ static tunemul_status skip_items(tm_reader *reader, value_type type, int64_t cou
         while (depth > 0 && arrays_left[depth - 1] == 0) depth--;
         if (depth == 0) return TUNEMUL_OK;
         arrays_left[depth - 1]--;
-        TM_TRY(read_array_start(reader, &type, &count));
+        TM_TRY(read_array_start(reader, &type, &count, left));
     }
 }
 
@@ -93,15 +108,15 @@ static tunemul_status keep(json_t *metadata, const char *key, json_t *value) {
 }
 
 static tunemul_status read_array(tm_reader *reader, const char *key, json_t *metadata,
-                                 int64_t *room) {
+                                 allowance *left) {
     value_type type;
     int64_t count;
-    TM_TRY(read_array_start(reader, &type, &count));
+    TM_TRY(read_array_start(reader, &type, &count, left));
     if (type.kind == STRING && strcmp(key, TM_MERGES_KEY) == 0)
         TM_TRY(keep(metadata, key, json_integer(count)));
-    if (type.kind == STRING || type.kind == ARRAY || count > tm_min(TM_MAX_LAYERS, *room))
-        return skip_items(reader, type, count);
-    *room -= count;
+    if (type.kind == STRING || type.kind == ARRAY || count > tm_min(TM_MAX_LAYERS, left->kept))
+        return skip_items(reader, type, count, left);
+    left->kept -= count;
     json_t *items = json_array();
     TM_TRY(keep(metadata, key, items));
     for (int64_t i = 0; i < count; i++) {
@@ -112,12 +127,12 @@ static tunemul_status read_array(tm_reader *reader, const char *key, json_t *met
     return TUNEMUL_OK;
 }
 
-static tunemul_status read_pair(tm_reader *reader, json_t *metadata, int64_t *room) {
+static tunemul_status read_pair(tm_reader *reader, json_t *metadata, allowance *left) {
     char key[TEXT_BYTES], text[TEXT_BYTES];
     value_type type;
     TM_TRY(read_text(reader, key));
     TM_TRY(read_type(reader, &type));
-    if (type.kind == ARRAY) return read_array(reader, key, metadata, room);
+    if (type.kind == ARRAY) return read_array(reader, key, metadata, left);
     if (type.kind == STRING) {
         TM_TRY(read_text(reader, text));
         return text[0] ? keep(metadata, key, json_string_nocheck(text)) : TUNEMUL_OK;
@@ -128,7 +143,7 @@ static tunemul_status read_pair(tm_reader *reader, json_t *metadata, int64_t *ro
 }
 
 tunemul_status tm_gguf_read_metadata(tm_reader *reader, int64_t count, json_t *metadata) {
-    int64_t room = MOST_KEPT_ITEMS;
-    for (int64_t i = 0; i < count; i++) TM_TRY(read_pair(reader, metadata, &room));
+    allowance left = {MOST_KEPT_ITEMS, MOST_WALKED_ITEMS};
+    for (int64_t i = 0; i < count; i++) TM_TRY(read_pair(reader, metadata, &left));
     return TUNEMUL_OK;
 }

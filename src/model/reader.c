@@ -8,7 +8,7 @@
 #include "base/size.h"
 
 // Vocabularies make real headers tens of MiB long. This bounds the time that a false one takes.
-enum { LONGEST_HEADER_MIB = 512 };
+enum { LONGEST_HEADER_MIB = 256 };
 
 tunemul_status tm_reader_open(const char *path, tm_reader *reader) {
     if (tm_is_remote(path)) {

@@ -7,7 +7,8 @@
 
 #include "model/formats.h"
 
-enum { MOST_SHARDS = 99999 };
+// Some models are published with a shard for each of their thousand tensors.
+enum { MOST_SHARDS = 1 << 14 };
 
 typedef struct split {
     int64_t index, count; // the count is below 2 in a file that is whole

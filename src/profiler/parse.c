@@ -5,10 +5,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/json.h"
 #include "profiler/schema.h"
 
-// Far more than any profile, and far less than a model that was named by mistake.
-enum { LARGEST_FILE = 32 << 20 };
+// Far beyond any real profile: they bound the memory and the time that a false one takes.
+static const tm_json_limits limits = {.bytes = 32 << 20, .values = 1 << 19};
+enum { MOST_NODES = 256, MOST_ITEMS = 4096, MOST_MIB_IN_MEMORY = 64 };
+
+// Within these, no product of a few values overflows.
+static const double least_rate = 1e-15, greatest_rate = 1e15;
+enum { LONGEST_SIDE = INT32_MAX };
 
 // Messages start with the key, and gain its path on the way out.
 static tunemul_status must_be(const char *key, const char *what) {
@@ -42,9 +48,11 @@ static bool read_whole(const json_t *value, int64_t *whole) {
 static tunemul_status read_count(const json_t *value, const tm_field *field, int64_t *count) {
     *count = field->kind == TM_FIELD_COUNT ? TM_UNKNOWN : 0;
     if (!value && !field->required) return TUNEMUL_OK;
-    if (read_whole(value, count) && *count >= field->required) return TUNEMUL_OK;
-    return must_be(field->key,
-                   field->required ? "a whole number above 0" : "a whole number, 0 or more");
+    if (!read_whole(value, count) || *count < field->required)
+        return must_be(field->key,
+                       field->required ? "a whole number above 0" : "a whole number, 0 or more");
+    const bool is_side = field->kind == TM_FIELD_DETAIL;
+    return is_side && *count > LONGEST_SIDE ? must_be(field->key, "below 2^31") : TUNEMUL_OK;
 }
 
 static tunemul_status read_rate(const json_t *json, const tm_field *field, tm_rate *rate) {
@@ -59,6 +67,8 @@ static tunemul_status read_rate(const json_t *json, const tm_field *field, tm_ra
     }
     rate->median = json_number_value(median);
     if (!tm_rate_is_known(rate)) return must_be(field->key, "a number above 0, or null");
+    if (rate->median < least_rate || rate->median > greatest_rate)
+        return must_be(field->key, "from 1e-15 to 1e15");
     const json_t *spread = value_of(json, tm_field_key(field, "spread", key));
     rate->spread = spread ? json_number_value(spread) : NAN;
     if (spread && (!json_is_number(spread) || rate->spread < 0))
@@ -67,31 +77,50 @@ static tunemul_status read_rate(const json_t *json, const tm_field *field, tm_ra
 }
 
 // NOLINTBEGIN(misc-no-recursion): no deeper than the tables
-static tunemul_status read_fields(const json_t *json, const tm_field *fields, void *object);
+// `room` is the memory that lists may still take.
+static tunemul_status read_fields(const json_t *json, const tm_field *fields, void *object,
+                                  size_t *room);
 
 static tunemul_status read_object(const json_t *json, const char *key, const tm_field *fields,
-                                  void *object) {
+                                  void *object, size_t *room) {
     if (json && !json_is_object(json)) return must_be(key, "an object");
     if (!json && fields->kind == TM_FIELD_MISSING)
         tm_set_text((char *)object + fields->offset, fields->bytes, "the profile does not have it");
-    const tunemul_status status = read_fields(json, fields, object);
+    const tunemul_status status = read_fields(json, fields, object, room);
     if (status != TUNEMUL_DAMAGED) return status;
     return TM_FAIL(status, "%s.%s", key, tunemul_last_error());
 }
 
-static tunemul_status read_list(const json_t *list, const tm_field *field, void *object) {
+static tunemul_status take_room(const tm_field *field, const void *object, size_t added,
+                                size_t *room) {
+    size_t count; // nodes may have come from other files
+    tm_field_items(field, object, &count);
+    const size_t most = field == tm_profile_fields ? MOST_NODES : MOST_ITEMS;
+    if (count + added > most)
+        return TM_FAIL(TUNEMUL_DAMAGED, "%s must have at most %zu items", field->key, most);
+    if (added * field->bytes > *room)
+        return TM_FAIL(TUNEMUL_DAMAGED, "%s would make it take over %d MiB of memory", field->key,
+                       MOST_MIB_IN_MEMORY);
+    *room -= added * field->bytes;
+    return TUNEMUL_OK;
+}
+
+static tunemul_status read_list(const json_t *list, const tm_field *field, void *object,
+                                size_t *room) {
     if (list && !json_is_array(list)) return must_be(field->key, "an array");
+    TM_TRY(take_room(field, object, json_array_size(list), room));
     for (size_t i = 0; i < json_array_size(list); i++) {
         char key[2 * TM_NAME_BYTES];
         snprintf(key, sizeof key, "%s[%zu]", field->key, i);
         void *item = tm_field_add_item(field, object);
         if (!item) return TM_OUT_OF_MEMORY();
-        TM_TRY(read_object(json_array_get(list, i), key, field->fields, item));
+        TM_TRY(read_object(json_array_get(list, i), key, field->fields, item, room));
     }
     return TUNEMUL_OK;
 }
 
-static tunemul_status read_field(const json_t *json, const tm_field *field, void *object) {
+static tunemul_status read_field(const json_t *json, const tm_field *field, void *object,
+                                 size_t *room) {
     const json_t *value = value_of(json, field->key);
     void *member = (char *)object + field->offset;
     switch (field->kind) {
@@ -104,15 +133,16 @@ static tunemul_status read_field(const json_t *json, const tm_field *field, void
     case TM_FIELD_COUNT:
     case TM_FIELD_DETAIL: return read_count(value, field, member);
     case TM_FIELD_RATE: return read_rate(json, field, member);
-    case TM_FIELD_OBJECT: return read_object(value, field->key, field->fields, member);
-    case TM_FIELD_LIST: return read_list(value, field, object);
+    case TM_FIELD_OBJECT: return read_object(value, field->key, field->fields, member, room);
+    case TM_FIELD_LIST: return read_list(value, field, object, room);
     default: return TUNEMUL_OK;
     }
 }
 
-static tunemul_status read_fields(const json_t *json, const tm_field *fields, void *object) {
+static tunemul_status read_fields(const json_t *json, const tm_field *fields, void *object,
+                                  size_t *room) {
     for (const tm_field *field = fields; field->key; field++)
-        TM_TRY(read_field(json, field, object));
+        TM_TRY(read_field(json, field, object, room));
     // Values that someone filled in count for more than the note that they left beside them.
     if (fields->kind == TM_FIELD_MISSING)
         for (const tm_field *field = fields + 1; field->key; field++)
@@ -131,23 +161,14 @@ static tunemul_status read_document(const json_t *document, tunemul_profile **pr
     if (json_array_size(json_object_get(document, "nodes")) == 0)
         return TM_FAIL(TUNEMUL_DAMAGED, "it has no nodes");
     if (!*profile) *profile = calloc(1, sizeof **profile);
-    return *profile ? read_fields(document, tm_profile_fields, *profile) : TM_OUT_OF_MEMORY();
-}
-
-static bool starts_with(const char *text, size_t bytes, const char *start) {
-    return bytes >= strlen(start) && memcmp(text, start, strlen(start)) == 0;
+    if (!*profile) return TM_OUT_OF_MEMORY();
+    size_t room = MOST_MIB_IN_MEMORY << 20;
+    return read_fields(document, tm_profile_fields, *profile, &room);
 }
 
 static tunemul_status add_nodes(const char *text, size_t bytes, tunemul_profile **profile) {
-    if (bytes == 0) return TM_FAIL(TUNEMUL_DAMAGED, "it is empty");
-    if (starts_with(text, bytes, "GGUF")) return TM_FAIL(TUNEMUL_DAMAGED, "it is a model");
-    if (starts_with(text, bytes, "\xff\xfe") || starts_with(text, bytes, "\xfe\xff"))
-        return TM_FAIL(TUNEMUL_DAMAGED, "it is in UTF-16; save it as UTF-8");
-    const size_t mark = starts_with(text, bytes, "\xef\xbb\xbf") ? 3 : 0;
-    json_error_t error;
-    json_t *document = json_loadb(text + mark, bytes - mark, JSON_REJECT_DUPLICATES, &error);
-    if (!document && json_error_code(&error) == json_error_out_of_memory) return TM_OUT_OF_MEMORY();
-    if (!document) return TM_FAIL(TUNEMUL_DAMAGED, "line %d: %s", error.line, error.text);
+    json_t *document;
+    TM_TRY(tm_json_parse(text, bytes, limits, JSON_REJECT_DUPLICATES, &document));
     const tunemul_status status = read_document(document, profile);
     json_decref(document);
     return status;
@@ -165,13 +186,10 @@ tunemul_status tunemul_profile_parse(const char *json, size_t bytes, tunemul_pro
 }
 
 static tunemul_status add_stream(FILE *file, tunemul_profile **profile) {
-    char *text = malloc(LARGEST_FILE);
-    if (!text) return TM_OUT_OF_MEMORY();
-    const size_t bytes = fread(text, 1, LARGEST_FILE, file);
-    tunemul_status status =
-        ferror(file) ? TM_FAIL(TUNEMUL_IO, "%s", strerror(errno)) : add_nodes(text, bytes, profile);
-    if (status == TUNEMUL_DAMAGED && bytes == LARGEST_FILE && text[0] == '{')
-        status = TM_FAIL(status, "it is larger than %d MiB", LARGEST_FILE >> 20);
+    char *text;
+    size_t bytes;
+    tunemul_status status = tm_json_read_text(file, limits, &text, &bytes);
+    if (status == TUNEMUL_OK) status = add_nodes(text, bytes, profile);
     free(text);
     return status;
 }

@@ -1,7 +1,8 @@
 // A profile as JSON.
 #include <math.h>
-#include <stdlib.h>
 
+#include "base/json.h"
+#include "base/unicode.h"
 #include "profiler/schema.h"
 
 enum { FORMAT = JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(9) };
@@ -13,11 +14,9 @@ static bool put(json_t *object, const char *key, json_t *value) {
 
 // A path or a driver's name may be any bytes.
 static json_t *string_of(const char *given) {
-    json_t *string = json_string(given);
-    if (string) return string;
     char text[TM_PATH_BYTES];
     TM_SET_TEXT(text, given);
-    tm_keep_printable(text);
+    tm_make_valid(text);
     return json_string(text);
 }
 
@@ -86,21 +85,13 @@ json_t *tm_profile_document(const tunemul_profile *profile) {
     return NULL;
 }
 
-// Not json_dumps, which allocates with whatever functions the program gave Jansson.
 tunemul_status tunemul_profile_serialize(const tunemul_profile *profile, char **json) {
     if (!json) return TM_FAIL(TUNEMUL_INVALID, "there is nowhere to put the JSON");
     *json = NULL;
     if (!profile) return TM_FAIL(TUNEMUL_INVALID, "the profile is NULL");
     json_t *document = tm_profile_document(profile);
-    const size_t bytes = document ? json_dumpb(document, NULL, 0, FORMAT) : 0;
-    char *text = bytes > 0 ? calloc(bytes + 2, 1) : NULL;
-    const bool written = text && json_dumpb(document, text, bytes, FORMAT) == bytes;
+    const tunemul_status status =
+        document ? tm_json_write_text(document, FORMAT, json) : TUNEMUL_NO_MEMORY;
     json_decref(document);
-    if (!written) {
-        free(text);
-        return TM_OUT_OF_MEMORY();
-    }
-    text[bytes] = '\n';
-    *json = text;
-    return TUNEMUL_OK;
+    return status;
 }

@@ -22,13 +22,13 @@ static bool from_json(json_t *json, tm_comparison *comparison) {
         return false;
     for (size_t i = 0; i < comparison->count; i++) {
         tm_speedup *speedup = &comparison->speedups[i];
-        json_int_t batch;
-        if (json_unpack(json_array_get(speedups, i), "{sI sF sF}", "batch", &batch, "over_best",
-                        &speedup->over_best, "over_plain", &speedup->over_plain) != 0 ||
-            batch <= (i ? speedup[-1].batch : 0) || speedup->over_best <= 0 ||
+        const json_t *item = json_array_get(speedups, i);
+        *speedup = (tm_speedup){json_integer_value(json_object_get(item, "batch")),
+                                json_number_value(json_object_get(item, "over_best")),
+                                json_number_value(json_object_get(item, "over_plain"))};
+        if (speedup->batch <= (i ? speedup[-1].batch : 0) || speedup->over_best <= 0 ||
             speedup->over_plain <= 0)
             return false;
-        speedup->batch = batch;
     }
     return true;
 }
@@ -61,16 +61,10 @@ tunemul_status tm_comparisons_load(const char *path, const tm_machine *machine, 
 
 static tunemul_status replace(json_t *shapes, const void *user) {
     const tm_comparison *comparison = user;
-    for (size_t i = json_array_size(shapes); i-- > 0;) {
-        tunemul_shape shape;
-        if (tm_shape_from_json(json_array_get(shapes, i), &shape) == TUNEMUL_OK &&
-            tm_same_shape(shape, comparison->shape))
-            json_array_remove(shapes, i);
-    }
     const tunemul_shape shape = comparison->shape;
     json_t *json = json_pack("{ss sI sI s[]}", "type", tunemul_type_name(shape.type), "n",
                              (json_int_t)shape.n, "k", (json_int_t)shape.k, "speedups");
-    if (json_array_append_new(shapes, json) != 0) return TM_OUT_OF_MEMORY();
+    TM_TRY(tm_store_put_shape(shapes, shape, json));
     for (size_t i = 0; i < comparison->count; i++) {
         const tm_speedup *speedup = &comparison->speedups[i];
         if (json_array_append_new(json_object_get(json, "speedups"),

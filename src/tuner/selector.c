@@ -73,7 +73,8 @@ static const tm_strategy *choose(const chooser *chooser, int64_t batch) {
 }
 
 static tm_choices *slot_of(const tm_selector *selector, tunemul_shape shape) {
-    tm_random hash = {((uint64_t)shape.n << 32 ^ (uint64_t)shape.k) * 64 + (uint64_t)shape.type};
+    tm_random hash = {(uint64_t)shape.n * 0x9e3779b97f4a7c15U + (uint64_t)shape.k * 64 +
+                      (uint64_t)shape.type};
     for (uint64_t index = tm_random_bits(&hash);; index++) {
         tm_choices *slot = &selector->slots[index & (selector->slot_count - 1)];
         if (!slot->ranges || tm_same_shape(slot->shape, shape)) return slot;

@@ -37,18 +37,26 @@ json_t *tm_store_entry(const json_t *document, const char *list, json_t *fingerp
     return NULL;
 }
 
-static json_t *find_entry(const json_t *document, json_t *fingerprint) {
-    return fingerprint ? tm_store_entry(document, "machines", fingerprint) : NULL;
+// A shape that comes again replaces the earlier one. `places` has each one's index, since searching
+// a long list would take quadratic time.
+static tunemul_status put_timings(tm_timings *timings, json_t *places, tm_timings_list *list) {
+    const tunemul_shape shape = timings->shape;
+    char key[TM_NAME_BYTES];
+    snprintf(key, sizeof key, "%d %" PRId64 " %" PRId64, shape.type, shape.n, shape.k);
+    const json_t *known = json_object_get(places, key);
+    const json_int_t place = known ? json_integer_value(known) : (json_int_t)list->count;
+    if (json_object_set_new(places, key, json_integer(place)) != 0) return TM_OUT_OF_MEMORY();
+    return tm_timings_put_at(list, (size_t)place, timings);
 }
 
 // With a NULL list, only checks the entry.
-static tunemul_status read_entry(const json_t *entry, tm_timings_list *list) {
+static tunemul_status read_entry(const json_t *entry, json_t *places, tm_timings_list *list) {
     const json_t *shapes = json_object_get(entry, "shapes");
     if (!json_is_array(shapes)) return TM_FAIL(TUNEMUL_DAMAGED, "a machine has no list of shapes");
     for (size_t i = 0; i < json_array_size(shapes); i++) {
         tm_timings timings;
         tunemul_status status = tm_timings_from_json(json_array_get(shapes, i), &timings);
-        if (status == TUNEMUL_OK && list) status = tm_timings_put(list, &timings);
+        if (status == TUNEMUL_OK && list) status = put_timings(&timings, places, list);
         tm_timings_free(&timings);
         if (status == TUNEMUL_DAMAGED)
             return TM_FAIL(status, "shape %zu: %s", i + 1, tunemul_last_error());
@@ -58,8 +66,7 @@ static tunemul_status read_entry(const json_t *entry, tm_timings_list *list) {
     return TUNEMUL_OK;
 }
 
-static tunemul_status read_document(const json_t *document, json_t *fingerprint,
-                                    tm_timings_list *list) {
+static tunemul_status check_document(const json_t *document) {
     const char *format = json_string_value(json_object_get(document, "format"));
     const json_int_t version = json_integer_value(json_object_get(document, "version"));
     const json_t *machines = json_object_get(document, "machines");
@@ -68,75 +75,79 @@ static tunemul_status read_document(const json_t *document, json_t *fingerprint,
                        (long long)version, TM_STORE_VERSION);
     if (!format || strcmp(format, "tunemul-store") != 0 || version < 1 || !json_is_array(machines))
         return TM_FAIL(TUNEMUL_DAMAGED, "it lacks a store's format, version or machines");
-    const json_t *own = find_entry(document, fingerprint);
-    for (size_t i = 0; i < json_array_size(machines); i++) {
-        const json_t *entry = json_array_get(machines, i);
-        TM_TRY(read_entry(entry, entry == own ? list : NULL));
-    }
+    for (size_t i = 0; i < json_array_size(machines); i++)
+        TM_TRY(read_entry(json_array_get(machines, i), NULL, NULL));
     return TUNEMUL_OK;
 }
 
-// `*document` is NULL if there is no store yet, and needs releasing whatever the status.
-static tunemul_status open_store(const char *path, json_t *fingerprint, json_t **document,
-                                 tm_timings_list *list) {
+tunemul_status tm_store_open(const char *path, json_t **document) {
     TM_TRY(tm_store_read(path, document));
-    if (!*document) return TUNEMUL_OK;
-    const tunemul_status status = read_document(*document, fingerprint, list);
-    if (status == TUNEMUL_OK) return status;
-    if (list) tm_timings_list_free(list);
-    if (status == TUNEMUL_NO_MEMORY) return status;
+    const tunemul_status status = *document ? check_document(*document) : TUNEMUL_OK;
+    if (status == TUNEMUL_OK || status == TUNEMUL_NO_MEMORY) return status;
     return TM_FAIL(status, "the store %s is %s: %s", path,
                    status == TUNEMUL_NEWER ? "from a newer tunemul" : "damaged",
                    tunemul_last_error());
 }
 
-tunemul_status tm_store_load(const char *path, json_t *fingerprint, tm_timings_list *list) {
-    json_t *document;
-    const tunemul_status status = open_store(path, fingerprint, &document, list);
-    json_decref(document);
-    return status;
-}
-
-tunemul_status tm_store_open(const char *path, json_t **document) {
-    return open_store(path, NULL, document, NULL);
-}
-
 static bool has_more_backends(const json_t *entry, json_t *fingerprint) {
-    json_t *wider = json_copy(fingerprint), *backends = json_object_get(entry, "backends");
-    const bool has = json_object_set(wider, "backends", backends) == 0 &&
-                     has_fingerprint(entry, wider) && !has_fingerprint(entry, fingerprint) &&
-                     has_fingerprint(backends, json_object_get(fingerprint, "backends"));
-    json_decref(wider);
+    const char *key;
+    json_t *value;
+    bool has = !has_fingerprint(entry, fingerprint);
+    json_object_foreach (fingerprint, key, value) {
+        const json_t *stored = json_object_get(entry, key);
+        has &= strcmp(key, "backends") == 0 ? has_fingerprint(stored, value)
+                                            : json_equal(stored, value) != 0;
+    }
     return has;
 }
 
-tunemul_status tm_store_borrow(const char *path, json_t *fingerprint, tm_timings_list *list) {
+tunemul_status tm_store_timings(const json_t *document, json_t *fingerprint, bool borrows,
+                                tm_timings_list *list) {
+    const json_t *machines = json_object_get(document, "machines");
+    const json_t *own = tm_store_entry(document, "machines", fingerprint);
+    json_t *places = json_object();
+    tunemul_status status = places ? TUNEMUL_OK : TM_OUT_OF_MEMORY();
+    for (size_t i = 0; borrows && i < json_array_size(machines) && status == TUNEMUL_OK; i++)
+        if (has_more_backends(json_array_get(machines, i), fingerprint))
+            status = read_entry(json_array_get(machines, i), places, list);
+    if (status == TUNEMUL_OK && own) status = read_entry(own, places, list);
+    json_decref(places);
+    if (status != TUNEMUL_OK) tm_timings_list_free(list);
+    return status;
+}
+
+tunemul_status tm_store_load(const char *path, json_t *fingerprint, bool borrows,
+                             tm_timings_list *list) {
     json_t *document;
     tunemul_status status = tm_store_open(path, &document);
-    const json_t *machines = json_object_get(document, "machines");
-    for (size_t i = 0; i < json_array_size(machines) && status == TUNEMUL_OK; i++)
-        if (has_more_backends(json_array_get(machines, i), fingerprint))
-            status = read_entry(json_array_get(machines, i), list);
-    const json_t *own = find_entry(document, fingerprint);
-    if (status == TUNEMUL_OK && own) status = read_entry(own, list);
+    if (status == TUNEMUL_OK) status = tm_store_timings(document, fingerprint, borrows, list);
     json_decref(document);
     return status;
 }
 
-// NULL if memory ran out.
-static json_t *shapes_of(json_t **document, const char *list, json_t *fingerprint) {
+// Adds an empty list if the key is missing. `object` is NULL if memory ran out.
+static tunemul_status find_list(const char *path, json_t *object, const char *key, json_t **list) {
+    if (!json_object_get(object, key) && json_object_set_new(object, key, json_array()) != 0)
+        return TM_OUT_OF_MEMORY();
+    *list = json_object_get(object, key);
+    if (json_is_array(*list)) return TUNEMUL_OK;
+    return TM_FAIL(TUNEMUL_DAMAGED, "the store %s is damaged: its %s are no list", path, key);
+}
+
+static tunemul_status find_shapes(const char *path, json_t **document, const char *list,
+                                  json_t *fingerprint, json_t **shapes) {
     if (!*document)
         *document = json_pack("{ss si s[]}", "format", "tunemul-store", "version", TM_STORE_VERSION,
                               "machines");
-    if (!json_object_get(*document, list)) json_object_set_new(*document, list, json_array());
-    json_t *entry = tm_store_entry(*document, list, fingerprint);
+    json_t *entries, *entry = tm_store_entry(*document, list, fingerprint);
+    TM_TRY(find_list(path, *document, list, &entries));
     if (!entry) {
-        entry = json_copy(fingerprint);
-        if (json_array_append_new(json_object_get(*document, list), entry) != 0 ||
-            json_object_set_new(entry, "shapes", json_array()) != 0)
-            return NULL;
+        entry = json_object(); // json_copy would hide a failure, and leave a key out
+        if (json_array_append_new(entries, entry) != 0 ||
+            json_object_update(entry, fingerprint) != 0)
+            return TM_OUT_OF_MEMORY();
     }
-    return json_object_get(entry, "shapes");
+    return find_list(path, entry, "shapes", shapes);
 }
 
 tunemul_status tm_store_edit(const char *path, const char *list, json_t *fingerprint,
@@ -144,149 +155,49 @@ tunemul_status tm_store_edit(const char *path, const char *list, json_t *fingerp
                              const void *user) {
     tm_store_lock lock;
     TM_TRY(tm_store_lock_take(path, &lock));
-    json_t *document;
+    json_t *document, *shapes;
     tunemul_status status = tm_store_open(path, &document);
-    if (status == TUNEMUL_OK) {
-        json_t *shapes = shapes_of(&document, list, fingerprint);
-        status = shapes ? edit(shapes, user) : TM_OUT_OF_MEMORY();
-    }
+    if (status == TUNEMUL_OK) status = find_shapes(path, &document, list, fingerprint, &shapes);
+    if (status == TUNEMUL_OK) status = edit(shapes, user);
     if (status == TUNEMUL_OK) status = tm_store_replace(&lock, document);
     json_decref(document);
     tm_store_lock_release(&lock);
     return status;
 }
 
-static bool is_fuller_and_unseen(json_t *json, const tm_timings *timings, const tm_timings *seen) {
-    tm_timings stored;
-    const bool read = tm_timings_from_json(json, &stored) == TUNEMUL_OK;
-    const int64_t max_batch = stored.max_batch;
-    const tunemul_effort effort = stored.effort;
-    tm_timings_free(&stored);
-    if (!read || (seen && seen->max_batch == max_batch && seen->effort == effort)) return false;
-    return max_batch != timings->max_batch ? max_batch > timings->max_batch
-                                           : effort > timings->effort;
+static bool has_shape(json_t *json, tunemul_shape wanted) {
+    tunemul_shape shape;
+    return tm_shape_from_json(json, &shape) == TUNEMUL_OK && tm_same_shape(shape, wanted);
+}
+
+tunemul_status tm_store_put_shape(json_t *shapes, tunemul_shape shape, json_t *json) {
+    for (size_t i = json_array_size(shapes); i-- > 0;)
+        if (has_shape(json_array_get(shapes, i), shape)) json_array_remove(shapes, i);
+    return json_array_append_new(shapes, json) == 0 ? TUNEMUL_OK : TM_OUT_OF_MEMORY();
+}
+
+static bool is_fuller_and_unseen(const tm_timings *stored, const tm_timings *timings,
+                                 const tm_timings *seen) {
+    if (seen && seen->max_batch == stored->max_batch && seen->effort == stored->effort)
+        return false;
+    return stored->max_batch != timings->max_batch ? stored->max_batch > timings->max_batch
+                                                   : stored->effort > timings->effort;
 }
 
 static tunemul_status merge(json_t *shapes, const void *user) {
     const tm_timings *const *pair = user, *timings = pair[0], *seen = pair[1];
-    for (size_t i = json_array_size(shapes); i-- > 0;) {
-        tunemul_shape shape;
-        json_t *stored = json_array_get(shapes, i);
-        if (tm_shape_from_json(stored, &shape) != TUNEMUL_OK ||
-            !tm_same_shape(shape, timings->shape))
-            continue;
-        if (is_fuller_and_unseen(stored, timings, seen)) return TUNEMUL_OK;
-        json_array_remove(shapes, i);
+    for (size_t i = 0; i < json_array_size(shapes); i++) {
+        if (!has_shape(json_array_get(shapes, i), timings->shape)) continue;
+        tm_timings stored;
+        const tunemul_status status = tm_timings_from_json(json_array_get(shapes, i), &stored);
+        tm_timings_free(&stored);
+        if (status != TUNEMUL_OK || is_fuller_and_unseen(&stored, timings, seen)) return status;
     }
-    if (json_array_append_new(shapes, tm_timings_to_json(timings)) != 0) return TM_OUT_OF_MEMORY();
-    return TUNEMUL_OK;
+    return tm_store_put_shape(shapes, timings->shape, tm_timings_to_json(timings));
 }
 
 tunemul_status tm_store_save(const char *path, json_t *fingerprint, const tm_timings *timings,
                              const tm_timings *seen) {
     return tm_store_edit(path, "machines", fingerprint, merge,
                          (const tm_timings *[]){timings, seen});
-}
-
-typedef struct reporter {
-    void (*mismatch)(void *user, const char *message);
-    void *user;
-    size_t count;
-    char message[1024];
-    const tm_backend_state *states;
-    bool spare_missing, told_of[TM_BACKEND_COUNT];
-} reporter;
-
-static void report(reporter *reporter) {
-    reporter->count++;
-    if (reporter->mismatch) reporter->mismatch(reporter->user, reporter->message);
-}
-
-static void write_value(const json_t *value, char *text, size_t size) {
-    const size_t length = json_dumpb(value, text, size - 1, JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
-    if (length > 0 && length < size) text[length] = '\0';
-    else snprintf(text, size, "%s", value ? "something else" : "missing");
-}
-
-static void report_machine(const json_t *entry, size_t number, json_t *fingerprint,
-                           reporter *reporter) {
-    const char *key;
-    json_t *value;
-    json_object_foreach (fingerprint, key, value) {
-        if (json_equal(json_object_get(entry, key), value)) continue;
-        char stored[400], own[400];
-        write_value(json_object_get(entry, key), stored, sizeof stored);
-        write_value(value, own, sizeof own);
-        snprintf(reporter->message, sizeof reporter->message,
-                 "entry %zu: %s is %s in the store and %s here", number, key, stored, own);
-        report(reporter);
-    }
-}
-
-// False if the curve's device is not open, and so cannot be compared with it.
-static bool check_backend(const tm_curve *curve, reporter *reporter) {
-    for (int i = TM_FIRST_DEVICE; i < TM_BACKEND_COUNT && curve->device[0]; i++) {
-        const tm_backend_state *state = &reporter->states[i];
-        if (state->available || strcmp(state->name, curve->stages[TUNEMUL_COMPUTE].backend) != 0)
-            continue;
-        if (state->asleep || reporter->spare_missing || reporter->told_of[i]) return false;
-        reporter->told_of[i] = true;
-        snprintf(reporter->message, sizeof reporter->message,
-                 "the %s backend was measured, and is not available: %s", state->name,
-                 state->detail);
-        report(reporter);
-        return false;
-    }
-    return true;
-}
-
-static void report_curves(const tm_timings *timings, const tm_strategies *strategies,
-                          reporter *reporter) {
-    for (size_t i = 0; i < timings->count; i++) {
-        const tm_curve *curve = &timings->curves[i];
-        if (!check_backend(curve, reporter)) continue;
-        const tm_strategy *named = tm_strategies_find(strategies, timings->shape.type, curve->name);
-        char cause[400] = "there is no such strategy here";
-        if (named && strcmp(curve->device, tm_strategy_device(named)) != 0) {
-            snprintf(cause, sizeof cause, "it was measured on '%.160s', and here runs on '%.160s'",
-                     curve->device, tm_strategy_device(named));
-        } else if (named) {
-            const int stage = tm_differing_stage(curve->stages, named->stages);
-            if (stage < 0) continue;
-            char stored[128], own[128];
-            tm_describe_stage(&curve->stages[stage], stored, sizeof stored);
-            tm_describe_stage(&named->stages[stage], own, sizeof own);
-            snprintf(cause, sizeof cause, "its %s stage is '%s' in the store and '%s' here",
-                     tm_stage_names[stage], stored, own);
-        }
-        snprintf(reporter->message, sizeof reporter->message, "%s %" PRId64 "x%" PRId64 ", %s: %s",
-                 tunemul_type_name(timings->shape.type), timings->shape.n, timings->shape.k,
-                 curve->name, cause);
-        report(reporter);
-    }
-}
-
-tunemul_status tm_store_validate(const char *path, json_t *fingerprint,
-                                 const tm_strategies *strategies,
-                                 const tm_backend_state states[TM_BACKEND_COUNT],
-                                 bool spare_missing,
-                                 void (*mismatch)(void *user, const char *message), void *user) {
-    json_t *document;
-    tm_timings_list list = {0};
-    reporter reporter = {
-        .mismatch = mismatch, .user = user, .states = states, .spare_missing = spare_missing};
-    const tunemul_status status = open_store(path, fingerprint, &document, &list);
-    const bool exists = document != NULL;
-    const json_t *machines = json_object_get(document, "machines");
-    if (status == TUNEMUL_OK && !find_entry(document, fingerprint))
-        for (size_t i = 0; i < json_array_size(machines); i++)
-            report_machine(json_array_get(machines, i), i + 1, fingerprint, &reporter);
-    for (size_t i = 0; i < list.count; i++) report_curves(&list.items[i], strategies, &reporter);
-    tm_timings_list_free(&list);
-    json_decref(document);
-    if (status != TUNEMUL_OK) return status;
-    if (!exists) return TM_FAIL(TUNEMUL_UNTUNED, "there is no store at '%s'", path);
-    if (reporter.count == 0) return TUNEMUL_OK;
-    return TM_FAIL(TUNEMUL_STALE, "the store %s has %zu mismatches; the last: %s", path,
-                   reporter.count, reporter.message);
 }

@@ -12,11 +12,13 @@ enum { TM_STORE_VERSION = 1 };
 json_t *tm_fingerprint(const tm_machine *machine, const tm_backend_state states[TM_BACKEND_COUNT]);
 
 // Fills an empty list with the timings kept under this fingerprint. It stays empty on failure.
-tunemul_status tm_store_load(const char *path, json_t *fingerprint, tm_timings_list *list);
-
-// Adds the timings of entries that differ at most in having more backends. A strategy's time does
+// `borrows` adds those of entries that differ only in having more backends. A strategy's time does
 // not depend on those, but tuning cannot go on from it, since the choice of candidates did.
-tunemul_status tm_store_borrow(const char *path, json_t *fingerprint, tm_timings_list *list);
+tunemul_status tm_store_load(const char *path, json_t *fingerprint, bool borrows,
+                             tm_timings_list *list);
+// The same from a store that is open.
+tunemul_status tm_store_timings(const json_t *document, json_t *fingerprint, bool borrows,
+                                tm_timings_list *list);
 
 // Adds or replaces one shape, and keeps all else that the file holds by then. `seen` is what the
 // caller had read of that shape, or NULL: fuller timings that another tuner has saved since stay.
@@ -30,6 +32,8 @@ json_t *tm_store_entry(const json_t *document, const char *list, json_t *fingerp
 tunemul_status tm_store_edit(const char *path, const char *list, json_t *fingerprint,
                              tunemul_status (*edit)(json_t *shapes, const void *user),
                              const void *user);
+// For `edit`. Takes over `json`, which is NULL if memory ran out, in place of any for that shape.
+tunemul_status tm_store_put_shape(json_t *shapes, tunemul_shape shape, json_t *json);
 
 // As tunemul_validate_store. Times on a sleeping device cannot be checked. A device's backend that
 // is not available is one mismatch, or none with `spare_missing`.

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,9 +10,12 @@
 #include <unistd.h>
 
 #include "base/folders.h"
+#include "base/json.h"
+#include "base/replace.h"
 
 enum { SUFFIX_BYTES = 8 };
-_Static_assert(TM_PATH_BYTES >= PATH_MAX, "realpath writes that much");
+
+static const tm_json_limits limits = {.bytes = 64 << 20, .values = 1 << 21};
 
 static tunemul_status io_failure(const char *action, const char *path) {
     return TM_FAIL(TUNEMUL_IO, "cannot %s the store %s: %s", action, path, strerror(errno));
@@ -35,20 +37,20 @@ tunemul_status tm_store_read(const char *path, json_t **document) {
     if (about.st_size == 0) return TUNEMUL_OK;
     FILE *file = fopen(path, "rbe");
     if (!file) return io_failure("read", path);
-    char mark[3]; // some editors start a file with a byte order mark
-    if (fread(mark, 1, sizeof mark, file) != sizeof mark || memcmp(mark, "\xef\xbb\xbf", 3) != 0)
-        rewind(file);
-    json_error_t error;
-    *document = json_loadf(file, 0, &error);
+    char *text;
+    size_t bytes;
+    tunemul_status status = tm_json_read_text(file, limits, &text, &bytes);
     fclose(file);
-    if (*document) return TUNEMUL_OK;
-    if (json_error_code(&error) == json_error_out_of_memory) return TM_OUT_OF_MEMORY();
-    return TM_FAIL(TUNEMUL_DAMAGED, "the store %s is damaged: line %d: %s", path, error.line,
-                   error.text);
+    if (status == TUNEMUL_OK) status = tm_json_parse(text, bytes, limits, 0, document);
+    free(text);
+    if (status == TUNEMUL_OK) return status;
+    return TM_FAIL(status, "the store %s %s: %s", path,
+                   status == TUNEMUL_DAMAGED ? "is damaged" : "cannot be read",
+                   tunemul_last_error());
 }
 
 tunemul_status tm_store_lock_take(const char *path, tm_store_lock *lock) {
-    if (!realpath(path, lock->path)) snprintf(lock->path, sizeof lock->path, "%s", path);
+    tm_resolve_path(path, lock->path);
     tm_make_folders(lock->path);
     char lock_path[TM_PATH_BYTES + SUFFIX_BYTES];
     snprintf(lock_path, sizeof lock_path, "%s.lock", lock->path);
@@ -65,20 +67,27 @@ tunemul_status tm_store_lock_take(const char *path, tm_store_lock *lock) {
 
 void tm_store_lock_release(tm_store_lock *lock) { close(lock->descriptor); }
 
+// Writing a store that passes a limit would lose all that it holds.
+static tunemul_status check_readable(const char *path, const char *text) {
+    json_t *document;
+    const tunemul_status status = tm_json_parse(text, strlen(text), limits, 0, &document);
+    json_decref(document);
+    if (status != TUNEMUL_DAMAGED) return status;
+    return TM_FAIL(TUNEMUL_IO,
+                   "cannot add to the store %s, which would no longer open: %s; use another store, "
+                   "or remove entries from it",
+                   path, tunemul_last_error());
+}
+
 tunemul_status tm_store_replace(const tm_store_lock *lock, const json_t *document) {
     // One name will do under the lock, and a killed tuner then leaves no pile of them.
-    char draft[TM_PATH_BYTES + SUFFIX_BYTES];
+    char draft[TM_PATH_BYTES + SUFFIX_BYTES], *text;
     snprintf(draft, sizeof draft, "%s.new", lock->path);
     unlink(draft);
-    FILE *file = fopen(draft, "wxe");
-    if (!file) return io_failure("write", lock->path);
-    struct stat old;
-    if (stat(lock->path, &old) == 0) fchmod(fileno(file), old.st_mode & 0777);
-    bool written = json_dumpf(document, file, JSON_INDENT(1) | JSON_REAL_PRECISION(15)) == 0 &&
-                   fputc('\n', file) != EOF && fflush(file) == 0 && fsync(fileno(file)) == 0;
-    written &= fclose(file) == 0;
-    if (written && rename(draft, lock->path) == 0) return TUNEMUL_OK;
-    const tunemul_status status = io_failure("write", lock->path);
-    unlink(draft);
+    TM_TRY(tm_json_write_text(document, JSON_INDENT(1) | JSON_REAL_PRECISION(15), &text));
+    tunemul_status status = check_readable(lock->path, text);
+    if (status == TUNEMUL_OK && !tm_replace_file(lock->path, draft, text))
+        status = io_failure("write", lock->path);
+    free(text);
     return status;
 }

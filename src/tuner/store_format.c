@@ -54,11 +54,12 @@ static json_t *append(json_t *array, json_t *item) {
 
 static json_t *curve_to_json(const tm_curve *curve) {
     json_t *samples = json_array();
-    for (const tm_sample *sample = curve->samples; sample != curve->samples + curve->count;
-         sample++)
+    for (size_t i = 0; i < curve->count; i++) {
+        const tm_sample *sample = &curve->samples[i];
         samples = append(samples, json_pack("{sI so sf}", "batch", (json_int_t)sample->batch,
                                             "stage_us", tm_stage_times_to_json(sample->stage_us),
                                             "noise", round(sample->noise * 1e4) / 1e4));
+    }
     return json_pack("{ss ss* s[ooo] sb so}", "name", curve->name, "device",
                      curve->device[0] ? curve->device : NULL, "stages",
                      stage_to_json(&curve->stages[0]), stage_to_json(&curve->stages[1]),
@@ -79,11 +80,16 @@ json_t *tm_timings_to_json(const tm_timings *timings) {
                      (json_int_t)timings->max_batch, "strategies", curves);
 }
 
+static tunemul_status unpack_failure(const char *what, const json_error_t *error) {
+    if (json_error_code(error) == json_error_out_of_memory) return TM_OUT_OF_MEMORY();
+    return TM_FAIL(TUNEMUL_DAMAGED, "%s: %s", what, error->text);
+}
+
 #define UNPACK(what, json, ...)                                                                    \
     do {                                                                                           \
         json_error_t error;                                                                        \
         if (json_unpack_ex(json, &error, 0, __VA_ARGS__) != 0)                                     \
-            return TM_FAIL(TUNEMUL_DAMAGED, "%s: %s", what, error.text);                           \
+            return unpack_failure(what, &error);                                                   \
     } while (0)
 
 static tunemul_status copy_name(const char *name, char copy[TM_NAME_BYTES]) {
@@ -151,12 +157,13 @@ static tunemul_status add_curve(json_t *json, tm_timings *timings) {
 }
 
 tunemul_status tm_shape_from_json(json_t *json, tunemul_shape *shape) {
-    const char *name;
-    json_int_t n, k;
-    UNPACK("a shape", json, "{ss sI sI}", "type", &name, "n", &n, "k", &k);
+    const char *name = json_string_value(json_object_get(json, "type"));
+    const json_t *n = json_object_get(json, "n"), *k = json_object_get(json, "k");
+    if (!name || !json_is_integer(n) || !json_is_integer(k))
+        return TM_FAIL(TUNEMUL_DAMAGED, "a shape needs a type, and whole numbers for n and k");
     const tm_type *type;
     if (tm_type_parse(name, &type) != TUNEMUL_OK) return TUNEMUL_UNSUPPORTED;
-    *shape = (tunemul_shape){type->id, n, k};
+    *shape = (tunemul_shape){type->id, json_integer_value(n), json_integer_value(k)};
     return tm_shape_check(*shape) == TUNEMUL_OK ? TUNEMUL_OK : TUNEMUL_DAMAGED;
 }
 

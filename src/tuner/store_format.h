@@ -17,6 +17,6 @@ json_t *tm_timings_to_json(const tm_timings *timings);
 json_t *tm_stage_times_to_json(const double stage_us[TUNEMUL_STAGES]);
 
 // TUNEMUL_UNSUPPORTED for a type that this release cannot multiply. The timings need freeing
-// whatever the status.
+// whatever the status; reading a shape allocates nothing.
 tunemul_status tm_shape_from_json(json_t *json, tunemul_shape *shape);
 tunemul_status tm_timings_from_json(json_t *json, tm_timings *timings);

@@ -50,20 +50,15 @@ tm_timings *tm_timings_find(const tm_timings_list *list, tunemul_shape shape) {
     return NULL;
 }
 
-tunemul_status tm_timings_put(tm_timings_list *list, tm_timings *timings) {
-    tm_timings *place = tm_timings_find(list, timings->shape);
-    if (place) {
-        tm_timings_free(place);
-    } else {
+tunemul_status tm_timings_put_at(tm_timings_list *list, size_t index, tm_timings *timings) {
+    if (index == list->count) {
         tm_timings *items = tm_grow(list->items, list->count, sizeof *items);
-        if (!items) {
-            tm_timings_free(timings);
-            return TM_OUT_OF_MEMORY();
-        }
+        if (!items) return TM_OUT_OF_MEMORY();
         list->items = items;
-        place = &items[list->count++];
+        list->count++;
     }
-    *place = *timings;
+    tm_timings_free(&list->items[index]);
+    list->items[index] = *timings;
     *timings = (tm_timings){0};
     return TUNEMUL_OK;
 }

@@ -59,8 +59,8 @@ tm_curve *tm_timings_curve(const tm_timings *timings, const tm_strategy *strateg
 void tm_timings_free(tm_timings *timings);
 
 tm_timings *tm_timings_find(const tm_timings_list *list, tunemul_shape shape);
-// Moves `timings` into the list, in place of any for the same shape. Frees them on failure.
-tunemul_status tm_timings_put(tm_timings_list *list, tm_timings *timings);
+// Moves `timings` into the list, in place of an item or just after the last.
+tunemul_status tm_timings_put_at(tm_timings_list *list, size_t index, tm_timings *timings);
 void tm_timings_list_free(tm_timings_list *list);
 
 // Sets every curve's strategy.

@@ -63,19 +63,20 @@ tunemul_status tm_tuner_add_strategy(tm_tuner *tuner, const tm_strategy *strateg
     return status;
 }
 
-tunemul_status tm_tuner_load(tm_tuner *tuner) {
+static tunemul_status load(tm_tuner *tuner, bool borrows) {
     if (tuner->store[0] == '\0') return TUNEMUL_OK;
     tm_timings_list loaded = {0};
-    TM_TRY(tm_store_load(tuner->store, tuner->fingerprint, &loaded));
+    TM_TRY(tm_store_load(tuner->store, tuner->fingerprint, borrows, &loaded));
     tm_timings_list_free(&tuner->timings);
     tuner->timings = loaded;
     return tm_tuner_refresh(tuner);
 }
 
+tunemul_status tm_tuner_load(tm_tuner *tuner) { return load(tuner, false); }
+
 tunemul_status tm_tuner_borrow(tm_tuner *tuner) {
-    if (tuner->store[0] == '\0') return TUNEMUL_OK;
-    (void)tm_store_borrow(tuner->store, tuner->fingerprint, &tuner->timings);
-    return tm_tuner_refresh(tuner);
+    const tunemul_status status = load(tuner, true);
+    return tuner->selector.slots ? TUNEMUL_OK : status;
 }
 
 const tm_strategy *tm_tuner_strategy(const tm_tuner *tuner, const tunemul_product *product,
@@ -288,7 +289,8 @@ static tunemul_status tune_shape(campaign *campaign, tunemul_shape shape) {
                tunemul_type_name(shape.type), shape.n, shape.k, timings->max_batch);
         if (tuner->store[0] != '\0')
             saved = tm_store_save(tuner->store, tuner->fingerprint, timings, known);
-        if (timings == &fresh && tm_timings_put(&tuner->timings, &fresh) != TUNEMUL_OK)
+        const size_t place = known ? (size_t)(known - tuner->timings.items) : tuner->timings.count;
+        if (timings == &fresh && tm_timings_put_at(&tuner->timings, place, &fresh) != TUNEMUL_OK)
             saved = TUNEMUL_NO_MEMORY;
     }
     tm_timings_free(&fresh);

@@ -30,7 +30,7 @@ tunemul_status tm_tuner_add_strategy(tm_tuner *tuner, const tm_strategy *strateg
 // Takes the store's timings in place of those in memory. On failure nothing changes.
 tunemul_status tm_tuner_load(tm_tuner *tuner);
 
-// For a tuner that will only choose: also takes what tm_store_borrow finds, if the store opens.
+// For a tuner that will only choose: also takes what tm_store_load borrows, if the store opens.
 tunemul_status tm_tuner_borrow(tm_tuner *tuner);
 
 // The selected strategy or, if that declines the product, the default. NULL if none accepts it.

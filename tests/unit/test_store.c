@@ -60,7 +60,7 @@ static void version_1_always_opens(void **state) {
     (void)state;
     json_t *document = json_load_file(VERSION_1, 0, NULL);
     tm_timings_list list = {0};
-    ASSERT_OK(tm_store_load(VERSION_1, first_machine(document), &list));
+    ASSERT_OK(tm_store_load(VERSION_1, first_machine(document), false, &list));
     REQUIRE(list.count == 2);
     const json_t *shapes = json_object_get(first_machine(document), "shapes");
     for (size_t i = 0; i < list.count; i++) {

@@ -1,4 +1,4 @@
-#include "unicode.h"
+#include "base/unicode.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -24,8 +24,11 @@ static size_t decode(const char *text, uint32_t *code) {
 }
 
 static bool is_control(uint32_t code) {
-    return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
-           (code >= 0x2066 && code <= 0x2069);
+    const bool sets_direction = code == 0x61c || code == 0x200e || code == 0x200f ||
+                                (code >= 0x202a && code <= 0x202e) ||
+                                (code >= 0x2066 && code <= 0x2069);
+    return code < 0x20 || (code >= 0x7f && code < 0xa0) || code == 0x2028 || code == 0x2029 ||
+           sets_direction;
 }
 
 static void replace(char *text, bool controls) {
@@ -44,10 +47,10 @@ static void replace(char *text, bool controls) {
     *end = '\0';
 }
 
-void cli_make_valid(char *text) { replace(text, false); }
-void cli_make_harmless(char *text) { replace(text, true); }
+void tm_make_valid(char *text) { replace(text, false); }
+void tm_make_harmless(char *text) { replace(text, true); }
 
-size_t cli_characters(const char *text) {
+size_t tm_characters(const char *text) {
     size_t count = 0;
     for (; *text; text++) count += !is_continuation(*text);
     return count;

@@ -4,10 +4,10 @@
 #include <stddef.h>
 
 // Puts a question mark for each byte that is not part of valid UTF-8.
-void cli_make_valid(char *text);
+void tm_make_valid(char *text);
 
 // Also for each character that controls a terminal, ends a line or reorders text.
-void cli_make_harmless(char *text);
+void tm_make_harmless(char *text);
 
 // The characters of valid text.
-size_t cli_characters(const char *text);
+size_t tm_characters(const char *text);
