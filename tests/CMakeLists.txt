@@ -6,7 +6,8 @@ target_link_libraries(tunemul_test_support PUBLIC tunemul_core OpenMP::OpenMP_C 
 target_compile_definitions(tunemul_test_support
                            PUBLIC TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 # Tests stand in for the clock and the allocator, so that neither speed nor free memory matters.
-foreach(function clock_gettime tm_seconds_waited malloc calloc aligned_alloc reallocarray)
+foreach(function clock_gettime tm_seconds_waited malloc calloc aligned_alloc reallocarray
+        json_loadb)
   target_link_options(tunemul_test_support INTERFACE LINKER:--wrap=${function})
 endforeach()
 
@@ -22,6 +23,8 @@ foreach(source ${test_sources})
   set_tests_properties(${name} PROPERTIES TIMEOUT 600 ENVIRONMENT OMP_WAIT_POLICY=passive)
 endforeach()
 set_tests_properties(test_kernels PROPERTIES COST 1000) # the longest starts first
+
+add_subdirectory(fuzz)
 
 find_path(simde_folder simde/x86/avx512.h)
 if(simde_folder AND avx2 IN_LIST instruction_sets)

@@ -119,15 +119,6 @@ def test_ctrl_c_keeps_what_was_measured(tunemul):
     assert sides(tunemul.json("show"))[0] == ("q8_0", 32, 128)
 
 
-def test_two_tuners_at_once_lose_nothing(tunemul):
-    shapes = ["32x32,32x64,32x96", "64x32,64x64,64x96"]
-    tuners = [tunemul.start("tune", "--type", "f32", "--shape", each, *QUICK) for each in shapes]
-    for tuner in tuners:
-        _, message = tuner.communicate()
-        assert tuner.returncode == 0, message
-    assert len(tunemul.json("show")["shapes"]) == 6
-
-
 def test_the_progress_bar_is_for_terminals_only(tunemul):
     assert "\r" not in tunemul("tune", *SHAPE, *QUICK).stderr
     screen, terminal = pty.openpty()

@@ -1,10 +1,12 @@
 #include "support_system.h"
 
 #include <errno.h>
+#include <jansson.h>
 #include <math.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdlib.h>
 #include <time.h>
 
 enum { READING_NANOSECONDS = 1000000, SECOND = 1000000000 };
@@ -14,6 +16,7 @@ static int64_t nanoseconds;
 static int free_readings;
 static double waiting_share;
 static _Atomic int64_t attempts, failing_attempt;
+static _Thread_local int64_t attempts_before_parsing = INT64_MAX;
 
 void use_pretend_clock(void) {
     pretending = true;
@@ -34,7 +37,11 @@ void use_real_system(void) {
 }
 
 static bool may_allocate(void) {
-    if (++attempts != failing_attempt) return true;
+    // Jansson's parser drops a character for which its buffer cannot grow, and carries on. So there
+    // memory that has run out stays so.
+    const int64_t attempt = ++attempts, failing = failing_attempt;
+    if (attempt != failing && !(attempt > failing && failing > attempts_before_parsing))
+        return true;
     errno = ENOMEM;
     return false;
 }
@@ -47,6 +54,14 @@ void *__real_malloc(size_t bytes);
 void *__real_calloc(size_t count, size_t bytes);
 void *__real_aligned_alloc(size_t alignment, size_t bytes);
 void *__real_reallocarray(void *items, size_t count, size_t bytes);
+json_t *__real_json_loadb(const char *text, size_t bytes, size_t flags, json_error_t *error);
+
+json_t *__wrap_json_loadb(const char *text, size_t bytes, size_t flags, json_error_t *error) {
+    attempts_before_parsing = attempts;
+    json_t *document = __real_json_loadb(text, bytes, flags, error);
+    attempts_before_parsing = INT64_MAX;
+    return document;
+}
 
 int __wrap_clock_gettime(clockid_t clock, struct timespec *now) {
     if (!pretending) return __real_clock_gettime(clock, now);
@@ -75,3 +90,5 @@ void *__wrap_reallocarray(void *items, size_t count, size_t bytes) {
     return may_allocate() ? __real_reallocarray(items, count, bytes) : NULL;
 }
 // NOLINTEND(bugprone-reserved-identifier)
+
+void count_json_allocations(void) { json_set_alloc_funcs(__wrap_malloc, free); }

@@ -14,6 +14,8 @@ void make_readings_free(int count);
 int64_t allocations(void);
 // Fails one allocation, after this many more have succeeded.
 void fail_allocation_after(int64_t successes);
+// From here on, Jansson's are among them.
+void count_json_allocations(void);
 
 void use_real_system(void);
 

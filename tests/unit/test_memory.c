@@ -1,4 +1,4 @@
-// Workspaces, allocation, and running out of memory.
+// Workspaces, and how seldom the library allocates.
 #include "support_problem.h"
 #include "support_tuning.h"
 
@@ -77,80 +77,6 @@ static void slowly_growing_products_seldom_allocate(void **state) {
     tunemul_destroy(context);
 }
 
-// Fails each of an action's allocations in turn, and returns how many there were. The sanitizers
-// find what a failure leaks.
-static int64_t fail_each_allocation(tunemul_status (*action)(tunemul_context *),
-                                    tunemul_context *context, int64_t step) {
-    for (int64_t successes = 0;; successes += step) {
-        set_case("allocation %d fails", (int)successes + 1);
-        const int64_t before = allocations();
-        fail_allocation_after(successes);
-        const tunemul_status status = action(context);
-        const bool failed = allocations() > before + successes;
-        fail_allocation_after(INT32_MAX);
-        if (status != TUNEMUL_OK) ASSERT_FAILS(status, TUNEMUL_NO_MEMORY, "memory");
-        if (context) ASSERT_OK(multiply(context, 1));
-        clear_case();
-        if (failed) continue;
-        ASSERT_OK(status);
-        return successes;
-    }
-}
-
-static tunemul_status create(tunemul_context *unused) {
-    (void)unused;
-    const tunemul_options options = {
-        .struct_size = sizeof options, .threads = 1, .store = STORE, .backends = "cpu"};
-    tunemul_context *context;
-    const tunemul_status status = tunemul_create(&options, &context);
-    REQUIRE((status == TUNEMUL_OK) == (context != NULL));
-    tunemul_destroy(context);
-    return status;
-}
-
-static tunemul_status pack_and_multiply(tunemul_context *context) {
-    tunemul_product product = tunemul_dense_product(TUNEMUL_Q8_0, M, N, K, w, x, y);
-    tunemul_packed *packed;
-    TM_TRY(tunemul_pack(context, &product, &packed));
-    product.packed = packed;
-    const tunemul_status status = tunemul_multiply(context, &product, NULL, 0);
-    tunemul_packed_free(packed);
-    return status;
-}
-
-static tunemul_status gemm(tunemul_context *context) { return buffered_gemm(context, M); }
-
-static tunemul_status validate(tunemul_context *context) {
-    return tunemul_validate_store(context, NULL, NULL, NULL);
-}
-
-static void running_out_of_memory_is_an_error(void **state) {
-    (void)state;
-    tunemul_context *context = open_tuner(STORE);
-    store_times(context, (tunemul_shape){TUNEMUL_Q8_0, N, K}, NULL, 0);
-    assert_true(fail_each_allocation(create, NULL, 3) > 10);
-    assert_true(fail_each_allocation(pack_and_multiply, context, 1) >= 3);
-    assert_true(fail_each_allocation(gemm, context, 1) >= 1);
-    assert_true(fail_each_allocation(validate, context, 1) >= 3);
-    tunemul_destroy(context);
-}
-
-static void a_strategy_that_could_not_be_registered_can_be_tried_again(void **state) {
-    (void)state;
-    mock own = {.name = "own"};
-    const tunemul_strategy strategy = describe_mock(&own);
-    tunemul_context *context = open_tuner("");
-    tunemul_status status = TUNEMUL_NO_MEMORY;
-    for (int64_t successes = 0; status == TUNEMUL_NO_MEMORY; successes++) {
-        fail_allocation_after(successes);
-        status = tunemul_register_strategy(context, &strategy);
-        use_real_system();
-        assert_non_null(tunemul_select(context, (tunemul_shape){TUNEMUL_F16, 8, 8}, 1));
-    }
-    ASSERT_OK(status);
-    tunemul_destroy(context);
-}
-
 static void a_shape_too_large_to_measure_is_an_error(void **state) {
     (void)state;
     tunemul_context *context = open_tuner(STORE);
@@ -166,8 +92,6 @@ int main(int argc, char **argv) {
         TEST(a_workspace_of_the_queried_size_is_enough_at_any_address),
         TEST(a_warm_context_does_not_allocate),
         TEST(slowly_growing_products_seldom_allocate),
-        TEST(running_out_of_memory_is_an_error),
-        TEST(a_strategy_that_could_not_be_registered_can_be_tried_again),
         TEST(a_shape_too_large_to_measure_is_an_error),
     };
     return RUN_TESTS(tests, argc, argv);

@@ -1,0 +1,25 @@
+# run.sh links the targets with libFuzzer. Otherwise they replay what it has found.
+option(TUNEMUL_FUZZ "Link the fuzz targets with libFuzzer" OFF)
+
+add_library(fuzz_support STATIC support.c
+            "$<FILTER:$<TARGET_OBJECTS:tunemul_cli>,EXCLUDE,/main\\.c>")
+target_link_libraries(fuzz_support PUBLIC tunemul_internal)
+target_include_directories(fuzz_support PUBLIC ${PROJECT_SOURCE_DIR}/cli)
+target_compile_definitions(fuzz_support PRIVATE TEST_DATA="${PROJECT_SOURCE_DIR}/tests/data")
+add_library(fuzz_replay OBJECT replay.c)
+target_link_libraries(fuzz_replay PUBLIC fuzz_support)
+add_library(fuzz_json_mutator OBJECT json_mutator.c)
+target_link_libraries(fuzz_json_mutator PUBLIC fuzz_support)
+
+foreach(format gguf ggjt store profile)
+  add_executable(fuzz_${format} ${format}.c)
+  set_target_properties(fuzz_${format} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  if(NOT TUNEMUL_FUZZ)
+    target_link_libraries(fuzz_${format} PRIVATE fuzz_replay)
+    continue()
+  endif()
+  target_link_libraries(fuzz_${format} PRIVATE fuzz_support -fsanitize=fuzzer)
+  if(format MATCHES "store|profile")
+    target_link_libraries(fuzz_${format} PRIVATE fuzz_json_mutator)
+  endif()
+endforeach()
