@@ -16,7 +16,7 @@ COMMANDS = [
     ["show", "llama-7b:q4_0"],
     ["tune", "--type", "q8_0", "--shape", "32x64", "--max-batch", "2", "--effort", "quick"],
 ]
-HOSTILE = "\x1b[2J\x9b1m\r\n\u202e|<b>`\u00e9".encode() + b"\xff\xc0\x80\xed\xa0\x80\xe2\x82"
+HOSTILE = "\x1b[2J\x9b1m\r\n\u202e\u200f|<b>`\u00e9".encode() + b"\xff\xc0\x80\xed\xa0\x80\xe2\x82"
 
 
 def is_harmless(text):

@@ -31,9 +31,7 @@ def with_each_object(value, change):
 
 
 def from_a_later_release():
-    document = with_each_object(sample(), lambda each: each | {"later": {"key": [1, None]}})
-    document["nodes"][0]["links"] = [{"to": "other", "latency_us": 100}]
-    return document
+    return with_each_object(sample(), lambda each: each | {"later": {"key": [1, None]}})
 
 
 EDITS = {
@@ -82,6 +80,8 @@ def with_rate(**keys):
         (with_node(memory={"total_bytes": 1e30}), "total_bytes must be a whole number"),
         (with_rate(gflops=0), "nodes[0].devices[0].rates[0].gflops must be a number above 0"),
         (with_rate(gflops=1, gflops_spread=-1), "gflops_spread must be"),
+        (with_rate(gflops=1e-300), "gflops must be from 1e-15 to 1e15"),
+        (with_rate(k=2**31), "k must be below 2^31"),
         (with_rate(batch=0), "batch must be a whole number above 0"),
     ],
 )

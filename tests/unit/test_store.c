@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "support_tuning.h"
+#include "tuner/comparisons.h"
 #include "tuner/store_format.h"
 
 #define VERSION_1 TEST_DATA "/store-version-1.json"
@@ -106,6 +107,38 @@ static void editors_and_later_releases_may_add_to_it(void **state) {
     clear_case();
 }
 
+static void the_order_of_keys_does_not_matter(void **state) {
+    (void)state;
+    adopt_version_1();
+    json_t *document = json_load_file(STORE, 0, NULL);
+    REQUIRE(json_dump_file(document, STORE, JSON_SORT_KEYS | JSON_COMPACT) == 0);
+    json_decref(document);
+    assert_example_is_used();
+}
+
+static void of_a_shape_that_stands_twice_the_later_counts(void **state) {
+    (void)state;
+    adopt_version_1();
+    json_t *document = json_load_file(STORE, 0, NULL);
+    json_t *shapes = json_object_get(first_machine(document), "shapes");
+    json_t *earlier = json_copy(json_array_get(shapes, 0));
+    json_object_set_new(earlier, "strategies", json_array());
+    json_array_insert_new(shapes, 0, earlier);
+    REQUIRE(json_dump_file(document, STORE, 0) == 0);
+    json_decref(document);
+    assert_example_is_used();
+}
+
+static void comparisons_that_are_no_list_are_left_alone(void **state) {
+    (void)state;
+    adopt_version_1();
+    replace_all("\"version\"", "\"hosts\": \"mine\", \"version\"");
+    assert_example_is_used();
+    ASSERT_FAILS(
+        tm_comparison_save(STORE, &(tm_machine){0}, "host", &(tm_comparison){.shape = small}),
+        TUNEMUL_DAMAGED, "its hosts are no list");
+}
+
 static void assert_refused(tunemul_status status, const char *cause) {
     char *before = read_file(STORE);
     tunemul_context *context = open_example();
@@ -152,6 +185,8 @@ static void a_damaged_store_is_reported_and_left_alone(void **state) {
     clear_case();
     write_file(STORE, "[]");
     assert_refused(TUNEMUL_DAMAGED, "damaged");
+    write_file(STORE, "\xff\xfe{");
+    assert_refused(TUNEMUL_DAMAGED, "UTF-16");
 }
 
 static void a_newer_store_is_reported_and_left_alone(void **state) {
@@ -349,6 +384,9 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         TEST(version_1_always_opens),
         TEST(editors_and_later_releases_may_add_to_it),
+        TEST(the_order_of_keys_does_not_matter),
+        TEST(of_a_shape_that_stands_twice_the_later_counts),
+        TEST(comparisons_that_are_no_list_are_left_alone),
         TEST(a_damaged_store_is_reported_and_left_alone),
         TEST(a_newer_store_is_reported_and_left_alone),
         TEST(damage_during_tuning_is_left_alone_too),
