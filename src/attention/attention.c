@@ -8,7 +8,7 @@
 
 enum {
     LONGEST_HEAD = 1024,
-    FEWEST_WIDE_ROWS = 10,       // with fewer, a wide panel's idle lanes cost more than it gains
+    ROWS_AHEAD = 32,             // other heads lie between rows, which hides them from the hardware
     MOST_TASK_ROWS = 128,        // enough for decoding the keys not to show
     TASKS_PER_WORKER = 2,        // with fewer, the keys are cut into parts too
     WORKER_MULTIPLIES = 1 << 16, // less work than this does not pay for waking a worker
@@ -35,6 +35,12 @@ typedef struct task {
     int64_t sequence, kv_head, first_row, rows;
 } task;
 
+typedef struct block {
+    int64_t first_key;
+    tm_cache_rows keys, values;
+    tm_visible visible[MOST_TASK_ROWS]; // for each of the task's queries
+} block;
+
 typedef struct scratch {
     float *scores, *keys, *values, *queries;
 } scratch;
@@ -58,6 +64,15 @@ bool tm_attention_supported(const tm_attention *attention, tm_isa isa) {
            attention->kv_heads > 0 && attention->heads % attention->kv_heads == 0;
 }
 
+static const tm_panel_kernel *panel_for(const tm_attention *attention,
+                                        const tm_attention_kernel *kernel, int64_t rows) {
+    // With more of them idle, a wide panel's lanes cost more than they gain.
+    if (rows >= kernel->wide->lanes * 7 / 8) return kernel->wide;
+    const bool has_sixteens = attention->key_length % 16 == 0 && attention->value_length % 16 == 0;
+    return (has_sixteens ? kernel->narrow : kernel->narrow_eights) + tm_min(rows, TM_NARROW_SIZES) -
+           1;
+}
+
 static job plan(const tm_attention *attention, tm_isa isa, int workers) {
     const int64_t line = TM_CACHE_LINE / sizeof(float);
     const int64_t lengths = attention->key_length + attention->value_length;
@@ -65,7 +80,7 @@ static job plan(const tm_attention *attention, tm_isa isa, int workers) {
     job job = {.attention = attention, .group = attention->heads / attention->kv_heads};
     job.rows = attention->queries * job.group;
     job.kernel = kernel_for(isa);
-    job.panel = job.rows < FEWEST_WIDE_ROWS ? job.kernel->narrow : job.kernel->wide;
+    job.panel = panel_for(attention, job.kernel, job.rows);
     job.lanes = job.panel->lanes;
     const int64_t multiplies = tm_mul(tm_mul(kv_heads * job.rows, attention->keys), lengths);
     job.workers = (int)tm_clamp(multiplies / WORKER_MULTIPLIES, 1, workers);
@@ -113,6 +128,15 @@ static tm_softmax *softmax_of(const job *job, char *softmaxes, int64_t row) {
     return (tm_softmax *)(softmaxes + row / job->lanes * job->softmax_bytes);
 }
 
+// Where a row's values lie among its panel's queries or outputs.
+typedef struct place {
+    int64_t first, step;
+} place;
+
+static place place_of(const job *job, int64_t lane, int64_t length) {
+    return job->panel->is_narrow ? (place){lane * length, 1} : (place){lane, job->lanes};
+}
+
 static const tm_half *mask_of(const job *job, const task *task, int64_t query) {
     return (const tm_half *)row_at(&job->attention->mask, task->sequence, 0, query);
 }
@@ -126,16 +150,17 @@ static void start_task(const job *job, const task *task, float *queries, char *s
         const int64_t real = tm_min(row, task->rows - 1), lane = row % lanes;
         const float *q = (const float *)row_at(&attention->q, task->sequence,
                                                head_of(job, task, real), query_of(job, task, real));
-        float *packed = queries + (row - lane) * length + lane;
-        for (int64_t i = 0; i < length; i++) packed[i * lanes] = q[i] * scale;
+        const place at = place_of(job, lane, length);
+        float *packed = queries + (row - lane) * length + at.first;
+        for (int64_t i = 0; i < length; i++) packed[i * at.step] = q[i] * scale;
         // Finite, so that a row with nothing visible yet never subtracts infinity from itself.
         softmax_of(job, softmaxes, row)->highest[lane] = -FLT_MAX;
     }
 }
 
-// `visible` has an item for each of the task's queries.
-static void attend_panel(const job *job, const task *task, int64_t first_row, int64_t first_key,
-                         const tm_visible *visible, const scratch *scratch, tm_softmax *softmax) {
+static void attend_panel(const job *job, const task *task, int64_t first_row, const block *block,
+                         const scratch *scratch, tm_softmax *softmax) {
+    const tm_visible *visible = block->visible;
     const tm_attention *attention = job->attention;
     const int64_t rows = tm_min(job->lanes, task->rows - first_row);
     const int64_t first_query = query_of(job, task, 0);
@@ -146,12 +171,12 @@ static void attend_panel(const job *job, const task *task, int64_t first_row, in
         zeros = tm_min(zeros, visible[query - first_query].zeros);
     }
     if (count == 0) return;
-    job->panel->score(scratch->queries + first_row * attention->key_length, scratch->keys,
+    job->panel->score(scratch->queries + first_row * attention->key_length, &block->keys,
                       attention->key_length, count, scratch->scores);
     if (attention->cap != 0) job->kernel->cap(scratch->scores, count * job->lanes, attention->cap);
     for (int64_t lane = 0; lane < rows && zeros < count; lane++) {
         const int64_t query = query_of(job, task, first_row + lane);
-        const tm_half *mask = mask_of(job, task, query) + first_key;
+        const tm_half *mask = mask_of(job, task, query) + block->first_key;
         for (int64_t key = visible[query - first_query].zeros; key < count; key++) {
             float *score = &scratch->scores[key * job->lanes + lane];
             const uint16_t bits = tm_load_u16(&mask[key]);
@@ -159,7 +184,19 @@ static void attend_panel(const job *job, const task *task, int64_t first_row, in
             else if (bits != 0) *score += tm_half_value(&mask[key]);
         }
     }
-    job->panel->absorb(scratch->scores, scratch->values, attention->value_length, count, softmax);
+    job->panel->absorb(scratch->scores, &block->values, attention->value_length, count, softmax);
+}
+
+static tm_cache_rows find_rows(const task *task, const tm_head_rows *rows, int64_t first_key) {
+    const uint8_t *first = row_at(rows, task->sequence, task->kv_head, first_key);
+    return (tm_cache_rows){rows->type, first, rows->row, ROWS_AHEAD * rows->row};
+}
+
+static void decode(const job *job, tm_cache_rows *rows, int64_t length, int64_t count,
+                   float *values) {
+    job->kernel->decode(rows, length, count, values);
+    *rows =
+        (tm_cache_rows){TUNEMUL_F32, (const uint8_t *)values, length * (int64_t)sizeof(float), 0};
 }
 
 // A hidden key's weight is 0, but 0 times infinity is a NaN, which would pass from one request's
@@ -182,10 +219,10 @@ static void attend_block(const job *job, const task *task, int64_t first_key,
     const tm_attention *attention = job->attention;
     const int64_t count = tm_min(TM_KEY_BLOCK, attention->keys - first_key);
     const int64_t first_query = query_of(job, task, 0);
-    tm_visible visible[MOST_TASK_ROWS];
+    block block;
     int64_t end = 0, seen_by_all = count;
     for (int64_t query = first_query; query <= query_of(job, task, task->rows - 1); query++) {
-        tm_visible *own = &visible[query - first_query];
+        tm_visible *own = &block.visible[query - first_query];
         *own = attention->mask.data
                    ? job->kernel->read_mask(mask_of(job, task, query) + first_key, count)
                    : (tm_visible){count, count};
@@ -193,17 +230,22 @@ static void attend_block(const job *job, const task *task, int64_t first_key,
         seen_by_all = tm_min(seen_by_all, own->zeros);
     }
     if (end == 0) return;
-    const tm_head_rows *k = &attention->k, *v = &attention->v;
-    job->kernel->load(k->type, row_at(k, task->sequence, task->kv_head, first_key), k->row,
-                      attention->key_length, end, scratch->keys);
-    job->kernel->load(v->type, row_at(v, task->sequence, task->kv_head, first_key), v->row,
-                      attention->value_length, end, scratch->values);
-    move_infinities_to_keys(attention, scratch, seen_by_all, end);
-    // Leftovers there could be subnormal, which is slow.
-    memset(scratch->keys + end * attention->key_length, 0,
-           (size_t)((tm_round_up(end, 8) - end) * attention->key_length) * sizeof(float));
+    block.first_key = first_key;
+    block.keys = find_rows(task, &attention->k, first_key);
+    block.values = find_rows(task, &attention->v, first_key);
+    // A narrow panel reads floats in place, if it needs no keys beyond them and no values moved.
+    const bool is_whole = seen_by_all == end && end % 8 == 0;
+    if (!job->panel->is_narrow || !is_whole || block.keys.type == TUNEMUL_Q8_0 ||
+        block.values.type == TUNEMUL_Q8_0) {
+        decode(job, &block.keys, attention->key_length, end, scratch->keys);
+        decode(job, &block.values, attention->value_length, end, scratch->values);
+        move_infinities_to_keys(attention, scratch, seen_by_all, end);
+        // Leftovers there could be subnormal, which is slow.
+        memset(scratch->keys + end * attention->key_length, 0,
+               (size_t)((tm_round_up(end, 8) - end) * attention->key_length) * sizeof(float));
+    }
     for (int64_t row = 0; row < task->rows; row += job->lanes)
-        attend_panel(job, task, row, first_key, visible, scratch, softmax_of(job, softmaxes, row));
+        attend_panel(job, task, row, &block, scratch, softmax_of(job, softmaxes, row));
 }
 
 // Joins the parts' softmaxes, which follow each other. A row that sees nothing gives zeros.
@@ -229,7 +271,9 @@ static void finish_task(const job *job, const task *task, char *softmaxes) {
         for (int64_t part = 0; part < job->parts && sum != 0; part++) {
             const tm_softmax *own = softmax_of(job, softmaxes + part * job->task_bytes, row);
             const float weight = own->highest[lane] / sum;
-            for (int64_t i = 0; i < length; i++) out[i] += own->outputs[i * lanes + lane] * weight;
+            const place at = place_of(job, lane, length);
+            for (int64_t i = 0; i < length; i++)
+                out[i] += own->outputs[at.first + i * at.step] * weight;
         }
     }
 }

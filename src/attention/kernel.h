@@ -1,13 +1,13 @@
 // The contract between attention kernels and their driver.
 //
 // A panel is `lanes` query rows side by side: its queries are [key_length][lanes], its scores
-// [key][lanes] and its outputs [value_length][lanes]. All arrays are aligned to a cache line, and
-// lengths are multiples of 8.
+// [key][lanes] and its outputs [value_length][lanes]. A narrow panel's queries and outputs are
+// [lanes][length] instead. Lengths are multiples of 8.
 #pragma once
 
 #include "backends/cpu/kernel.h"
 
-enum { TM_KEY_BLOCK = 128, TM_HALF_MINUS_INFINITY = 0xfc00 };
+enum { TM_KEY_BLOCK = 128, TM_NARROW_SIZES = 3, TM_HALF_MINUS_INFINITY = 0xfc00 };
 
 // A softmax in progress: `sum` and `outputs` are of exp(score - highest).
 typedef struct tm_softmax {
@@ -16,13 +16,22 @@ typedef struct tm_softmax {
     float outputs[];
 } tm_softmax;
 
-// Both may touch the keys and scores from `count` up to the next multiple of 8.
+// Keys or values.
+typedef struct tm_cache_rows {
+    tunemul_type type;
+    const uint8_t *first;
+    int64_t stride;
+    int64_t ahead; // bytes from those that are read to those that are prefetched
+} tm_cache_rows;
+
+// Both may touch the keys up to the next multiple of 8, and the scores up to one of 16.
 typedef struct tm_panel_kernel {
     int64_t lanes;
-    void (*score)(const float *queries, const float *keys, int64_t length, int64_t count,
+    bool is_narrow; // it then reads f16 or f32 at any stride, and otherwise f32 without gaps
+    void (*score)(const float *queries, const tm_cache_rows *keys, int64_t length, int64_t count,
                   float *scores);
     // Takes `count` more keys into the softmax, and overwrites their scores.
-    void (*absorb)(float *scores, const float *values, int64_t length, int64_t count,
+    void (*absorb)(float *scores, const tm_cache_rows *values, int64_t length, int64_t count,
                    tm_softmax *softmax);
 } tm_panel_kernel;
 
@@ -34,12 +43,12 @@ typedef struct tm_visible {
 
 typedef struct tm_attention_kernel {
     bool (*loads)(tunemul_type type);
-    // Decodes `count` rows that lie `stride` bytes apart.
-    void (*load)(tunemul_type type, const uint8_t *rows, int64_t stride, int64_t length,
-                 int64_t count, float *values);
+    void (*decode)(const tm_cache_rows *rows, int64_t length, int64_t count, float *values);
     tm_visible (*read_mask)(const tm_half *mask, int64_t count);
     void (*cap)(float *scores, int64_t count, float cap);
-    const tm_panel_kernel *wide, *narrow; // of two vectors' lanes, and of one
+    const tm_panel_kernel *wide; // of two vectors' lanes
+    // Of 1, 2 and 4 lanes. The first are for lengths that are multiples of 16.
+    const tm_panel_kernel *narrow, *narrow_eights;
 } tm_attention_kernel;
 
 extern const tm_attention_kernel tm_avx2_attention, tm_avx512_attention, tm_dotprod_attention;

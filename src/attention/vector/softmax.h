@@ -4,7 +4,12 @@
 #include "backends/cpu/vector/vector.h"
 #include "base/size.h"
 
-extern const tm_panel_kernel TM_OWN(wide_panel);
+extern const tm_panel_kernel TM_OWN(wide_panel), TM_OWN(narrow_panels)[TM_NARROW_SIZES],
+    TM_OWN(narrow_eights_panels)[TM_NARROW_SIZES];
+
+TM_INLINE void tm_prefetch_bytes(const uint8_t *first, int64_t bytes) {
+    for (int64_t at = 0; at < bytes; at += TM_CACHE_LINE) __builtin_prefetch(first + at, 0, 2);
+}
 
 // For x <= 0, by a polynomial fitted to 2^f within 2e-7. Below 2^-60 it gives 0, so that no later
 // product is subnormal. A NaN stays one.

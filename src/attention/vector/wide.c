@@ -30,8 +30,9 @@ TM_INLINE void tile(const float *panel, const float *scalars, int64_t row_stride
 // Two rows of sums are too few to hide the multiplies' latency, so 8 go as 4 and 4.
 TM_INLINE int64_t tile_height(int64_t left) { return left == 8 ? 4 : tm_min(left, TILE_ROWS); }
 
-static void score(const float *queries, const float *keys, int64_t length, int64_t count,
+static void score(const float *queries, const tm_cache_rows *decoded, int64_t length, int64_t count,
                   float *scores) {
+    const float *keys = (const float *)decoded->first;
     for (int64_t key = 0, rows; key < count; key += rows) {
         rows = tile_height(count - key);
         TM_WITH_ROWS(rows, TILE_ROWS, tile, queries, keys + key * length, length, 1, length, NULL,
@@ -39,8 +40,9 @@ static void score(const float *queries, const float *keys, int64_t length, int64
     }
 }
 
-static void absorb(float *scores, const float *values, int64_t length, int64_t count,
+static void absorb(float *scores, const tm_cache_rows *decoded, int64_t length, int64_t count,
                    tm_softmax *softmax) {
+    const float *values = (const float *)decoded->first;
     tm_floats highest[2][2], kept[2];
     TM_UNROLL for (int i = 0; i < 4; i++) {
         highest[i / 2][i % 2] = tm_load_floats(softmax->highest + i % 2 * TM_LANES);
@@ -68,4 +70,4 @@ static void absorb(float *scores, const float *values, int64_t length, int64_t c
     }
 }
 
-const tm_panel_kernel TM_OWN(wide_panel) = {LANES, score, absorb};
+const tm_panel_kernel TM_OWN(wide_panel) = {LANES, false, score, absorb};
