@@ -49,6 +49,37 @@ static inline const tm_upcoming *next_upcoming(prefetcher *ahead) {
     return &ahead->upcoming;
 }
 
+static char *output_row(const tm_job *job, const tm_task *task, int64_t row) {
+    char *y = job->routing ? job->routing->y[task->group.first + task->first_row + row]
+                           : tm_product_y(job->product, task->group.matrix, task->first_row + row);
+    return y + task->first_column * job->product->y_strides.element;
+}
+
+// A task's piece of each row of Y is too short for the hardware to prefetch.
+static void prefetch_outputs(const tm_job *job, const tm_task *task, int64_t row, int64_t end) {
+    const int64_t bytes = task->columns * (int64_t)sizeof(float);
+    for (; row < end; row++) {
+        const char *y = output_row(job, task, row);
+        for (int64_t at = 0; at < bytes; at += TM_CACHE_LINE) __builtin_prefetch(y + at, 1, 2);
+    }
+}
+
+static void store_totals(const tm_job *job, const tm_task *task, const float *totals, int64_t row,
+                         int64_t end) {
+    const int64_t stride = job->product->y_strides.element, width = job->kernel->columns;
+    for (; row < end; row++) {
+        char *y = output_row(job, task, row);
+        for (int64_t column = 0; column < task->columns; column += TM_PANEL) {
+            const int64_t across = column & (width - 1);
+            const float *from = totals + (column - across) * task->rows + row * width + across;
+            const int64_t count = tm_min(TM_PANEL, task->columns - column);
+            if (count == TM_PANEL && stride == sizeof(float)) // inlined, unlike the general case
+                memcpy(y + column * stride, from, TM_PANEL * sizeof(float));
+            else tm_scatter_floats(from, count, y + column * stride, stride);
+        }
+    }
+}
+
 static void run_tiles(const tm_job *job, const tm_task *task, prefetcher ahead, char *scratch) {
     const tm_kernel *kernel = job->kernel;
     const int64_t matrix = task->group.matrix;
@@ -73,11 +104,15 @@ static void run_tiles(const tm_job *job, const tm_task *task, prefetcher ahead, 
         const char *x = tm_job_prepared(job, &task->group, unit, task->first_row);
         for (int64_t row = 0; row < task->rows; row += kernel->rows) {
             const int rows = (int)tm_min(kernel->rows, task->rows - row);
+            // Rows are stored as they end, so that their lines of Y arrive while the tiles compute.
+            const bool is_last = unit == job->units - 1;
+            if (is_last) prefetch_outputs(job, task, row, row + rows);
             for (int64_t panel = 0; panel < task->panels; panel++) {
                 kernel->tile(unpacked[panel], x + row * kernel->format->unit_bytes, count, rows,
                              totals + (panel * task->rows + row) * kernel->columns,
                              next_upcoming(&ahead));
             }
+            if (is_last) store_totals(job, task, totals, row, row + rows);
         }
     }
 }
@@ -98,24 +133,7 @@ static void run_dots(const tm_job *job, const tm_task *task, const tm_task *next
                         (int)tm_min(kernel->rows, task->rows - row),
                         totals + (panel * task->rows + row) * kernel->columns);
     }
-}
-
-static void store_totals(const tm_job *job, const tm_task *task, const float *totals) {
-    const int64_t stride = job->product->y_strides.element, width = job->kernel->columns;
-    for (int64_t row = 0; row < task->rows; row++) {
-        char *y = job->routing
-                      ? job->routing->y[task->group.first + task->first_row + row]
-                      : tm_product_y(job->product, task->group.matrix, task->first_row + row);
-        for (int64_t column = 0; column < task->columns; column += TM_PANEL) {
-            const int64_t across = column & (width - 1);
-            const float *from = totals + (column - across) * task->rows + row * width + across;
-            char *to = y + (task->first_column + column) * stride;
-            const int64_t count = tm_min(TM_PANEL, task->columns - column);
-            if (count == TM_PANEL && stride == sizeof(float))
-                memcpy(to, from, TM_PANEL * sizeof(float)); // inlined, unlike the general case
-            else tm_scatter_floats(from, count, to, stride);
-        }
-    }
+    store_totals(job, task, totals, 0, task->rows);
 }
 
 static void compute(void *argument, int worker, int workers) {
@@ -131,7 +149,6 @@ static void compute(void *argument, int worker, int workers) {
                                                                                       : NULL;
         if (job->kernel->dot) run_dots(job, &task, next, (float *)scratch);
         else run_tiles(job, &task, start_prefetch(job, &task, next), scratch);
-        store_totals(job, &task, (const float *)scratch);
     }
 }
 
