@@ -24,6 +24,7 @@ typedef struct gg_device_properties {
     ROW(gg_tensor *, graph_node, (gg_graph *, int))                                                \
     ROW(void, graph_add_node, (gg_graph *, gg_tensor *))                                           \
     ROW(void, graph_clear, (gg_graph *))                                                           \
+    ROW(gg_tensor *, mul, (gg_context *, gg_tensor *, gg_tensor *))                                \
     ROW(gg_tensor *, mul_mat_id, (gg_context *, gg_tensor *, gg_tensor *, gg_tensor *))            \
     ROW(gg_tensor *, flash_attn_ext,                                                               \
         (gg_context *, gg_tensor *, gg_tensor *, gg_tensor *, gg_tensor *, float, float, float))   \

@@ -94,6 +94,12 @@ static bool read_attention(const gg_tensor *node, tm_attention *attention) {
            k->extents[3] == attention->sequences;
 }
 
+static bool is_scaling(const gg_tensor *node) {
+    return is_named(node, "MUL") && uses_only(node, 2, 0) && has_dense_rows(node, TUNEMUL_F32) &&
+           has_dense_rows(node->sources[0], TUNEMUL_F32) && node->sources[1]->type == TUNEMUL_F32 &&
+           node->sources[1]->extents[0] == 1;
+}
+
 static operation_kind read_kind(const gg_tensor *node, operation *operation) {
     static const char *const idle[] = {"NONE", "VIEW", "RESHAPE", "PERMUTE", "TRANSPOSE"};
     tunemul_product *product = &operation->product;
@@ -101,7 +107,7 @@ static operation_kind read_kind(const gg_tensor *node, operation *operation) {
     if (!is_attention && !operation_is_product(node)) {
         for (size_t i = 0; i < TM_COUNT(idle); i++)
             if (is_named(node, idle[i])) return OPERATION_NOTHING;
-        return OPERATION_OTHER;
+        return is_scaling(node) ? OPERATION_SCALING : OPERATION_OTHER;
     }
     for (int i = 0; i < 4; i++)
         if (node->extents[i] == 0) return OPERATION_NOTHING;
@@ -123,10 +129,13 @@ bool operation_is_product(const gg_tensor *node) {
     return is_named(node, "MUL_MAT") || is_named(node, "MUL_MAT_ID");
 }
 
+int64_t operation_values(const gg_tensor *node) {
+    const int64_t *extents = node->extents;
+    return tm_mul(tm_mul(extents[0], extents[1]), tm_mul(extents[2], extents[3]));
+}
+
 double operation_flops(const gg_tensor *node) {
-    double flops = 2 * (double)node->sources[0]->extents[0];
-    for (int i = 0; i < 4; i++) flops *= (double)node->extents[i];
-    return flops;
+    return 2 * (double)node->sources[0]->extents[0] * (double)operation_values(node);
 }
 
 tunemul_shape operation_shape(const operation *operation) {

@@ -9,7 +9,8 @@ typedef enum operation_kind {
     OPERATION_NOTHING, // a view, a leaf or an empty result
     OPERATION_PRODUCT,
     OPERATION_EXPERTS,
-    OPERATION_ATTENTION
+    OPERATION_ATTENTION,
+    OPERATION_SCALING // of each row by a factor of its own
 } operation_kind;
 
 typedef struct operation {
@@ -24,6 +25,9 @@ void operation_read(const gg_tensor *node, operation *operation);
 
 // Whether it multiplies by a matrix, in any form.
 bool operation_is_product(const gg_tensor *node);
+
+// In its result.
+int64_t operation_values(const gg_tensor *node);
 
 // Two for each multiply-add of such a node.
 double operation_flops(const gg_tensor *node);

@@ -12,6 +12,7 @@
 
 // Kernels compute a whole panel and round a whole block, which smaller products would waste.
 enum { FEWEST_COLUMNS = TM_PANEL, SHORTEST_ROW = 32 };
+enum { FEWEST_SCALED = 4096 }; // fewer values do not repay a split of the graph
 
 static const tm_tuner *tuner;
 static const tm_tuner *_Atomic running_tuner; // for the host's thread count, once that is known
@@ -68,6 +69,9 @@ static bool is_load_question(const gg_tensor *node) {
 static bool can_compute(const operation *operation) {
     const tunemul_product *product = &operation->product;
     if (operation->kind == OPERATION_OTHER) return false;
+    if (operation->kind == OPERATION_SCALING)
+        return operation->node->extents[0] >= SHORTEST_ROW &&
+               operation_values(operation->node) >= FEWEST_SCALED;
     if (operation->kind == OPERATION_ATTENTION)
         return tm_attention_supported(&operation->attention, tuner->machine.isa);
     // Only the CPU's strategies can route rows to experts.
@@ -124,6 +128,7 @@ static bool is_faster_on_device(const tm_comparison *measured, const operation *
 }
 
 static bool is_faster(const operation *operation, bool at_load) {
+    if (operation->kind == OPERATION_SCALING) return true;
     // Its f16 product is only a stand-in for attention, to go by where nothing else is known.
     if (operation->kind == OPERATION_ATTENTION && !unmatched_isa) return true;
     const tm_comparison *measured = tm_comparisons_find(&comparisons, operation_shape(operation));
@@ -154,13 +159,25 @@ bool policy_host_is_llama(void) { return weights.were_offered; }
 void policy_note_tuner(const tm_tuner *running) { running_tuner = running; }
 void policy_note_use(void) { context_is_starting = false; }
 
+static bool is_gpu(gg_device *device) {
+    const int type = host.backend_dev_type(device);
+    return type == GG_DEVICE_GPU || type == GG_DEVICE_INTEGRATED_GPU;
+}
+
+// After experts that stay in RAM, the scheduler gives their scaling to the GPU that has the
+// factors.
+static bool gpu_may_scale(const operation *operation) {
+    for (size_t i = 0; operation->kind == OPERATION_SCALING && i < host.backend_dev_count(); i++)
+        if (is_gpu(host.backend_dev_get(i))) return true;
+    return false;
+}
+
 // Without us, a BLAS would have been asked first, and a GPU only about what fell to the CPU.
 static bool gpu_would_take(const gg_tensor *node) {
     bool wanted = false;
     for (size_t i = 0; i < host.backend_dev_count(); i++) {
         gg_device *device = host.backend_dev_get(i);
-        const int type = host.backend_dev_type(device);
-        if (type == GG_DEVICE_GPU || type == GG_DEVICE_INTEGRATED_GPU)
+        if (is_gpu(device))
             wanted |= host.backend_dev_offload_op(device, node) &&
                       host.backend_dev_supports_op(device, node);
     }
@@ -191,7 +208,8 @@ bool policy_takes(const gg_tensor *node) {
     if (takes_all) return can_compute(&operation);
     const bool at_load = is_load_question(node);
     const bool takes = can_compute(&operation) && is_in_memory(node) &&
-                       is_faster(&operation, at_load) && passes_attention_probe(&operation);
+                       is_faster(&operation, at_load) && passes_attention_probe(&operation) &&
+                       !gpu_may_scale(&operation);
     if (at_load) note_weight(node, takes);
     if (!takes || at_load || asked_again || !gpu_would_take(node)) return takes;
     // The scheduler offers a GPU only what falls to the CPU. If no GPU in use takes it, the very

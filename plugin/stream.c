@@ -58,6 +58,10 @@ static tunemul_status run_attention(stream *stream, const tm_attention *attentio
 }
 
 static void count(tally *tally, const operation *operation, double seconds) {
+    if (operation->kind == OPERATION_SCALING) {
+        tally->scalings++;
+        return;
+    }
     if (operation->kind == OPERATION_ATTENTION) {
         tally->attentions++;
         tally->attention_seconds += seconds;
@@ -77,6 +81,7 @@ static tunemul_status run_ours(stream *stream, const operation *operation) {
     const double start = tm_now();
     if (operation->kind == OPERATION_PRODUCT) TM_TRY(run_product(stream, operation));
     else if (operation->kind == OPERATION_EXPERTS) TM_TRY(stream_run_experts(stream, operation));
+    else if (operation->kind == OPERATION_SCALING) stream_run_scaling(stream, operation->node);
     else TM_TRY(run_attention(stream, &operation->attention));
     count(&stream->tally, operation, tm_now() - start);
     return TUNEMUL_OK;
@@ -108,10 +113,10 @@ static void report(const stream *stream) {
                "ran %" PRId64 " products (%" PRId64 " at batch 1, largest batch %" PRId64
                ", %" PRId64 " of experts, %" PRId64
                " on activations already rounded): %.1f GFLOP in %.3f s; %" PRId64
-               " attentions in %.3f s",
+               " attentions in %.3f s; %" PRId64 " scalings",
                tally->products, tally->single_rows, tally->largest_batch, tally->expert_products,
                tally->shared_roundings, 1e-9 * tally->product_flops, tally->product_seconds,
-               tally->attentions, tally->attention_seconds);
+               tally->attentions, tally->attention_seconds, tally->scalings);
     if (tally->device_products > 0)
         tm_log(&host.logger, TUNEMUL_LOG_INFO,
                "gave %" PRId64 " of them to a device, which kept %" PRId64 " bytes of weights",

@@ -29,7 +29,7 @@ typedef struct expert_job {
 
 typedef struct tally {
     int64_t products, single_rows, expert_products, attentions, largest_batch, shared_roundings;
-    int64_t device_products, graphs;
+    int64_t device_products, scalings, graphs;
     double product_flops, product_seconds, attention_seconds;
 } tally;
 
@@ -54,3 +54,4 @@ int stream_compute(stream *stream, gg_graph *graph);
 void stream_close(stream *stream);
 
 tunemul_status stream_run_experts(stream *stream, const operation *operation);
+void stream_run_scaling(stream *stream, const gg_tensor *node);

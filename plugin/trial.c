@@ -64,6 +64,8 @@ static void build(model *model) {
     *outputs++ = host.flash_attn_ext(model->results, input(model, TUNEMUL_F32, K, M, HEADS),
                                      input(model, TUNEMUL_F16, K, N, 1),
                                      input(model, TUNEMUL_F16, K, N, 1), model->mask, 2, 0, 3);
+    *outputs++ = host.mul(model->results, input(model, TUNEMUL_F32, K, HEADS, M),
+                          input(model, TUNEMUL_F32, 1, HEADS, M));
     model->output_count = (size_t)(outputs - model->outputs);
 }
 

@@ -101,6 +101,25 @@ def experts_of_every_load(ggml):
     assert ggml.compute(graph) < 0, "an expert that does not exist fails the graph"
 
 
+def scaling_between_the_hosts_operations(ggml):
+    """In place and not, with rows of a ragged length, and factors that are broadcast."""
+    rows, each, shared = draw(70, 8, 131), draw(70, 8, 1, seed=1), draw(1, 8, 1, seed=2)
+    x, first, second = (ggml.tensor(values) for values in (rows, each, shared))
+    result = ggml.call("mul", ggml.context, ggml.call("neg", ggml.context, x), first)
+    result = ggml.call("mul_inplace", ggml.context, result, second)
+    for _ in range(70):  # more than the host is given at once
+        result = ggml.call("add", ggml.context, result, x)
+    graph = ggml.graph(result)
+    for tensor, values in ((x, rows), (first, each), (second, shared)):
+        ggml.copy("set", tensor, values)
+    ggml.setting(b"ggml_backend_set_n_threads", c_int)(ggml.backend, 2)
+    assert ggml.compute(graph) == 0
+    exact = -rows * each * shared
+    for _ in range(70):
+        exact += rows
+    assert (ggml.copy("get", result, draw(70, 8, 131)) == exact).all()
+
+
 def abort_callback(ggml):
     w, x = ggml.tensor(draw(64, 64)), ggml.tensor(draw(2, 64))
     first = ggml.call("mul_mat", ggml.context, w, x)
@@ -116,7 +135,13 @@ def abort_callback(ggml):
     assert (ggml.copy("get", second, draw(2, 64, seed=1)) == untouched).all()
 
 
-CHECKS = [loaded_twice, activations_change_between_graphs, experts_of_every_load, abort_callback]
+CHECKS = [
+    loaded_twice,
+    activations_change_between_graphs,
+    experts_of_every_load,
+    scaling_between_the_hosts_operations,
+    abort_callback,
+]
 
 if __name__ == "__main__":
     folder, plugin, name = sys.argv[1:]

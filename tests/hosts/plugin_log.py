@@ -7,7 +7,7 @@ INFO = {"TUNEMUL_LOG": "info"}
 TALLY = re.compile(
     r"tunemul: ran (?P<products>\d+) products \((?P<single>\d+) at batch 1, largest batch "
     r"(?P<largest>\d+), (?P<experts>\d+) of experts, (?P<shared>\d+) on activations already "
-    r"rounded\).*; (?P<attentions>\d+) attentions"
+    r"rounded\).*; (?P<attentions>\d+) attentions.*; (?P<scalings>\d+) scalings"
 )
 
 

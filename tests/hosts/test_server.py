@@ -102,6 +102,7 @@ def test_default_flags(tunemul, host, model, kind):
     assert share_taken(log) > 99
     assert ran["single"] > 0 and ran["largest"] == 512
     assert (ran["experts"] > 0) == (kind == "experts")
+    assert (ran["scalings"] > 0) == (kind == "experts")
     assert ran["shared"] > 0
     assert ran["attentions"] >= 2 * 5, "flash attention stays on, and is ours at batch 1 too"
     assert log.count("tunemul: in use on") == 1
