@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/unicode.h"
 #include "message.h"
 #include "output.h"
-#include "unicode.h"
 
 static const char plain[] =
     "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_./:,@+-";
@@ -26,7 +26,7 @@ void cli_line_add(cli_line *line, const char *format, ...) {
 static bool is_harmless(const char *text) {
     const size_t bytes = strlen(text) + 1;
     char *copy = memcpy(cli_allocate(bytes), text, bytes);
-    cli_make_harmless(copy);
+    tm_make_harmless(copy);
     const bool same = strcmp(copy, text) == 0;
     free(copy);
     return same;
