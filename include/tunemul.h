@@ -7,9 +7,15 @@
 // Threads. Contexts share only devices, whose products take turns. On one context, any number of
 // calls may run at once, except tunemul_tune, tunemul_probe, tunemul_register_strategy and
 // tunemul_destroy: each of these must run alone. Calls that take no context may run at any time.
+// A `progress` callback runs on the caller's thread, and `log` on any that is in a call, so perhaps
+// on several at once. Neither may call the library with that context.
+//
+// Objects. A call that fails to make one sets its pointer to NULL, and those that free take NULL.
 //
 // Structs that start with `struct_size` may grow. Set that field to the struct's sizeof and zero
-// the fields that you do not use.
+// the fields that you do not use. A program then works with any later library, and with an earlier
+// one until it uses a field which that one lacks: TUNEMUL_UNSUPPORTED. Enums may gain values, so
+// take an unknown status for a failure.
 #ifndef TUNEMUL_H
 #define TUNEMUL_H
 
@@ -319,7 +325,7 @@ typedef struct tunemul_probe_options {
     int64_t probes;       // a sum of TUNEMUL_PROBE_ values; 0 for all
     const char *name;     // the machine's; NULL for its host name
     int64_t rank;         // its place among several machines
-    const char *model;    // a file or a preset, or NULL
+    const char *model;    // a local file or a preset, or NULL
     const char *folder;   // on the disk to measure; NULL for the model's, else the current one
     int64_t disk_threads; // up to 1024; 0 for the context's count
     const char *ggml;     // a folder of ggml's libraries, which stay loaded for good; or NULL
@@ -357,7 +363,7 @@ typedef struct tunemul_predict_options {
     int64_t context;                   // 0 for just enough
     const char *key_type, *value_type; // the cache's, such as "q8_0"; NULL for f16
     int64_t threads;                   // 0 for the best counts
-    int64_t gpu_layers;                // as -ngl, or TUNEMUL_LAYERS_THAT_FIT
+    int64_t gpu_layers;                // as -ngl, so 0 for none; or TUNEMUL_LAYERS_THAT_FIT
     int64_t cpu_expert_layers;         // as --n-cpu-moe
     bool without_plugin;               // needs a profile that was made with a ggml
     void (*warning)(void *user, const char *message);
@@ -383,7 +389,7 @@ typedef struct tunemul_prediction {
 } tunemul_prediction;
 
 // Predicts llama.cpp's speed and memory on the profile's first machine, from the header of `model`,
-// a file or a preset. Set the prediction's `struct_size` first. `options` may be NULL.
+// a local file or a preset. Set the prediction's `struct_size` first. `options` may be NULL.
 // TUNEMUL_UNTUNED means that the profile has no rates for those kernels.
 TUNEMUL_API tunemul_status tunemul_predict(const tunemul_profile *profile, const char *model,
                                            const tunemul_predict_options *options,
@@ -401,15 +407,17 @@ typedef struct tunemul_plan_options {
     const char *links;  // as --link, such as "2.5Gbit,laptop=200Mbit:4ms"; or NULL
 } tunemul_plan_options;
 
-// The library allocates these two, and may add fields at their ends.
+// The library allocates these two, and sets their sizes.
 typedef struct tunemul_share {
-    const char *machine, *device; // as the profile has them, and living as long
+    size_t struct_size;
+    const char *machine, *device;
     int64_t first_layer, layers;
     bool has_output;
     int64_t memory_bytes;
 } tunemul_share;
 
 typedef struct tunemul_split {
+    size_t struct_size;
     size_t share_count;                 // 0 if nothing fits
     const tunemul_share *const *shares; // in the order of their layers, the head's CPU first
     int64_t cpu_expert_layers;          // as --n-cpu-moe
@@ -421,11 +429,11 @@ typedef struct tunemul_split {
 } tunemul_split;
 
 // Finds the layers for each device of the profiles' machines that make llama.cpp fastest. The first
-// machine is the head, and the others are RPC servers. The split is released with free(). `options`
-// may be NULL.
+// machine is the head, and the others are RPC servers. `options` may be NULL.
 TUNEMUL_API tunemul_status tunemul_plan(const tunemul_profile *const *profiles, size_t count,
                                         const char *model, const tunemul_plan_options *options,
                                         tunemul_split **split);
+TUNEMUL_API void tunemul_split_free(tunemul_split *split);
 
 #ifdef __cplusplus
 }

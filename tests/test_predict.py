@@ -72,6 +72,14 @@ def test_a_dense_model(predict):
     assert result["without_plugin"] is None
 
 
+def test_where_the_plugin_stays_out(predict):
+    both = [device(gbps=1), device("ggml")]
+    result = predict(devices=both, cpu={"isa": "generic"})
+    assert result["generation_tps"] == result["without_plugin"]["generation_tps"]
+    assert "no kernels for this CPU" in warning(predict(cpu={"isa": "generic"}))
+    assert "tune MODEL --ggml" in warning(predict(devices=both, cpu={"isa": "i8mm"}))
+
+
 def test_slow_kernels_are_bound_by_compute(predict):
     assert predict(devices=[device(gbps=5)])["bound"]["generation"] == "compute"
 

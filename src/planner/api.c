@@ -31,31 +31,46 @@ tunemul_status tunemul_predict(const tunemul_profile *profile, const char *model
     return TUNEMUL_OK;
 }
 
-// One allocation holds the split, its shares, and the pointers to them.
+typedef struct named_share {
+    tunemul_share share;
+    char machine[TM_TEXT_BYTES], device[TM_NAME_BYTES];
+} named_share;
+
+typedef struct whole_split {
+    tunemul_split split;
+    const tunemul_share *pointers[TM_MOST_HOLDERS];
+    named_share shares[];
+} whole_split;
+
 static tunemul_status describe(const tm_plan *plan, tunemul_split **split) {
     const tm_cluster *cluster = &plan->cluster;
-    tunemul_split *result = calloc(
-        1, sizeof *result + cluster->holder_count * (sizeof(tunemul_share) + sizeof(void *)));
-    if (!result) return TM_OUT_OF_MEMORY();
-    tunemul_share *shares = (tunemul_share *)(result + 1);
-    const tunemul_share **pointers = (const tunemul_share **)(shares + cluster->holder_count);
-    *result = (tunemul_split){.shares = pointers,
+    whole_split *whole = calloc(1, sizeof *whole + cluster->holder_count * sizeof *whole->shares);
+    if (!whole) return TM_OUT_OF_MEMORY();
+    tunemul_split *result = *split = &whole->split;
+    *result = (tunemul_split){.struct_size = sizeof *result,
+                              .shares = whole->pointers,
                               .context = plan->request.context,
                               .missing_bytes = plan->missing_bytes,
                               .fitting_context = plan->fitting_context,
                               .rough = plan->rough};
-    *split = result;
     if (!plan->runs) return TUNEMUL_OK;
     result->prompt_tps = tm_split_speed(cluster, &plan->split, plan->request.prompt);
     result->generation_tps = tm_split_speed(cluster, &plan->split, plan->request.generation);
     result->cpu_expert_layers = plan->split.cpu_expert_layers;
     for (size_t i = 0; i < cluster->holder_count; i++) {
         if (!tm_split_uses(cluster, &plan->split, i)) continue;
-        *shares = tm_plan_share(plan, i);
-        pointers[result->share_count++] = shares++;
+        named_share *named = &whole->shares[i];
+        named->share = tm_plan_share(plan, i);
+        TM_SET_TEXT(named->machine, named->share.machine);
+        TM_SET_TEXT(named->device, named->share.device);
+        named->share.machine = named->machine;
+        named->share.device = named->device;
+        whole->pointers[result->share_count++] = &named->share;
     }
     return TUNEMUL_OK;
 }
+
+void tunemul_split_free(tunemul_split *split) { free(split); }
 
 tunemul_status tunemul_plan(const tunemul_profile *const *profiles, size_t count, const char *model,
                             const tunemul_plan_options *options, tunemul_split **split) {

@@ -1,6 +1,7 @@
 #include "planner/engine.h"
 
 #include <math.h>
+#include <strings.h>
 
 #include "base/size.h"
 #include "planner/footprint.h"
@@ -23,6 +24,9 @@ tunemul_status tm_cpu_engine(const tm_node *node, bool with_plugin, int64_t thre
         .host = rates_of(node, tm_node_device(node, TM_SOURCE_GGML, TM_KIND_CPU)),
         .blas = rates_of(node, tm_node_device(node, TM_SOURCE_GGML, TM_KIND_ACCELERATOR)),
         .may_repack = true};
+    // On a CPU that has only our portable C, the plug-in stays out.
+    with_plugin &= !engine->host.device || strcasecmp(node->cpu.isa, "generic") != 0;
+    engine->isa = node->cpu.isa;
     if (with_plugin)
         engine->plugin = rates_of(node, tm_node_device(node, TM_SOURCE_OWN, TM_KIND_CPU));
     if (!(with_plugin ? engine->plugin : engine->host).device)

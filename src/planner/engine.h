@@ -25,6 +25,7 @@ typedef struct tm_engine {
     tm_rates host;   // ggml's kernels. On a CPU with the plug-in they may be unknown
     tm_rates plugin; // ours, which come first
     tm_rates blas;   // takes large batches before the host
+    const char *isa; // of our kernels, as the profile has it
     bool may_repack; // not beside a GPU, whose memory for the host llama.cpp tries first
     bool is_remote;  // behind an RPC server, which is sent its weights and maps no file
     // These two are for a batch of 1, and for larger ones.

@@ -175,7 +175,8 @@ tunemul_share tm_plan_share(const tm_plan *plan, size_t holder) {
     // Most of the head's table of tokens is never read.
     const int64_t bytes = holder == TM_HEAD_CPU ? tm_head_missing(&footprint, 0, false)
                                                 : tm_footprint_total(&footprint);
-    tunemul_share share = {.machine = cluster->members[own->member].node->name,
+    tunemul_share share = {.struct_size = sizeof share,
+                           .machine = cluster->members[own->member].node->name,
                            .device = tm_holder_device(own)->name,
                            .layers = tm_split_layers(cluster, &plan->split, holder),
                            .has_output = tm_split_has_output(cluster, &plan->split, holder),

@@ -1,6 +1,5 @@
 #include "planner/request.h"
 
-#include <fnmatch.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -121,7 +120,44 @@ void tm_request_close(tm_request *request) {
 }
 
 bool tm_is_expert_weight(const tm_weight *weight) {
-    return fnmatch("*.ffn_*exps*", weight->tensor->name, 0) == 0;
+    const char *network = strstr(weight->tensor->name, ".ffn_");
+    return network && strstr(network, "exps");
+}
+
+static bool are_alike(const tm_layer *a, const tm_layer *b) {
+    return a->runs == b->runs && a->heads == b->heads && a->kv_heads == b->kv_heads &&
+           a->key_length == b->key_length && a->value_length == b->value_length &&
+           a->window == b->window && a->chunked == b->chunked && a->caches_keys == b->caches_keys &&
+           a->is_latent == b->is_latent;
+}
+
+// What follows the layer's number.
+static const char *role_of(const tm_tensor *tensor) {
+    const char *number = tensor->name + strcspn(tensor->name, "0123456789");
+    return number + strspn(number, "0123456789");
+}
+
+static bool have_same_weights(const tm_part *a, const tm_part *b) {
+    if (a->weight_count != b->weight_count) return false;
+    for (size_t i = 0; i < a->weight_count; i++) {
+        const tm_tensor *one = a->weights[i].tensor, *other = b->weights[i].tensor;
+        if (one->type != other->type || one->bytes != other->bytes ||
+            a->weights[i].used != b->weights[i].used ||
+            memcmp(one->sides, other->sides, sizeof one->sides) != 0 ||
+            strcmp(role_of(one), role_of(other)) != 0)
+            return false;
+    }
+    return true;
+}
+
+// The last layer and the output run on fewer tokens, so they have no twins.
+int64_t tm_first_twin(const tm_request *request, int64_t index) {
+    const tm_part *parts = request->parts.layers;
+    for (int64_t i = 0; i < index && index < request->parts.layer_count - 1; i++)
+        if (are_alike(&request->layers[i], &request->layers[index]) &&
+            have_same_weights(&parts[i], &parts[index]))
+            return i;
+    return index;
 }
 
 double tm_share_met(const tm_weight *weight, double tokens) {

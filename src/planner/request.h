@@ -36,6 +36,9 @@ static inline const tm_part *tm_request_part(const tm_request *request, int64_t 
     return index < parts->layer_count ? &parts->layers[index] : &parts->output;
 }
 
+// The first layer that takes the same time and memory as this one, wherever they are.
+int64_t tm_first_twin(const tm_request *request, int64_t index);
+
 // One that llama.cpp takes for its cache, by name. NULL means f16.
 tunemul_status tm_cache_type_parse(const char *name, tunemul_type *type);
 

@@ -43,24 +43,41 @@ typedef struct search {
     double (*rest)[PLACES];
     int16_t (*handover)[PLACES];
     row entry;
-    int64_t output; // its index
-    int64_t end;    // of what is placed in order
+    int64_t twins[PLACES];
+    double quickest[2][PLACES]; // each layer on any holder, as in a table
+    int64_t output;             // its index
+    int64_t end;                // of what is placed in order
     bool moves_experts;
 } search;
 
-static void fill_table(const search *search, size_t holder, table *table) {
+static void fill_layer(const search *search, size_t holder, int64_t index, table *table) {
+    const tm_cluster *cluster = search->cluster;
+    const tm_engine *engine = &cluster->holders[holder].engine;
+    const bool may_move = search->moves_experts && !engine->is_remote && holder != TM_HEAD_CPU;
+    tm_footprint footprint = {0};
+    tm_footprint_add_layer(&footprint, cluster->request, index, engine, false);
+    table->bytes[true][index] = tm_footprint_total(&footprint);
+    tm_footprint_add_layer(&footprint, cluster->request, index, engine, true);
+    table->bytes[false][index] = tm_footprint_total(&footprint);
+    for (int moved = 0; search->phase && moved < 2; moved++)
+        table->seconds[moved][index] =
+            moved && !may_move
+                ? INFINITY
+                : tm_cost_total(tm_holder_cost(cluster, holder, index, moved, *search->phase));
+}
+
+static void fill_table(search *search, size_t holder, table *table) {
     const tm_cluster *cluster = search->cluster;
     const tm_holder *own = &cluster->holders[holder];
-    const bool may_move = search->moves_experts && own->member == TM_HEAD && holder != TM_HEAD_CPU;
     for (int64_t i = 0; i <= search->output; i++) {
-        tm_footprint footprint = {0};
-        tm_footprint_add_layer(&footprint, cluster->request, i, &own->engine, false);
-        table->bytes[true][i] = tm_footprint_total(&footprint);
-        tm_footprint_add_layer(&footprint, cluster->request, i, &own->engine, true);
-        table->bytes[false][i] = tm_footprint_total(&footprint);
-        for (int moved = 0; search->phase && moved <= may_move; moved++)
-            table->seconds[moved][i] =
-                tm_cost_total(tm_holder_cost(cluster, holder, i, moved, *search->phase));
+        const int64_t twin = search->twins[i];
+        if (twin == i) fill_layer(search, holder, i, table);
+        for (int moved = 0; moved < 2; moved++) {
+            table->bytes[moved][i] = table->bytes[moved][twin];
+            table->seconds[moved][i] = table->seconds[moved][twin];
+            if (holder == TM_HEAD_CPU || table->seconds[moved][i] < search->quickest[moved][i])
+                search->quickest[moved][i] = table->seconds[moved][i];
+        }
     }
     for (int has_output = 0; has_output < 2; has_output++)
         table->base[has_output] = tm_holder_base(cluster, holder, has_output).buffers;
@@ -210,6 +227,14 @@ static void add_whole_to_cpu(const search *search, int64_t index, tm_footprint *
     *seconds += search->tables[TM_HEAD_CPU].seconds[false][index];
 }
 
+// What the other layers would cost if memory had no limits and links took no time.
+static double least_after(const search *search, const opening *opening) {
+    double seconds = 0;
+    for (int64_t i = opening->cpu_layers; i < search->end; i++)
+        seconds += search->quickest[i < opening->cpu_expert_layers][i];
+    return seconds;
+}
+
 // Improves on `*best` and the split, where it can.
 static void try_openings(search *search, size_t output, tm_split *split, double *best) {
     tm_footprint cpu = tm_holder_base(search->cluster, TM_HEAD_CPU, false);
@@ -219,7 +244,10 @@ static void try_openings(search *search, size_t output, tm_split *split, double 
         tm_footprint with_experts = cpu;
         for (opening.cpu_expert_layers = opening.cpu_layers;; opening.cpu_expert_layers++) {
             int64_t handover = 0;
-            const double cost = through_head(search, &opening, &with_experts, seconds, &handover);
+            const double cost =
+                seconds + least_after(search, &opening) < *best
+                    ? through_head(search, &opening, &with_experts, seconds, &handover)
+                    : INFINITY;
             if (cost < *best) {
                 *best = cost;
                 if (split) trace(search, &opening, handover, split);
@@ -234,6 +262,8 @@ static void try_openings(search *search, size_t output, tm_split *split, double 
 
 static void solve(search *search, tm_split *split, double *best) {
     const tm_cluster *cluster = search->cluster;
+    for (int64_t i = 0; i <= search->output; i++)
+        search->twins[i] = tm_first_twin(cluster->request, i);
     for (size_t i = 0; i < cluster->holder_count; i++) fill_table(search, i, &search->tables[i]);
     *best = INFINITY;
     search->end = search->output + 1;

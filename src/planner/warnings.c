@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <strings.h>
 
 #include "backends/backend.h"
 #include "model/architectures.h"
@@ -80,6 +81,15 @@ static void list_once(char *list, size_t size, tunemul_type type) {
     if (!tm_backend_listed(list, label)) tm_append_item(list, size, label);
 }
 
+static void doubt_plugin(tm_warnings *warnings, const char *isa) {
+    if (strcasecmp(isa, "generic") == 0)
+        TM_DOUBT(warnings, "the plug-in has no kernels for this CPU, and llama.cpp's own were not "
+                           "measured; profile with --ggml");
+    if (strcasecmp(isa, "dotprod") == 0 || strcasecmp(isa, "i8mm") == 0)
+        tm_warn(warnings, "on Arm the plug-in stays out until 'tunemul tune MODEL --ggml DIR' has "
+                          "shown where it is faster");
+}
+
 void tm_doubt_rates(tm_warnings *warnings, const tm_request *request, const tm_engine *engine,
                     int64_t first, int64_t end) {
     char weights[256] = "", caches[256] = "";
@@ -96,6 +106,7 @@ void tm_doubt_rates(tm_warnings *warnings, const tm_request *request, const tm_e
                 list_once(caches, sizeof caches, types[i]);
     }
     const char *name = tm_main_rates(engine).device->name;
+    if (engine->plugin.device) doubt_plugin(warnings, engine->isa);
     if (weights[0])
         TM_DOUBT(
             warnings,

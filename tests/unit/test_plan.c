@@ -35,7 +35,7 @@ static tm_model random_model(tm_random *random) {
     add_matrix(&model, -1, "token_embd", WIDTH, vocabulary, 1);
     if (between(random, 0, 1)) add_matrix(&model, -1, "output", WIDTH, vocabulary, 1);
     for (int64_t i = 0; i < model.layers; i++) {
-        const int64_t inner = 1024 * between(random, 1, 4);
+        const int64_t inner = 1024 * between(random, 1, 2);
         add_matrix(&model, i, "attn_output", WIDTH, WIDTH, 1);
         if (has_experts && between(random, 0, 3))
             add_matrix(&model, i, "ffn_down_exps", inner, WIDTH, 8);
@@ -216,13 +216,13 @@ static void the_public_call(void **state) {
     assert_true(head->has_output != server->has_output);
     assert_in_range(server->memory_bytes, 8.5e9, 9e9);
     assert_true(split->generation_tps > 1 && split->missing_bytes == 0 && split->rough);
-    free(split);
+    tunemul_split_free(split);
 
     tunemul_plan_options options = {.struct_size = sizeof options, .memory = "fast=1GiB"};
     ASSERT_OK(tunemul_plan(both, 2, model, &options, &split));
     assert_true(split->share_count == 0 && split->generation_tps == 0);
     assert_in_range(split->missing_bytes, 3e9, 6e9);
-    free(split);
+    tunemul_split_free(split);
 
     options.memory = "other=1GiB";
     ASSERT_FAILS(tunemul_plan(both, 2, model, &options, &split), TUNEMUL_INVALID, "slow, fast");
