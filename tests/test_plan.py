@@ -7,6 +7,7 @@ import re
 import shlex
 import subprocess
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from machines import GIB, device, gpu, machine, write_hollow_model, write_nodes
@@ -325,3 +326,11 @@ def test_many_machines(plan):
     counts = list(layers(result).values())
     assert sum(counts) == 128 and counts[1] == 0 and counts[-1] > 0
     assert warned(result, "GGML_SCHED_MAX_BACKENDS")
+
+
+def test_the_manuals_example_is_what_is_printed(tunemul):
+    root = Path(__file__).resolve().parent.parent
+    page = (root / "docs" / "plan.md").read_text()
+    command, printed = re.search(r"```console\n\$ tunemul (.*?)\n(.*?)```", page, re.S).groups()
+    words = [root / word if word.endswith(".json") else word for word in command.split()]
+    assert tunemul(*words).stdout == printed

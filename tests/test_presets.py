@@ -16,6 +16,7 @@ pytestmark = pytest.mark.sanitized
         ("llama-30b", 60, 32_528_943_616),
         ("llama-65b", 80, 65_285_660_672),
         ("llama3-8b", 32, 8_030_261_248),
+        ("llama3-70b", 80, 70_553_706_496),
     ],
 )
 def test_sizes(tunemul, name, layers, parameters):
@@ -32,6 +33,11 @@ def test_one_type_with_the_heaviest_shape_first(tunemul):
         (("f16", 128, 0), 32),
         (("q4_0", 32000, 4096), 1),
     ]
+
+
+def test_a_70b_mix_spares_the_values(tunemul):
+    shapes = counts(tunemul.json("inspect", "llama3-70b:q4_k_m"))
+    assert [shapes[kind, 1024, 8192] for kind in ("q4_K", "q5_K", "q6_K")] == [80, 40, 40]
 
 
 def test_a_mix(tunemul):
