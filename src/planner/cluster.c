@@ -76,6 +76,7 @@ static tunemul_status add_gpus(tm_cluster *cluster, const tm_node *node) {
 static tunemul_status add_member(tm_cluster *cluster, const tm_node *node, bool for_prompt,
                                  const tm_warnings *warnings) {
     for (size_t i = 0; i < cluster->member_count; i++)
+        // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): each counted member has a node
         if (strcmp(cluster->members[i].node->name, node->name) == 0)
             return TM_FAIL(TUNEMUL_INVALID,
                            "two machines are named %s; give each profile once, and make it with "

@@ -1,5 +1,6 @@
 #include "planner/corrections.h"
 
+#include <math.h>
 #include <string.h>
 #include <strings.h>
 
@@ -26,21 +27,29 @@ static const char *after(const char *text, const char *word) {
     return text && strncasecmp(text, word, length) == 0 ? skip_spaces(text + length) : NULL;
 }
 
+// Returns their count.
+static int take_digits(const char **text, double *number) {
+    int count = 0;
+    for (; **text >= '0' && **text <= '9'; count++) *number = 10 * *number + (*(*text)++ - '0');
+    return count;
+}
+
 // Not strtod, whose decimal point is the calling program's.
 static bool take_quantity(const char **text, const unit *units, double *quantity) {
     const char *rest = *text;
-    double number = 0, scale = 1;
-    int digits = 0;
-    for (; *rest >= '0' && *rest <= '9'; digits++) number = 10 * number + (*rest++ - '0');
-    if (*rest == '.')
-        for (rest++; *rest >= '0' && *rest <= '9'; digits++, scale *= 10)
-            number = 10 * number + (*rest++ - '0');
-    rest = skip_spaces(rest);
-    while (units->name && !after(rest, units->name)) units++;
-    if (digits == 0 || !units->name || !(number / scale * units->factor < 0x1p62)) return false;
-    *quantity = number / scale * units->factor;
-    *text = after(rest, units->name);
-    return true;
+    double number = 0;
+    const int whole = take_digits(&rest, &number);
+    rest += *rest == '.';
+    const int decimals = take_digits(&rest, &number);
+    for (; whole + decimals > 0 && units->name; units++) {
+        const char *end = after(skip_spaces(rest), units->name);
+        const double value = number * units->factor / pow(10, decimals);
+        if (!end || !(value < 0x1p62)) continue;
+        *quantity = value;
+        *text = end;
+        return true;
+    }
+    return false;
 }
 
 static bool ends_item(const char *text) { return *text == '\0' || *text == ','; }
@@ -53,13 +62,14 @@ bool tm_find_item(const char **list) {
 
 // Names that differ only in their letters' case go by the exact one.
 tm_member *tm_take_member(const tm_cluster *cluster, const char **list) {
+    const char *item = *list;
     tm_member *found = NULL;
     for (size_t i = 0; i < cluster->member_count; i++) {
-        const char *name = cluster->members[i].node->name;
-        if (after(after(*list, name), "=") && (!found || strncmp(*list, name, strlen(name)) == 0))
-            found = &cluster->members[i];
+        const char *name = cluster->members[i].node->name, *rest = after(after(item, name), "=");
+        if (!rest || (found && strncmp(item, name, strlen(name)) != 0)) continue;
+        found = &cluster->members[i];
+        *list = rest;
     }
-    if (found) *list = after(after(*list, found->node->name), "=");
     return found;
 }
 
@@ -83,8 +93,18 @@ static tm_holder *take_holder(const tm_cluster *cluster, const char **list) {
     return NULL;
 }
 
+static tunemul_status take_size(const char **list, int64_t *bytes) {
+    const char *value = *list;
+    double size = 0;
+    if (!take_quantity(list, sizes, &size) || !ends_item(*list))
+        return TM_FAIL(TUNEMUL_INVALID, "'%.*s' is not a size, such as 512MiB or 7.5GiB",
+                       item_length(value), value);
+    *bytes = (int64_t)size;
+    return TUNEMUL_OK;
+}
+
 // The name of a server with one GPU and no CPU stands for that GPU.
-static tunemul_status find_memory(tm_cluster *cluster, const char **list, int64_t **bytes) {
+static tunemul_status take_memory(tm_cluster *cluster, const char **list) {
     const char *item = *list;
     tm_member *member = tm_take_member(cluster, list);
     tm_holder *holder = member ? NULL : take_holder(cluster, list);
@@ -92,27 +112,16 @@ static tunemul_status find_memory(tm_cluster *cluster, const char **list, int64_
     if (holder && tm_is_cpu(&holder->engine)) member = &cluster->members[holder->member];
     if (member && (member->first == member->end || cluster->holders[member->first].in_ram)) {
         member->ram_was_given = true;
-        *bytes = &member->ram;
-        return TUNEMUL_OK;
+        return take_size(list, &member->ram);
     }
     if (member) holder = &cluster->holders[member->first];
-    *bytes = &holder->room;
-    if (!member || member->end - member->first == 1) return TUNEMUL_OK;
+    if (!member || member->end - member->first == 1) return take_size(list, &holder->room);
     return TM_FAIL(TUNEMUL_INVALID, "%s has several GPUs; name one, as in %s/%s=SIZE",
                    member->node->name, member->node->name, tm_holder_device(holder)->name);
 }
 
 tunemul_status tm_correct_memory(tm_cluster *cluster, const char *list) {
-    while (tm_find_item(&list)) {
-        int64_t *bytes = NULL;
-        TM_TRY(find_memory(cluster, &list, &bytes));
-        const char *value = list;
-        double size;
-        if (!take_quantity(&list, sizes, &size) || !ends_item(list))
-            return TM_FAIL(TUNEMUL_INVALID, "'%.*s' is not a size, such as 512MiB or 7.5GiB",
-                           item_length(value), value);
-        *bytes = (int64_t)size;
-    }
+    while (tm_find_item(&list)) TM_TRY(take_memory(cluster, &list));
     return TUNEMUL_OK;
 }
 

@@ -55,7 +55,7 @@ static json_t *random_device(tm_random *random, const char *kind, int64_t speed)
                       (json_int_t)between(random, speed, 10 * speed) * (batch > 1 ? 20 : 1)));
     return json_pack("{ss ss ss sI si si so}", "name", kind, "kind", kind, "source",
                      is_cpu ? TM_SOURCE_OWN : TM_SOURCE_GGML, "free_bytes",
-                     (json_int_t)(TM_GPU_MARGIN + MIB * between(random, 0, 400)), "upload_gbps", 8,
+                     TM_GPU_MARGIN + MIB * (json_int_t)between(random, 0, 400), "upload_gbps", 8,
                      "graph_us", 20, "rates", rates);
 }
 
@@ -66,7 +66,7 @@ static json_t *random_node(tm_random *random, int index) {
     for (int64_t i = 0; i < gpus; i++)
         json_array_append_new(devices, random_device(random, TM_KIND_GPU, 20));
     return json_pack("{so s{sI} s{so} so s[{ss sI sf}]}", "name", json_sprintf("m%d", index),
-                     "memory", "available_bytes", (json_int_t)(MIB * between(random, 20, 400)),
+                     "memory", "available_bytes", MIB * (json_int_t)between(random, 20, 400),
                      "disk", "sequential_read_gbps",
                      between(random, 0, 2) ? json_integer(between(random, 1, 9)) : json_null(),
                      "devices", devices, "links", "to", "m0", "latency_us",
