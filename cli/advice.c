@@ -1,6 +1,5 @@
 #include "advice.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
@@ -8,6 +7,7 @@
 #include "backends/cpu/kernel.h"
 #include "message.h"
 #include "model/model.h"
+#include "shell.h"
 
 const char *cli_llama_option(char *const *command, const char *short_name, const char *long_name) {
     const char *value = NULL;
@@ -16,35 +16,24 @@ const char *cli_llama_option(char *const *command, const char *short_name, const
     return value;
 }
 
-// As one word of a shell's command line.
-static void write_word(FILE *line, const char *word) {
-    static const char plain[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./";
-    fputs(word[0] == '-' ? " ./" : " ", line);
-    if (word[strspn(word, plain)] == '\0') {
-        fputs(word, line);
-        return;
-    }
-    fputc('\'', line);
-    for (; *word; word++) {
-        if (*word == '\'') fputs("'\\'", line);
-        fputc(*word, line);
-    }
-    fputc('\'', line);
+static void add_path(cli_line *line, const char *path) {
+    cli_line_add(line, path[0] == '-' ? " ./" : " ");
+    cli_line_quote(line, path);
 }
 
 static void say_how(const char *path, int64_t threads, const char *store) {
-    char text[2 * TM_PATH_BYTES] = "";
-    FILE *line = fmemopen(text, sizeof text - 1, "w");
-    if (!line) return;
-    write_word(line, path);
-    if (threads > 0) fprintf(line, " -t %d", (int)threads);
+    cli_line line;
+    cli_line_start(&line);
+    add_path(&line, path);
+    if (threads > 0) cli_line_add(&line, " -t %d", (int)threads);
     if (store) {
-        fputs(" --store", line);
-        write_word(line, store);
+        cli_line_add(&line, " --store");
+        add_path(&line, store);
     }
-    fclose(line);
-    cli_say("this model is untuned and runs on default choices; to tune it: tunemul tune%s", text);
+    json_t *text = cli_line_finish(&line);
+    cli_say("this model is untuned and runs on default choices; to tune it: tunemul tune%s",
+            json_string_value(text));
+    json_decref(text);
 }
 
 static bool is_untuned(const tm_model *model, const tm_tuner *tuner) {
