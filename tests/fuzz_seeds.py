@@ -110,10 +110,13 @@ def profile_seeds():
     peer["rates"].append(product("q4_K", 8, 9.5, operation="experts", experts=8))
     memory = {"available_bytes": 1 << 27, "read_gbps": 9.5, "reads": [{"threads": 1, "gbps": 4.5}]}
     small = {"name": "a", "threads": 8, "memory": memory, "disk": {"sequential_read_gbps": 1.5}}
-    linked = {"name": "b", "rpc": "b:1", "links": [{"to": "a", "latency_us": 90.5, "gbps": 0.1}]}
+    links = {"links": [{"to": "b", "latency_us": 90.5, "gbps": 0.1}]}
+    roomy = {"name": "b", "memory": {"available_bytes": 1 << 33}}
+    server = {"name": "b", "rpc": "b:1", "devices": [few_rates(gpu())]}
     for nodes in [
         [sample | {"devices": [own]}],
-        [small | {"devices": [own]}, linked],
+        [small | links | {"devices": [own]}, server],
+        [small | {"devices": [own]}, small | roomy | {"devices": [peer]}],
         [small | {"devices": [own, peer, few_rates(gpu(1 << 31))]}],
         [small | {"devices": [peer, few_rates(gpu(kind="integrated_gpu", source="tunemul"))]}],
     ]:

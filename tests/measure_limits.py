@@ -1,13 +1,14 @@
 """Prints the CPU time and peak memory of refusing each file that is past a limit, and of reading
 files of the usual size and of 10 and 100 times that. Needs GNU time.
 
-Usage: PYTHONPATH=bench measure_limits.py
+Usage: PYTHONPATH=bench measure_limits.py [PART_OF_A_NAME]
 """
 
 import json
 import os
 import statistics
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -56,13 +57,11 @@ def growing_files(path):
         return *PREDICT, path
 
     def rates(times):
-        devices = [device | {"rates": device["rates"] * 4 * times} for device in node["devices"]]
-        return (
-            "predict",
-            "llama-7b:q4_K",
-            "--profile",
-            write(path, profile(node | {"devices": devices})),
-        )
+        """Each at a batch of its own."""
+        own = node["devices"][0]
+        many = [rate | {"batch": i + 1} for i, rate in enumerate(own["rates"] * 2 * times)]
+        document = profile(node | {"devices": [own | {"rates": many}]})
+        return "predict", "llama-7b:q4_K", "--profile", write(path, document)
 
     return {
         "GGUF, 1000 tensors": lambda x: (*PREDICT, write_gguf(path, tensors=1000 * x)),
@@ -76,14 +75,19 @@ def growing_files(path):
             {64: [slow_device] * 50 * x + curves[:1] * 50 * x}
         ),
         "Profile, 2 nodes": lambda x: ("profile", "--load", write(path, profile(*[node] * 2 * x))),
-        f"Profile, {4 * sum(len(d['rates']) for d in node['devices'])} rates": rates,
+        "Profile, 32 rates of a device": rates,
     }
 
 
 if __name__ == "__main__":
+    wanted = sys.argv[1] if len(sys.argv) > 1 else ""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "file"
         for name, make in growing_files(path).items():
-            print(f"| {name} |", *[f"{measure(*make(x))} |" for x in (1, 10, 100)], flush=True)
+            if wanted in name:
+                print(f"| {name} |", *[f"{measure(*make(x))} |" for x in (1, 10, 100)], flush=True)
         for name, (command, contents, length, _) in PAST_LIMITS.items():
-            print(f"| {name} | {measure(*command, write(path, contents(), length), status=1)} |")
+            if wanted in f"past {name}":
+                print(
+                    f"| {name} | {measure(*command, write(path, contents(), length), status=1)} |"
+                )

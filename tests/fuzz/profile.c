@@ -1,9 +1,11 @@
-// The input is a profile. It is read, shown, predicted from, written, and read again.
+// The input is a profile. It is read, shown, predicted and planned from, written, and read again.
 #include <stdlib.h>
 #include <string.h>
 
 #include "page/html.h"
 #include "page/roofline.h"
+#include "plan_commands.h"
+#include "planner/default_split.h"
 #include "profile_tables.h"
 #include "support.h"
 
@@ -27,6 +29,33 @@ static void show(const tunemul_profile *profile, bool as_csv) {
     free(page_end());
 }
 
+static void check_plan(const tm_plan *plan) {
+    int64_t layers = 0;
+    for (size_t i = 0; i < plan->cluster.holder_count; i++) layers += tm_plan_share(plan, i).layers;
+    REQUIRE(layers == plan->request.parts.layer_count);
+    REQUIRE(is_speed(tm_split_speed(&plan->cluster, &plan->split, plan->request.generation)));
+    tm_default_split(&plan->cluster, &(tm_split){0});
+    cli_address addresses[TM_MOST_MEMBERS];
+    if (!succeeded(cli_find_addresses(&plan->cluster, NULL, addresses))) return;
+    for (size_t i = 0; i < plan->cluster.member_count; i++) {
+        json_t *commands = cli_plan_commands(plan, i, addresses, &(cli_options){.model = "m.gguf"});
+        for (size_t j = 0; j < json_array_size(commands); j++)
+            check_message(NULL, json_string_value(json_array_get(commands, j)));
+        json_decref(commands);
+    }
+}
+
+static void plan(const tunemul_profile *profile, const tm_model *model, bool for_prompt) {
+    const tunemul_predict_options request = {.struct_size = sizeof request,
+                                             .warning = check_message};
+    const tunemul_plan_options options = {
+        .struct_size = sizeof options, .request = &request, .for_prompt = for_prompt};
+    static tm_plan made;
+    if (succeeded(tm_plan_make(&profile, 1, model, &options, &made)) && made.runs)
+        check_plan(&made);
+    tm_plan_close(&made);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes) {
     static tm_model model;
     if (!model.metadata) {
@@ -42,6 +71,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes) {
     check_reads_back(profile);
     show(profile, bytes % 2);
     for (size_t i = 0; i < profile->node_count; i++) predict(&profile->nodes[i], &model);
+    plan(profile, &model, bytes % 4 == 0);
     tunemul_profile_free(profile);
     return 0;
 }

@@ -19,7 +19,7 @@ void fuzz_fail(const char *file, int line, const char *condition) {
 
 void check_message(void *user, const char *message) {
     (void)user;
-    char copy[TM_PATH_BYTES];
+    static char copy[1 << 16];
     snprintf(copy, sizeof copy, "%s", message);
     tm_make_harmless(copy);
     REQUIRE(copy[0] != '\0' && strcmp(copy, message) == 0);
@@ -69,7 +69,7 @@ const char *write_input(const uint8_t *data, size_t bytes) {
     return input;
 }
 
-static bool is_speed(double value) { return isfinite(value) && value >= 0; }
+bool is_speed(double value) { return isfinite(value) && value >= 0; }
 
 void predict(const tm_node *node, const tm_model *model) {
     static const tunemul_predict_options cases[] = {{.gpu_layers = TUNEMUL_LAYERS_THAT_FIT},

@@ -21,6 +21,8 @@ bool succeeded(tunemul_status status);
 // The path of a file that now holds these bytes. It is always the same one.
 const char *write_input(const uint8_t *data, size_t bytes);
 
+bool is_speed(double value);
+
 // Predicts with a few sets of options, and checks the figures.
 void predict(const tm_node *node, const tm_model *model);
 

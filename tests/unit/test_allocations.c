@@ -189,6 +189,17 @@ static tunemul_status predict(void) {
     return status;
 }
 
+static tunemul_status plan(void) {
+    tm_node server = profile->nodes[0];
+    TM_SET_TEXT(server.name, "server");
+    const tunemul_profile *const profiles[] = {profile, &(tunemul_profile){&server, 1}};
+    tunemul_split *split;
+    const tunemul_status status = finish(tunemul_plan(profiles, 2, model, NULL, &split));
+    REQUIRE(status == TUNEMUL_OK ? split->share_count > 0 : split == NULL);
+    free(split);
+    return status;
+}
+
 static void profiles_and_predictions(void **state) {
     (void)state;
     static const char *const models[] = {"tinyllama-1.1b:q4_k_m", TEST_DATA "/tiny.ggjt.bin",
@@ -204,6 +215,7 @@ static void profiles_and_predictions(void **state) {
         expected_tps = result.prompt_tps;
         assert_true(fail_each_allocation(predict, 1) > 20);
     }
+    assert_true(fail_each_allocation(plan, 1) > 20);
     free(profile_text);
     tunemul_profile_free(profile);
 }

@@ -55,12 +55,16 @@ static bool uses_the_shared_context(int64_t m, float *y) {
 static bool uses_the_profile(void) {
     tunemul_prediction prediction = {.struct_size = sizeof prediction};
     tunemul_profile *copy = NULL;
+    tunemul_split *split = NULL;
     char *json = NULL;
     const bool sound = tunemul_predict(profile, TEST_DATA "/tiny-00001-of-00002.gguf", NULL,
                                        &prediction) == TUNEMUL_OK &&
+                       tunemul_plan((const tunemul_profile *[]){profile}, 1,
+                                    TEST_DATA "/tiny.ggjt.bin", NULL, &split) == TUNEMUL_OK &&
                        tunemul_profile_serialize(profile, &json) == TUNEMUL_OK &&
                        tunemul_profile_parse(json, strlen(json), &copy) == TUNEMUL_OK;
     tunemul_profile_free(copy);
+    free(split);
     free(json);
     return sound;
 }
