@@ -13,6 +13,7 @@
 
 enum { M = 2, N = 8, K = 32, PROFILE_BYTES = 1 << 20 };
 
+static const char model[] = "tinyllama-1.1b:q4_k_m";
 static const char *marked = "";
 
 static void require(bool holds, const char *complaint) {
@@ -95,10 +96,22 @@ static void predict(const tunemul_profile *profile) {
     tunemul_predict_options *options = NEW(tunemul_predict_options);
     options->context = 1024;
     tunemul_prediction *prediction = NEW(tunemul_prediction);
-    check(tunemul_predict(profile, "tinyllama-1.1b:q4_k_m", options, prediction));
+    check(tunemul_predict(profile, model, options, prediction));
     require(prediction->struct_size == sizeof *prediction && prediction->context == 1024 &&
                 prediction->generation_tps > 0,
             "the prediction is wrong");
+}
+
+static void plan(const tunemul_profile *profile) {
+    tunemul_predict_options *request = NEW(tunemul_predict_options);
+    request->context = 1024;
+    tunemul_plan_options *options = NEW(tunemul_plan_options);
+    options->request = request;
+    tunemul_split *split;
+    check(tunemul_plan(&profile, 1, model, options, &split));
+    require(split->context == 1024 && split->share_count > 0 && split->shares[0]->layers > 0,
+            "the split is wrong");
+    tunemul_split_free(split);
 }
 
 static tunemul_profile *load_profile(const char *path) {
@@ -126,6 +139,7 @@ int main(int count, char **arguments) {
 
     tunemul_profile *profile = load_profile(arguments[1]);
     predict(profile);
+    plan(profile);
     tunemul_profile_free(profile);
 
     probe(context);
