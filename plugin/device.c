@@ -36,7 +36,9 @@ static gg_buffer *claim(gg_buffer *buffer) {
 static gg_buffer *allocate_buffer(void *type, size_t bytes) {
     (void)type;
     policy_note_use();
-    return claim(host.backend_buft_alloc_buffer(host.ggml.backend_cpu_buffer_type(), bytes));
+    gg_buffer *buffer = host.backend_buft_alloc_buffer(host.ggml.backend_cpu_buffer_type(), bytes);
+    if (buffer) prefer_huge_pages(host.backend_buffer_get_base(buffer), bytes);
+    return claim(buffer);
 }
 
 static gg_buffer *wrap_memory(void *self, void *memory, size_t bytes, size_t largest_tensor) {

@@ -51,6 +51,7 @@ typedef struct gg_device_properties {
     ROW(bool, backend_buft_is_host, (gg_buffer_type *))                                            \
     ROW(gg_device *, backend_buft_get_device, (gg_buffer_type *))                                  \
     ROW(gg_buffer_type *, backend_buffer_get_type, (gg_buffer *))                                  \
+    ROW(void *, backend_buffer_get_base, (gg_buffer *))                                            \
     ROW(size_t, backend_buffer_get_size, (gg_buffer *))                                            \
     ROW(int, backend_buffer_get_usage, (gg_buffer *))                                              \
     ROW(void, backend_buffer_set_usage, (gg_buffer *, int))                                        \

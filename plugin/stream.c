@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "base/clock.h"
 #include "base/memory.h"
@@ -10,6 +11,12 @@
 #include "policy.h"
 #include "tuners.h"
 
+void prefer_huge_pages(void *memory, size_t bytes) {
+    const size_t page = 2 << 20, skipped = -(uintptr_t)memory % page;
+    if (bytes >= skipped + page)
+        (void)madvise((char *)memory + skipped, (bytes - skipped) / page * page, MADV_HUGEPAGE);
+}
+
 tunemul_status buffer_reserve(buffer *buffer, int64_t bytes) {
     if (buffer->data && bytes <= buffer->bytes) return TUNEMUL_OK;
     // With room to spare, since attention's needs grow at every token.
@@ -17,6 +24,7 @@ tunemul_status buffer_reserve(buffer *buffer, int64_t bytes) {
     free(buffer->data);
     buffer->data = tm_allocate(bytes);
     buffer->bytes = buffer->data ? bytes : 0;
+    prefer_huge_pages(buffer->data, (size_t)buffer->bytes);
     return buffer->data ? TUNEMUL_OK : TUNEMUL_NO_MEMORY;
 }
 

@@ -46,6 +46,9 @@ typedef struct stream {
     tally tally;
 } stream;
 
+// A task touches a page of each row of Y, which is more than a core keeps translations for.
+void prefer_huge_pages(void *memory, size_t bytes);
+
 // Loses the contents if it has to grow.
 tunemul_status buffer_reserve(buffer *buffer, int64_t bytes);
 
