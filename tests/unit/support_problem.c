@@ -91,6 +91,7 @@ void problem_close(problem *problem) {
 typedef struct activations {
     double *values, *ranges;
     double magnitudes;
+    int64_t first, end; // only zeros lie outside
 } activations;
 
 static void read_activations(const problem *problem, int64_t row, activations *x) {
@@ -110,20 +111,28 @@ static void read_activations(const problem *problem, int64_t row, activations *x
                            : problem->type->id == TUNEMUL_BF16 ? fmax(fabs(x->values[i]), 0x1p-118)
                                                                : 0;
     }
+    for (x->first = 0; x->first < k && x->values[x->first] == 0;) x->first++;
+    for (x->end = k; x->end > x->first && x->values[x->end - 1] == 0;) x->end--;
 }
 
-static double dot(const float *w, const activations *x, int64_t k, rounding errors,
-                  double *rounding_limit) {
-    double sum = 0, aligned = 0, squares = 0;
-#pragma omp simd reduction(+ : sum, aligned, squares)
-    for (int64_t i = 0; i < k; i++) {
-        const double range = w[i] * x->ranges[i];
-        sum += w[i] * x->values[i];
-        aligned += fabs(range);
-        squares += range * range;
+// Under emulation this takes longer than the kernels, so it sums no more than it needs.
+static double dot(const float *w, const activations *x, rounding errors, double *rounding_limit) {
+    double sum = 0, ranges = 0;
+    if (errors == ALIGNED_ERRORS) {
+#pragma omp simd reduction(+ : sum, ranges)
+        for (int64_t i = x->first; i < x->end; i++) {
+            sum += w[i] * x->values[i];
+            ranges += fabs(w[i] * x->ranges[i]);
+        }
+        *rounding_limit = ranges / fewest_steps / 2;
+        return sum;
     }
-    *rounding_limit = errors == ALIGNED_ERRORS ? aligned / fewest_steps / 2
-                                               : deviations * sqrt(squares / 12) / usual_steps;
+#pragma omp simd reduction(+ : sum, ranges)
+    for (int64_t i = x->first; i < x->end; i++) {
+        sum += w[i] * x->values[i];
+        ranges += w[i] * x->ranges[i] * (w[i] * x->ranges[i]);
+    }
+    *rounding_limit = deviations * sqrt(ranges / 12) / usual_steps;
     return sum;
 }
 
@@ -147,7 +156,7 @@ void problem_solve(problem *problem, rounding errors) {
 
     // bf16 multiplies take every subnormal product for zero.
     const double underflows = problem->type->id == TUNEMUL_BF16 ? (double)k : 1;
-    activations x = {allocate(k, sizeof(double)), allocate(k, sizeof(double)), 0};
+    activations x = {.values = allocate(k, sizeof(double)), .ranges = allocate(k, sizeof(double))};
     for (int64_t row = 0; row < problem->x_rows; row++) {
         read_activations(problem, row, &x);
         const float *matrix = w + first_weight_row(&problem->product, row) * k;
@@ -156,7 +165,7 @@ void problem_solve(problem *problem, rounding errors) {
         const double roundings = errors == ALIGNED_ERRORS ? 64 : 4;
         const double float_limit = roundings * FLT_EPSILON * largest_weight * x.magnitudes;
         for (int64_t at = row * n, column = 0; column < n; at++, column++) {
-            problem->exact[at] = dot(matrix + column * k, &x, k, errors, &problem->limits[at]);
+            problem->exact[at] = dot(matrix + column * k, &x, errors, &problem->limits[at]);
             problem->limits[at] += float_limit + underflows * FLT_MIN;
         }
     }
@@ -182,6 +191,17 @@ void problem_check(const problem *problem) {
     for (int64_t at = 0; at < problem->y.bytes; at += 4)
         if (tm_load_u32(problem->y.data + at) != UINT32_MAX)
             FAIL("a gap in Y was written, at byte %" PRId64, at);
+}
+
+double problem_error(const problem *problem) {
+    const int64_t n = problem->product.n;
+    double error = 0, norm = 0;
+    for (int64_t at = 0; at < problem->x_rows * n; at++) {
+        const double exact = problem->exact[at], off = *problem_y(problem, at / n, at % n) - exact;
+        error += off * off;
+        norm += exact * exact;
+    }
+    return sqrt(error / norm);
 }
 
 void check_multiply(tunemul_context *context, tunemul_product layout, placement where) {

@@ -39,5 +39,8 @@ void problem_solve(problem *problem, rounding errors);
 // the gaps of Y are untouched. Then erases Y.
 void problem_check(const problem *problem);
 
+// |Y - R| / |R|, of a solved problem.
+double problem_error(const problem *problem);
+
 // Opens, solves, multiplies on the context's own workspace, checks and closes.
 void check_multiply(tunemul_context *context, tunemul_product layout, placement where);

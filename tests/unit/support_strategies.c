@@ -54,6 +54,17 @@ static void check_packed(const tm_strategy *strategy, const problem *problem) {
     free(in_place);
 }
 
+// Sanitized kernels are ten times slower. There each runs only on the most threads, of which a
+// small product still takes one; the optimized build runs every count.
+static bool is_left_to_optimized(const tm_strategies *list, const tm_strategy *strategy) {
+#if defined(__SANITIZE_ADDRESS__)
+    return tm_cpu_kernel(strategy) && tm_cpu_on_most_threads(list, strategy) != strategy;
+#else
+    (void)list, (void)strategy;
+    return false;
+#endif
+}
+
 void check_strategies(const tunemul_context *context, const problem *problem) {
     static const char *const places[PLACEMENTS] = {"after a guard", "before a guard", "misaligned"};
     const tm_strategies *list = &context->tuner.strategies;
@@ -62,7 +73,7 @@ void check_strategies(const tunemul_context *context, const problem *problem) {
     for (size_t i = 0; i < list->count; i++) {
         const tm_strategy *strategy = list->items[i];
         if (!is_under_test(strategy, product->type) ||
-            !tm_strategy_accepts(strategy, product, NULL))
+            !tm_strategy_accepts(strategy, product, NULL) || is_left_to_optimized(list, strategy))
             continue;
         accepted++;
         set_case("%s on %s, M %" PRId64 ", N %" PRId64 ", K %" PRId64 ", %s", strategy->name,

@@ -4,7 +4,6 @@
 #include <math.h>
 
 #include "backends/cpu/driver.h"
-#include "backends/reference.h"
 #include "support_strategies.h"
 #include "support_variant.h"
 
@@ -147,6 +146,7 @@ static void the_overall_error_is_that_of_8_bit_rounding(void **state) {
     const tm_strategies *list = &context->tuner.strategies;
     FOR_EACH_TESTED_TYPE (type) {
         problem problem = open_dense(type, 32, 32, 1024, AT_END);
+        problem_solve(&problem, INDEPENDENT_ERRORS);
         for (size_t i = 0; i < list->count; i++) {
             if (!is_under_test(list->items[i], type->id) || !serves_type(list->items[i], type))
                 continue;
@@ -154,7 +154,7 @@ static void the_overall_error_is_that_of_8_bit_rounding(void **state) {
             run_strategy(list->items[i], &problem.product, AT_END);
             const tm_kernel *kernel = tm_cpu_kernel(list->items[i]);
             const bool rounds_to_bf16 = kernel && kernel->isa == TM_ISA_AVX512BF16;
-            ASSERT_NEAR(tm_relative_error(&problem.product, 32, 32), 0,
+            ASSERT_NEAR(problem_error(&problem), 0,
                         tm_is_quantized(type) ? 0.008
                         : rounds_to_bf16      ? 0.002
                                               : 2e-6);
