@@ -7,6 +7,8 @@ import pytest
 SHAPE = ["--type", "q4_K", "--shape", "64x256", "--store", "store.json"]
 QUICK = ["--max-batch", "2", "--passes", "1"]
 NO_DRIVER = {"OCL_ICD_VENDORS": "/dev/null"}
+# Other build flags miss PoCL's cache. This leaves two fused kernels and a tiled one to compile.
+SMALL_DEVICE = {"POCL_MAX_WORK_GROUP_SIZE": "32"}
 
 pytestmark = pytest.mark.usefixtures("pocl")
 
@@ -84,7 +86,7 @@ def test_a_resident_win_is_shown(tunemul):
 
 def test_a_kernel_that_does_not_build_is_barred_alone(tunemul):
     command = ["tune", *SHAPE, *QUICK, "--backend", "cpu,opencl"]
-    broken = {"POCL_EXTRA_BUILD_FLAGS": "-Dtiled=("}
+    broken = SMALL_DEVICE | {"POCL_EXTRA_BUILD_FLAGS": "-Dtiled=("}
     assert tunemul(*command, env=broken).stderr.count("cannot build") == 1
     curves = device_curves(tunemul)
     assert {each["rejected"] for each in curves} == {True, False}
@@ -94,7 +96,7 @@ def test_a_kernel_that_does_not_build_is_barred_alone(tunemul):
 
 
 def test_if_nothing_builds_the_next_run_tries_again(tunemul):
-    broken = {"POCL_EXTRA_BUILD_FLAGS": "-Ddecode=("}
+    broken = SMALL_DEVICE | {"POCL_EXTRA_BUILD_FLAGS": "-Ddecode=("}
     log = tunemul("tune", *SHAPE, *QUICK, "--backend", "cpu,opencl", env=broken).stderr
     assert log.count("warning: opencl") == 1 and "backend failed" not in log
     assert device_curves(tunemul) == []
