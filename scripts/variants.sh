@@ -36,8 +36,9 @@ add_x86() {
 add_arm() {
     folder=$1
     scripts/packages.sh install emulation
-    scripts/cross.sh "$@"
-    cmake --build "$folder" --parallel "$jobs"
+    scripts/cross.sh "$@" -DCMAKE_RULE_MESSAGES=OFF
+    cmake --build "$folder" --parallel "$jobs" --target tunemul tunemul_cli ggml-tunemul \
+        tunemul-preload test_kernels test_attention
     libraries=$folder/arm64/usr/lib/aarch64-linux-gnu
     qemu="qemu-aarch64 -L /usr/aarch64-linux-gnu -E LD_LIBRARY_PATH=$libraries -cpu"
     add_run dotprod "$qemu" cortex-a76 "$folder/tests/test_kernels"
