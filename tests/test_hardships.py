@@ -105,16 +105,17 @@ def without_privilege():
 
 
 @pytest.mark.parametrize("has_store", [False, True])
-def test_a_home_that_cannot_be_written_fails_only_tuning(tunemul, has_store):
-    tunemul.store.parent.mkdir(parents=True)
+def test_a_home_that_cannot_be_written_fails_only_tuning(tunemul, tmp_path, has_store):
+    (tmp_path / "home").mkdir()
     if has_store:
         tunemul(*tune([1]))
-    tunemul.store.parent.chmod(0o555)
+    folder = tunemul.store.parent if has_store else tmp_path / "home"
+    folder.chmod(0o555)
     options = {"preexec_fn": without_privilege}
     message = tunemul.error(*tune([2]), **options)
     assert f"cannot write the store {tunemul.store}: Permission denied" in message
     assert len(tunemul.json("show", **options)["shapes"]) == has_store
-    tunemul.store.parent.chmod(0o755)
+    folder.chmod(0o755)
 
 
 @pytest.mark.parametrize("home", [None, "", "/dev/null"])

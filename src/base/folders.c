@@ -1,5 +1,6 @@
 #include "base/folders.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -14,10 +15,12 @@ bool tm_cache_path(const char *name, char path[TM_PATH_BYTES]) {
     return length < TM_PATH_BYTES;
 }
 
-void tm_make_folders(char *path) {
+int tm_make_folders(char *path) {
+    int first_error = 0;
     for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
         *slash = '\0';
-        mkdir(path, 0777);
+        if (mkdir(path, 0777) != 0 && errno != EEXIST && first_error == 0) first_error = errno;
         *slash = '/';
     }
+    return first_error;
 }

@@ -15,7 +15,8 @@ enum {
 static const double hashed_bytes_a_second = 1e9;
 
 static void take_measured(const tm_node *from, const tm_node *to, tm_link_speed *speed) {
-    for (const tm_link *link = from->links; link < from->links + from->link_count; link++) {
+    for (size_t i = 0; i < from->link_count; i++) {
+        const tm_link *link = &from->links[i];
         if (strcmp(link->to, to->name) != 0) continue;
         if (tm_rate_is_known(&link->latency_us)) {
             speed->latency = 1e-6 * link->latency_us.median;

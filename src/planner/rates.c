@@ -136,9 +136,12 @@ double tm_key_seconds(tm_rates rates, tunemul_type type, const tm_layer *layer, 
     const char *label = tm_type_label(type, buffer);
     tm_neighbours near = {.x = queries};
     FOR_EACH_RATE(rate, rates, TM_OPERATION_ATTENTION, label) {
-        if (rate != first_case(rates, label, rate->batch)) continue;
-        const double seconds = head_seconds(rates, rate, layer);
-        tm_offer(&near, (tm_point){(double)rate->batch, seconds * (double)layer->heads});
+        tm_offer(&near, (tm_point){(double)rate->batch, 0});
+    }
+    tm_point *const points[] = {&near.below, &near.above};
+    for (size_t i = 0; i < TM_COUNT(points); i++) {
+        const tm_device_rate *rate = first_case(rates, label, (int64_t)points[i]->x);
+        if (rate) points[i]->y = head_seconds(rates, rate, layer) * (double)layer->heads;
     }
     return time_at(&near);
 }

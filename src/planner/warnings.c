@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <stdarg.h>
-#include <stdio.h>
 #include <strings.h>
 
 #include "backends/backend.h"
@@ -18,7 +17,7 @@ void tm_warn(const tm_warnings *warnings, const char *format, ...) {
     char message[1024];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
+    tm_format_message(message, sizeof message, format, arguments);
     va_end(arguments);
     warnings->options->warning(warnings->options->user, message);
 }

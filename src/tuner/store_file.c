@@ -51,10 +51,11 @@ tunemul_status tm_store_read(const char *path, json_t **document) {
 
 tunemul_status tm_store_lock_take(const char *path, tm_store_lock *lock) {
     tm_resolve_path(path, lock->path);
-    tm_make_folders(lock->path);
+    const int folder_error = tm_make_folders(lock->path);
     char lock_path[TM_PATH_BYTES + SUFFIX_BYTES];
     snprintf(lock_path, sizeof lock_path, "%s.lock", lock->path);
     lock->descriptor = open(lock_path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
+    if (lock->descriptor < 0 && errno == ENOENT && folder_error != 0) errno = folder_error;
     if (lock->descriptor < 0) return io_failure("write", path);
     while (flock(lock->descriptor, LOCK_EX) != 0) {
         if (errno == EINTR) continue;

@@ -39,7 +39,7 @@ static json_t *stand_in(const json_t *value, const json_t *other, tm_random *ran
     if (json_is_real(value)) return json_real(reals[choice % TM_COUNT(reals)]);
     if (json_is_boolean(value)) return json_boolean(json_is_false(value));
     if (json_is_string(value) && bits % 8 < 3)
-        return json_string("=\x1b[2J\xc2\x9b\xe2\x80\xae<%n");
+        return json_string("=\x1b[2J\xc2\x9b\xe2\x80\xae\xe2\x80\xac<%n");
     return json_deep_copy(other);
 }
 

@@ -22,6 +22,9 @@ void clear_settings(void);
 int begin_test(void **state);
 int end_test(void **state);
 
+// Whether $TUNEMUL_LONG_TESTS asks for more than CI has time for.
+static inline bool long_tests(void) { return tm_setting(NULL, "TUNEMUL_LONG_TESTS") != NULL; }
+
 // Names the case at hand. It is printed if the test fails or crashes before the next call.
 void set_case(const char *format, ...) TM_PRINTF(1, 2);
 void clear_case(void);

@@ -25,9 +25,10 @@ static tunemul_status finish(tunemul_status status) {
     return status;
 }
 
-// Returns how many there were. It takes steps, unless $TUNEMUL_LONG_TESTS is set.
+static int64_t in_a_hurry(int64_t step) { return long_tests() ? 1 : step; }
+
+// Returns how many there were.
 static int64_t fail_each_allocation(tunemul_status (*action)(void), int64_t step) {
-    if (tm_setting(NULL, "TUNEMUL_LONG_TESTS")) step = 1;
     for (int64_t successes = 0;; successes += step) {
         set_case("allocation %d fails", (int)successes + 1);
         failing_allocation = allocations() + successes + 1;
@@ -142,12 +143,29 @@ static void reading_and_writing_the_store(void **state) {
     store_times(context, known, NULL, 0);
     ASSERT_OK(tm_tuner_load(&context->tuner));
     store_text = read_file(STORE);
-    assert_true(fail_each_allocation(create, 29) > 200);
-    assert_true(fail_each_allocation(validate, 3) > 200);
-    assert_true(fail_each_allocation(save, 11) > 500);
-    assert_true(fail_each_allocation(tune_another_shape, 397) > 500);
-    assert_true(fail_each_allocation(save_and_load_comparison, 7) > 500);
+    assert_true(fail_each_allocation(create, in_a_hurry(29)) > 200);
+    assert_true(fail_each_allocation(validate, in_a_hurry(3)) > 200);
+    assert_true(fail_each_allocation(save, in_a_hurry(11)) > 500);
+    // Each try fills a pool of weights. Its reading, measuring and saving are also failed apart.
+    assert_true(fail_each_allocation(tune_another_shape, 797) > 500);
+    assert_true(fail_each_allocation(save_and_load_comparison, in_a_hurry(7)) > 500);
     free(store_text);
+    tunemul_destroy(context);
+}
+
+static tunemul_status tune_in_memory(void) {
+    const tunemul_status status = finish(
+        tune(context, added, (tunemul_tune_options){.force = true, .max_batch = 1, .passes = 1}));
+    ASSERT_OK(multiply());
+    REQUIRE(status != TUNEMUL_OK || is_tuned(context, added));
+    return status;
+}
+
+static void measuring(void **state) {
+    (void)state;
+    setenv("TUNEMUL_ISA", "generic", 1);
+    context = open_tuner("");
+    assert_true(fail_each_allocation(tune_in_memory, in_a_hurry(13)) > 20);
     tunemul_destroy(context);
 }
 
@@ -207,7 +225,7 @@ static void profiles_and_predictions(void **state) {
     profile = NULL;
     ASSERT_OK(tm_profile_load(TEST_DATA "/profile-version-1.json", &profile));
     ASSERT_OK(tunemul_profile_serialize(profile, &profile_text));
-    assert_true(fail_each_allocation(parse_and_serialize, 7) > 1000);
+    assert_true(fail_each_allocation(parse_and_serialize, in_a_hurry(7)) > 1000);
     for (size_t i = 0; i < TM_COUNT(models); i++) {
         tunemul_prediction result = {.struct_size = sizeof result};
         model = models[i];
@@ -247,8 +265,7 @@ static tunemul_status probe(void) {
 static void probing(void **state) {
     (void)state;
     context = open_context((tunemul_options){.threads = 1, .backends = "cpu"});
-    const bool all = tm_setting(NULL, "TUNEMUL_LONG_TESTS") != NULL;
-    probes = all ? 0 : TUNEMUL_PROBE_CPU | TUNEMUL_PROBE_MODEL;
+    probes = long_tests() ? 0 : TUNEMUL_PROBE_CPU | TUNEMUL_PROBE_MODEL;
     assert_true(fail_each_allocation(probe, 1) > 20);
     tunemul_destroy(context);
 }
@@ -257,6 +274,7 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         TEST(multiplying),
         TEST(reading_and_writing_the_store),
+        TEST(measuring),
         TEST(a_strategy_that_could_not_be_registered_can_be_tried_again),
         TEST(profiles_and_predictions),
         TEST(probing),

@@ -116,7 +116,7 @@ static void all_calls_may_run_at_once(void **state) {
     static float outputs[CALLERS][MOST_ROWS * N + K];
     // One Y for all is a caller's mistake, which shows that the sanitizer sees into the kernels.
     const bool races = tm_setting(NULL, "TUNEMUL_RACE_ON_PURPOSE") != NULL;
-    rounds = tm_setting(NULL, "TUNEMUL_LONG_TESTS") ? MOST_ROWS : 4;
+    rounds = long_tests() ? MOST_ROWS : 4;
     prepare();
     caller callers[CALLERS];
     for (int i = 0; i < CALLERS; i++) {

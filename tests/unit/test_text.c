@@ -27,6 +27,13 @@ static void use_decimal_point(const char *name, const char *bytes, const char *h
     assert_string_equal(text, half);
 }
 
+static void collect_prediction(const tunemul_profile *profile, const char *model) {
+    const tunemul_predict_options options = {.struct_size = sizeof options,
+                                             .warning = collect_message};
+    tunemul_prediction prediction = {.struct_size = sizeof prediction};
+    ASSERT_OK(tunemul_predict(profile, model, &options, &prediction));
+}
+
 // A store and a profile that were written and read again, and messages with numbers in them.
 static char *write_everything(void) {
     remove(STORE);
@@ -49,6 +56,9 @@ static char *write_everything(void) {
     char *store = read_file(STORE), *json, *all;
     ASSERT_OK(tm_profile_load(TEST_DATA "/profile-version-1.json", &profile));
     ASSERT_OK(tunemul_profile_serialize(profile, &json));
+    profile->nodes[0].memory.available_bytes = 1 << 30;
+    collect_prediction(profile, "llama-7b:q4_0");
+    ASSERT_CONTAINS(messages, "GiB of weights");
     REQUIRE(asprintf(&all, "%s%s%s", messages, store, json) > 0);
     tunemul_profile_free(profile);
     free(store);
