@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "backends/cpu/fast_types.h"
 #include "device.h"
 #include "layout.h"
 #include "policy.h"
@@ -56,7 +57,8 @@ static gg_tensor *input(model *model, tunemul_type type, int64_t length, int64_t
 static void build(model *model) {
     gg_tensor *x = input(model, TUNEMUL_F32, K, M, 1), **outputs = model->outputs;
     for (const tm_type *const *type = tm_types; *type; type++)
-        *outputs++ = host.ggml.mul_mat(model->results, input(model, (*type)->id, K, N, 1), x);
+        if (tm_has_fast_kernels((*type)->id))
+            *outputs++ = host.ggml.mul_mat(model->results, input(model, (*type)->id, K, N, 1), x);
     model->ids = host.ggml.new_tensor_3d(model->inputs, GG_TYPE_I32, 2, M, 1);
     *outputs++ = host.mul_mat_id(model->results, input(model, TUNEMUL_Q4_0, K, N, EXPERTS),
                                  input(model, TUNEMUL_F32, K, 1, M), model->ids);

@@ -199,6 +199,16 @@ def test_a_type_that_the_plugin_lacks_runs_on_the_host(predict):
     assert not result["rough"]
 
 
+def test_our_decoders_rate_is_never_a_models(predict):
+    own, stock, model = device(), device("ggml"), {"kind": Type.TQ2_0}
+    own["rates"] += [product("tq2_0", 1, 0.1), product("tq2_0", 512, 0.2)]
+    stock["rates"] += [product("tq2_0", 1, 10), product("tq2_0", 512, 20)]
+    result = predict(model=model, devices=[own, stock])
+    assert result["generation_tps"] == approx(result["without_plugin"]["generation_tps"])
+    guess = predict(model=model, devices=[own])
+    assert guess["rough"] and guess == predict(model=model, devices=[device()])
+
+
 def test_nodes_and_graphs_cost_time(predict):
     def seconds(**costs):
         result = predict(devices=[device(), device("ggml", **costs)])

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <strings.h>
 
+#include "backends/cpu/fast_types.h"
 #include "base/size.h"
 #include "planner/footprint.h"
 #include "planner/threads.h"
@@ -49,9 +50,8 @@ bool tm_gpu_engine(const tm_node *node, const tm_profile_device *device, tm_engi
     return engine->host.device != NULL;
 }
 
-static bool plugin_takes(const tm_engine *engine, tunemul_type id) {
-    const tm_type *type = tm_type_find(id);
-    return engine->plugin.device && ((type && type->decode) || !engine->host.device);
+static bool plugin_takes(const tm_engine *engine, tunemul_type type) {
+    return engine->plugin.device && (tm_has_fast_kernels(type) || !engine->host.device);
 }
 
 static bool plugin_attends(const tm_engine *engine, tunemul_type type) {

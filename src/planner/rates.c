@@ -3,6 +3,7 @@
 #include <math.h>
 #include <strings.h>
 
+#include "backends/cpu/fast_types.h"
 #include "planner/points.h"
 #include "types/type.h"
 
@@ -31,6 +32,10 @@ static const tm_device_rate *next_rate(tm_rates rates, const tm_device_rate *aft
     for (const tm_device_rate *(rate) = NULL; ((rate) = next_rate(rates, rate, operation, type));)
 
 const tm_device_rate *tm_rates_find(tm_rates rates, tunemul_type type) {
+    // llama.cpp keeps such weights, so our decoder's rate says nothing of them.
+    if (rates.device && strcasecmp(rates.device->source, TM_SOURCE_OWN) == 0 &&
+        !tm_has_fast_kernels(type))
+        return NULL;
     char label[TM_NAME_BYTES];
     return next_rate(rates, NULL, TM_OPERATION_PRODUCT, tm_type_label(type, label));
 }

@@ -1,5 +1,6 @@
 #include "profiler/wishes.h"
 
+#include "backends/cpu/fast_types.h"
 #include "base/size.h"
 #include "model/layers.h"
 #include "profiler/work.h"
@@ -78,5 +79,6 @@ void tm_wishes_make(const tm_machine *machine, const tunemul_type *types, size_t
     for (size_t i = 0; i < TM_COUNT(common_types); i++)
         wish(wishes, shape_for(common_types[i], NULL, NULL), true);
     for (const tm_type *const *type = tm_types; *type; type++)
-        wish(wishes, shape_for((*type)->id, NULL, NULL), true);
+        if (tm_has_fast_kernels((*type)->id))
+            wish(wishes, shape_for((*type)->id, NULL, NULL), true);
 }
