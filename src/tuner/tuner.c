@@ -29,6 +29,7 @@ typedef struct campaign {
     double deadline, race_seconds;
     bool out_of_time;
     size_t shape_count, shape_index;
+    size_t declined; // shapes that no strategy accepts
     int64_t batch;
 } campaign;
 
@@ -268,6 +269,15 @@ static tunemul_status measure_batches(campaign *campaign, tm_timings *timings) {
     return TUNEMUL_OK;
 }
 
+// As when a device that lacks the type is the only backend. Fails if that leaves nothing to tune.
+static tunemul_status pass_over(campaign *campaign, tunemul_shape shape) {
+    tm_set_error("no strategy of the enabled backends accepts %s %" PRId64 "x%" PRId64,
+                 tunemul_type_name(shape.type), shape.n, shape.k);
+    if (++campaign->declined == campaign->shape_count) return TUNEMUL_UNSUPPORTED;
+    tm_log(&campaign->tuner->logger, TUNEMUL_LOG_WARNING, "%s", tunemul_last_error());
+    return TUNEMUL_OK;
+}
+
 static tunemul_status tune_shape(campaign *campaign, tunemul_shape shape) {
     tm_tuner *tuner = campaign->tuner;
     tm_timings *known = tm_timings_find(&tuner->timings, shape);
@@ -275,6 +285,7 @@ static tunemul_status tune_shape(campaign *campaign, tunemul_shape shape) {
     tm_timings *timings = can_continue(campaign, known) ? known : &fresh;
     const int64_t had = timings->max_batch;
     tunemul_status status = timings == &fresh ? add_candidates(campaign, &fresh) : TUNEMUL_OK;
+    if (status == TUNEMUL_OK && timings->count == 0) return pass_over(campaign, shape);
     if (status == TUNEMUL_OK) status = measure_batches(campaign, timings);
 
     // A run that was cut short does not replace one that got further.

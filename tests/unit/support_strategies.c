@@ -99,6 +99,7 @@ static void check_declined(tunemul_context *alone, tunemul_context *beside, cons
     const tunemul_product layout = dense_layout(shape.type, 2, shape.n, shape.k);
     ASSERT_FAILS(tunemul_query(alone, &layout, NULL), TUNEMUL_UNSUPPORTED, type->name);
     const tunemul_tune_options quick = {.struct_size = sizeof quick, .max_batch = 2, .passes = 1};
+    ASSERT_FAILS(tunemul_tune(alone, &shape, 1, &quick), TUNEMUL_UNSUPPORTED, type->name);
     ASSERT_OK(tunemul_tune(beside, &shape, 1, &quick));
     REQUIRE(!strstr(tunemul_select(beside, shape, 2), backend));
     check_multiply(beside, layout, AT_END);
