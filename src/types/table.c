@@ -40,7 +40,7 @@
     LISTED(28, "f64", 1, 8)                                                                        \
     LISTED(29, "iq1_m", 256, 56)                                                                   \
     LISTED(34, "tq1_0", 256, 54)                                                                   \
-    LISTED(35, "tq2_0", 256, 66)                                                                   \
+    ROW(tq2_0)                                                                                     \
     LISTED(40, "nvfp4", 64, 36)                                                                    \
     LISTED(41, "q1_0", 128, 18)                                                                    \
     LISTED(42, "q2_0", 64, 18)
