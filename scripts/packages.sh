@@ -67,6 +67,7 @@ find_missing() {
             ;;
         test)
             need libcmocka-dev 'cmocka 1.1.5 or later' pkg-config --exists 'cmocka >= 1.1.5'
+            need g++ 'a C++ compiler' has c++
             need python3-venv 'Python 3.10 or later with venv' python3 -c 'import ensurepip, venv'
             ;;
         browser) need chromium-headless-shell 'Chromium, to test the report' has chromium-headless-shell ;;
