@@ -50,19 +50,31 @@ def describe(header: str, functions: list[str], name: str) -> str:
         return output(*DUMP.split(), "--type-id-style", "hash", "a.out", folder=folder)
 
 
+def bits_of(abi: ElementTree.Element, typed: ElementTree.Element) -> int:
+    """The size of the type that an element refers to."""
+    (kind, *_) = abi.iterfind(f".//*[@id='{typed.get('type-id')}']")
+    if "size-in-bits" in kind.attrib:
+        return int(kind.attrib["size-in-bits"])
+    return bits_of(abi, next(kind.iter("underlying-type"), kind))
+
+
 def without_additions(current: str, recorded: str) -> bytes:
     """Drops new enumerators, and the members past the recorded end of each struct that may grow.
 
     abidiff's own suppression of appended members would hide other changes to those structs too.
+    They must leave no padding, whose stray bits an earlier library would take for a field in use.
     """
     old, new = ElementTree.fromstring(recorded), ElementTree.fromstring(current)
     for before in old.iterfind(".//class-decl/data-member/var-decl[@name='struct_size']/../.."):
-        bits = before.attrib["size-in-bits"]
+        bits = int(before.attrib["size-in-bits"])
         for struct in new.iterfind(f".//class-decl[@name='{before.get('name')}']"):
-            for member in struct.findall("data-member"):
-                if int(member.attrib["layout-offset-in-bits"]) >= int(bits):
+            members = struct.findall("data-member")
+            added = [each for each in members if int(each.attrib["layout-offset-in-bits"]) >= bits]
+            filled = bits + sum(bits_of(new, each[0]) for each in added)
+            if filled == int(struct.attrib["size-in-bits"]):
+                struct.set("size-in-bits", str(bits))
+                for member in added:
                     struct.remove(member)
-                    struct.set("size-in-bits", bits)
     known = {each.get("name") for each in old.iter("enumerator")}
     for enum in new.iter("enum-decl"):
         for each in enum.findall("enumerator"):

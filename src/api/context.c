@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/structs.h"
+
 const char *tunemul_version(void) { return TUNEMUL_VERSION; }
 
 static tunemul_status open_context(const tunemul_options *options, tunemul_context *context) {
@@ -33,7 +35,7 @@ tunemul_status tunemul_create(const tunemul_options *options, tunemul_context **
     if (!context) return TM_FAIL(TUNEMUL_INVALID, "there is nowhere to put the context");
     *context = NULL;
     tunemul_options own = {0};
-    if (options) TM_TRY(tm_read_struct(&own, sizeof own, options, "tunemul_options"));
+    if (options) TM_TRY(TM_READ_STRUCT(&own, options));
     tunemul_context *created = calloc(1, sizeof *created);
     if (!created) return TM_OUT_OF_MEMORY();
     pthread_mutex_init(&created->workspaces.lock, NULL);

@@ -1,6 +1,7 @@
 #include <inttypes.h>
 
 #include "api/context.h"
+#include "base/structs.h"
 
 static bool has_no_output(const tunemul_product *product) {
     return product->m == 0 || product->n == 0 || product->batches[0] == 0 ||
@@ -25,7 +26,7 @@ tunemul_status tm_call_resolve(const tunemul_context *context, const tunemul_pro
                                tm_call *call) {
     TM_TRY(tm_require_context(context));
     tunemul_product *product = &call->product;
-    TM_TRY(tm_read_struct(product, sizeof *product, given, "tunemul_product"));
+    TM_TRY(TM_READ_STRUCT(product, given));
     call->strategy = NULL;
     call->workspace_bytes = 0;
     if (product->packed) TM_TRY(use_packed(context, call));

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "api/context.h"
+#include "base/structs.h"
 
 static tunemul_status copy_name(const char *what, const char *name, char copy[TM_NAME_BYTES]) {
     static const char allowed[] =
@@ -27,7 +28,7 @@ tunemul_status tunemul_register_strategy(tunemul_context *context,
                                          const tunemul_strategy *strategy) {
     TM_TRY(tm_require_context(context));
     tunemul_strategy given;
-    TM_TRY(tm_read_struct(&given, sizeof given, strategy, "tunemul_strategy"));
+    TM_TRY(TM_READ_STRUCT(&given, strategy));
     if (!given.accepts || !given.run || given.stages[TUNEMUL_COMPUTE].mode == TUNEMUL_ABSENT)
         return TM_FAIL(TUNEMUL_INVALID, "a strategy needs `accepts`, `run` and a compute stage");
     if (given.threads < 0 || given.threads > TM_MAX_THREADS)

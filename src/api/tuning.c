@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "api/context.h"
+#include "base/structs.h"
 
 enum { MOST_PASSES = 1000 };
 
@@ -23,7 +24,7 @@ tunemul_status tunemul_tune(tunemul_context *context, const tunemul_shape *shape
                             const tunemul_tune_options *options) {
     TM_TRY(tm_require_context(context));
     tunemul_tune_options own = {0};
-    if (options) TM_TRY(tm_read_struct(&own, sizeof own, options, "tunemul_tune_options"));
+    if (options) TM_TRY(TM_READ_STRUCT(&own, options));
     TM_TRY(check_options(&own));
     if (count > 0 && !shapes) return TM_FAIL(TUNEMUL_INVALID, "the shapes are NULL");
     for (size_t i = 0; i < count; i++) TM_TRY(tm_shape_check(shapes[i]));

@@ -1,4 +1,4 @@
-// Failing with a message, and reading the size-prefixed structs of the public API.
+// Failing with a message.
 #pragma once
 
 #include <stdarg.h>
@@ -25,7 +25,3 @@ void tm_set_error(const char *format, ...) TM_PRINTF(1, 2);
         const tunemul_status tried = (call);                                                       \
         if (tried != TUNEMUL_OK) return tried;                                                     \
     } while (0)
-
-// Copies a caller's struct that starts with `struct_size`. A larger one, from a later header, is
-// accepted while the fields that this release lacks are zero.
-tunemul_status tm_read_struct(void *copy, size_t size, const void *given, const char *name);

@@ -1,13 +1,14 @@
 // The public calls that predict and plan.
 #include <stdlib.h>
 
+#include "base/structs.h"
 #include "planner/plan.h"
 #include "planner/predict.h"
 
 static tunemul_status read_request(const tunemul_predict_options *given,
                                    tunemul_predict_options *own) {
     *own = (tunemul_predict_options){.struct_size = sizeof *own};
-    return given ? tm_read_struct(own, sizeof *own, given, "tunemul_predict_options") : TUNEMUL_OK;
+    return given ? TM_READ_STRUCT(own, given) : TUNEMUL_OK;
 }
 
 tunemul_status tunemul_predict(const tunemul_profile *profile, const char *model,
@@ -15,9 +16,7 @@ tunemul_status tunemul_predict(const tunemul_profile *profile, const char *model
                                tunemul_prediction *prediction) {
     if (!profile || !model || !prediction)
         return TM_FAIL(TUNEMUL_INVALID, "the profile, the model or the prediction is NULL");
-    if (prediction->struct_size < sizeof *prediction)
-        return TM_FAIL(TUNEMUL_INVALID, "struct_size is %zu: set it to sizeof(tunemul_prediction)",
-                       prediction->struct_size);
+    TM_TRY(tm_check_struct(TM_STRUCT_OF(*prediction), prediction));
     tunemul_predict_options own;
     TM_TRY(read_request(options, &own));
     tm_model opened;
@@ -25,10 +24,8 @@ tunemul_status tunemul_predict(const tunemul_profile *profile, const char *model
     tunemul_status status = tm_model_open(model, &opened);
     if (status == TUNEMUL_OK) status = tm_predict(&profile->nodes[0], &opened, &own, &result);
     tm_model_free(&opened);
-    if (status != TUNEMUL_OK) return status;
-    result.struct_size = prediction->struct_size;
-    *prediction = result;
-    return TUNEMUL_OK;
+    if (status == TUNEMUL_OK) tm_write_struct(TM_STRUCT_OF(result), prediction, &result);
+    return status;
 }
 
 typedef struct named_share {
@@ -78,7 +75,7 @@ tunemul_status tunemul_plan(const tunemul_profile *const *profiles, size_t count
     if (!profiles || !model || !split)
         return TM_FAIL(TUNEMUL_INVALID, "the profiles, the model or the split is NULL");
     tunemul_plan_options own = {.struct_size = sizeof own};
-    if (options) TM_TRY(tm_read_struct(&own, sizeof own, options, "tunemul_plan_options"));
+    if (options) TM_TRY(TM_READ_STRUCT(&own, options));
     tunemul_predict_options request;
     TM_TRY(read_request(own.request, &request));
     if (request.gpu_layers || request.cpu_expert_layers || request.without_plugin)

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
+#include "base/structs.h"
 #include "profiler/disk.h"
 #include "profiler/processor.h"
 #include "profiler/rates.h"
@@ -38,7 +39,7 @@ static tunemul_status check_count(const char *what, int64_t count, int64_t most)
 tunemul_status tm_read_probe_options(const tunemul_probe_options *given,
                                      tunemul_probe_options *own) {
     *own = (tunemul_probe_options){.struct_size = sizeof *own};
-    if (given) TM_TRY(tm_read_struct(own, sizeof *own, given, "tunemul_probe_options"));
+    if (given) TM_TRY(TM_READ_STRUCT(own, given));
     if (own->probes & ~(int64_t)ALL_PROBES)
         return TM_FAIL(TUNEMUL_INVALID, "%" PRId64 " is not a sum of probes", own->probes);
     if (own->name && (own->name[0] == '\0' || strlen(own->name) >= TM_TEXT_BYTES))

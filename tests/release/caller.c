@@ -76,6 +76,10 @@ static void multiply(tunemul_context *context) {
     memcpy(product, &dense, sizeof dense - 1); // but for the marked byte
     check(tunemul_multiply(context, product, NULL, 0));
     for (int i = 0; i < M * N; i++) require(y[i] == 6 * K, "the product is wrong");
+
+    tunemul_packed *packed;
+    check(tunemul_pack(context, product, &packed));
+    tunemul_packed_free(packed);
 }
 
 static void probe(tunemul_context *context) {

@@ -34,6 +34,8 @@ def test_the_header_declares_just_what_is_exported():
 
 def test_additions_pass():
     header = later_header().replace("TUNEMUL_OK = 0,", "TUNEMUL_OK = 0, TUNEMUL_LATER = 99,")
+    packed = "tunemul_status first; bool flags[4]; const char *last; } tunemul_options;"
+    header = header.replace("} tunemul_options;", packed)
     assert breaks(header + "int tunemul_later(void);", added=["tunemul_later"]) == ""
 
 
@@ -42,6 +44,8 @@ def test_additions_pass():
     [
         ("    bool force;", "    int64_t early; bool force;", "tunemul_tune_options"),
         ("    bool force;", "    bool force, in_padding;", "in_padding"),
+        ("} tunemul_prediction;", "bool in_tail; } tunemul_prediction;", "in_tail"),
+        ("} tunemul_options;", "bool leaves_padding; } tunemul_options;", "leaves_padding"),
         ("    bool force;", "", "force"),
         ("    bool force;", "    bool again;", "again"),
         ("    int64_t max_batch;", "    double max_batch;", "max_batch"),

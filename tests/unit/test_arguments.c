@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/structs.h"
 #include "support_tuning.h"
 
 static const uint8_t w[4 * 2 * 18];
@@ -190,6 +191,20 @@ static void struct_sizes(void **state) {
     }
 }
 
+// The library passes its copy on, to itself and to strategies, so that must be of its own release.
+static void copies_of_structs_are_whole(void **state) {
+    (void)state;
+    const tm_struct kind = {"sample", 2 * sizeof(size_t), 3 * sizeof(size_t)};
+    const size_t earlier[] = {kind.first_size, 7}, later[] = {4 * sizeof(size_t), 7, 8, 0};
+    size_t copy[3] = {1, 1, 1};
+    ASSERT_OK(tm_read_struct(kind, copy, earlier));
+    REQUIRE(copy[0] == kind.size && copy[1] == 7 && copy[2] == 0);
+    ASSERT_OK(tm_read_struct(kind, copy, later));
+    REQUIRE(copy[0] == kind.size && copy[1] == 7 && copy[2] == 8);
+    const size_t half_a_field[] = {kind.size - 1, 7, 8};
+    ASSERT_FAILS(tm_read_struct(kind, copy, half_a_field), TUNEMUL_INVALID, "struct_size");
+}
+
 static void bad_strategies(void **state) {
     (void)state;
     static const char *const causes[] = {"name",  "name",    "name",       "name", "`accepts`",
@@ -269,6 +284,7 @@ int main(int argc, char **argv) {
         TEST(bad_pointers),
         TEST(packed_weights_of_another_product),
         TEST(struct_sizes),
+        TEST(copies_of_structs_are_whole),
         TEST(bad_strategies),
         TEST(bad_tuning_requests),
     };
