@@ -47,7 +47,8 @@ static const known_option known_options[] = {
     {CLI_TAKES_REQUEST, 'p', "n-prompt", "N", "tokens of the prompt (default 512)"},
     {CLI_TAKES_REQUEST, 'n', "n-gen", "N", "tokens to generate (default 128)"},
     {CLI_TAKES_REQUEST, 'd', "n-depth", "N", "tokens already in the context (default 0)"},
-    {CLI_TAKES_REQUEST, 'c', "ctx-size", "N", "the context to allocate (default: just enough)"},
+    {CLI_TAKES_REQUEST, 'c', "ctx-size", "N",
+     "the context (default: just enough; in a plan, 4096)"},
     {CLI_TAKES_REQUEST, 0, "cache-type-k", "T", "or -ctk: the keys' type (default f16)"},
     {CLI_TAKES_REQUEST, 0, "cache-type-v", "T", "or -ctv: the values' type (default f16)"},
     {CLI_TAKES_OFFLOAD, 0, "n-gpu-layers", "N", "or -ngl: layers on the GPU (default: what fits)"},
@@ -162,7 +163,7 @@ static const known_option *option_of(int code) {
 }
 
 static tunemul_status refuse(int code, const char *word, unsigned accepts) {
-    const known_option *meant = option_of(optopt);
+    const known_option *meant = option_of(code) ? NULL : option_of(optopt);
     if (meant && is_accepted(meant, accepts))
         return TM_FAIL(TUNEMUL_INVALID, "--%s %s value", meant->name,
                        code == ':' ? "needs a" : "takes no");
@@ -182,13 +183,14 @@ tunemul_status cli_parse_options(int count, char **arguments, unsigned accepts,
     struct option names[OPTION_COUNT + TM_COUNT(short_words) + 1] = {0};
     for (int i = 0, named = 0, used = 2; i < OPTION_COUNT; i++) {
         const known_option *option = &known_options[i];
-        if (!is_accepted(option, accepts)) continue;
-        names[named++] = (struct option){
-            option->name, option->value ? required_argument : no_argument, NULL, code_of(option)};
-        for (size_t word = 0; word < TM_COUNT(short_words); word++)
+        // Even where it is not taken, or -ngl would be read as -n gl.
+        for (size_t word = 0; word < TM_COUNT(short_words) && accepts & CLI_TAKES_REQUEST; word++)
             if (strcmp(short_words[word][1], option->name) == 0)
                 names[named++] =
                     (struct option){short_words[word][0], required_argument, NULL, code_of(option)};
+        if (!is_accepted(option, accepts)) continue;
+        names[named++] = (struct option){
+            option->name, option->value ? required_argument : no_argument, NULL, code_of(option)};
         if (option->letter) letters[used++] = option->letter;
         if (option->letter && option->value) letters[used++] = ':';
     }
@@ -199,7 +201,7 @@ tunemul_status cli_parse_options(int count, char **arguments, unsigned accepts,
             count, arguments, letters, names, NULL);
         if (code == -1) break;
         const known_option *option = option_of(code);
-        if (option) TM_TRY(set_option(option, optarg, options));
+        if (option && is_accepted(option, accepts)) TM_TRY(set_option(option, optarg, options));
         else if (code == 1) TM_TRY(set_operand(optarg, accepts, options));
         else return refuse(code, word, accepts);
     }

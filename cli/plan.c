@@ -6,7 +6,6 @@
 #include "message.h"
 #include "plan_commands.h"
 #include "plan_tables.h"
-#include "planner/default_split.h"
 #include "prediction.h"
 #include "subject.h"
 
@@ -14,20 +13,17 @@ static const char security[] =
     "ggml's RPC has no authentication and no encryption: whoever can reach a server's port can "
     "run code on that machine. Use it only through SSH or on a network that you trust.";
 
-// `split` is NULL for one that does not fit.
-static json_t *describe_speeds(const tm_plan *plan, const tm_split *split) {
-    const tm_phase phases[] = {plan->request.prompt, plan->request.generation};
-    json_t *speeds[TM_COUNT(phases)];
-    for (size_t i = 0; i < TM_COUNT(phases); i++)
-        speeds[i] = cli_speed(split ? tm_split_speed(&plan->cluster, split, phases[i]) : 0);
-    return json_pack("{so so}", "prompt_tps", speeds[0], "generation_tps", speeds[1]);
+static json_t *describe_speeds(tm_speeds speeds) {
+    return json_pack("{so so}", "prompt_tps", cli_speed(speeds.prompt), "generation_tps",
+                     cli_speed(speeds.generation));
 }
 
 static json_t *describe_device(const tm_plan *plan, size_t holder) {
     const tm_holder *own = &plan->cluster.holders[holder];
     const tunemul_share share = tm_plan_share(plan, holder);
     const int64_t room =
-        tm_min(own->room, own->in_ram ? plan->cluster.members[own->member].ram : INT64_MAX);
+        tm_min(tm_holder_room(&plan->cluster, holder, share.layers > 0 || share.has_output),
+               own->in_ram ? plan->cluster.members[own->member].ram : INT64_MAX);
     // clang-format off
     return json_pack("{so so sI sb sI so}",
         "name", cli_string(share.device),
@@ -101,23 +97,20 @@ static json_t *describe_plan(const tm_plan *plan, const char *model) {
         "gpu_layers", (json_int_t)(plan->runs ? cli_gpu_layers(plan) : 0),
         "cpu_expert_layers", (json_int_t)plan->split.cpu_expert_layers);
     // clang-format on
-    json_t *speeds = describe_speeds(plan, plan->runs ? &plan->split : NULL);
+    json_t *speeds = describe_speeds(tm_plan_speeds(plan));
     json_object_update(document, speeds);
     json_decref(speeds);
     return document;
 }
 
-static tunemul_status print_plan(const tm_plan *plan, const cli_options *options,
-                                 json_t *warnings) {
+static tunemul_status print_plan(tm_plan *plan, const cli_options *options, json_t *warnings) {
     cli_address addresses[TM_MOST_MEMBERS];
     TM_TRY(cli_find_addresses(&plan->cluster, options->plan.addresses, addresses));
-    tm_split alone, usual;
-    bool runs_alone = false;
-    TM_TRY(tm_plan_head_alone(plan, &alone, &runs_alone));
-    tm_default_split(&plan->cluster, &usual);
+    tm_speeds alone, usual;
+    TM_TRY(tm_plan_compare(plan, &alone, &usual));
     json_t *document = describe_plan(plan, options->model);
-    json_object_set_new(document, "head_alone", describe_speeds(plan, runs_alone ? &alone : NULL));
-    json_object_set_new(document, "default_split", describe_speeds(plan, &usual));
+    json_object_set_new(document, "head_alone", describe_speeds(alone));
+    json_object_set_new(document, "default_split", describe_speeds(usual));
     add_nodes(plan, addresses, options, document);
     json_object_set(document, "warnings", warnings);
     if (plan->runs || options->format == CLI_JSON) cli_print_plan(document, options->format);
@@ -162,8 +155,7 @@ const cli_command cli_plan_command = {
     .description =
         "Finds the layers for each machine and device that make a token fastest, and prints the\n"
         "commands that run them on llama.cpp's RPC. The first profile is the head, which has the\n"
-        "file; -t is for its threads. With one profile it finds -ngl and --n-cpu-moe. Without -c\n"
-        "the context is at least 4096.\n",
+        "file; -t is for its threads. With one profile it finds -ngl and --n-cpu-moe.\n",
     .examples = "tunemul plan model.gguf desktop.json laptop.json -c 8192\n"
                 "tunemul plan model.gguf servers.json --memory 192.168.1.7:50052=12GiB\n"
                 "tunemul plan model.gguf a.json b.json --link b=300Mbit:4ms --address b=10.0.0.2\n",

@@ -2,7 +2,9 @@
 
 #include <arpa/inet.h>
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "model/remote.h"
 #include "model/shapes.h"
@@ -34,11 +36,47 @@ static tunemul_status parse_address(const char *text, int length, cli_address *a
     return port ? cli_parse_count(port + 1, UINT16_MAX, &address->port) : TUNEMUL_OK;
 }
 
+static const char *host_of(const cli_address *address) {
+    return address->host[0] ? address->host : LOOPBACK;
+}
+
+// Another server that the head finds at the same place, or NULL.
+static const tm_member *rival_of(const tm_cluster *cluster, const cli_address *addresses,
+                                 size_t index) {
+    const cli_address *own = &addresses[index];
+    for (size_t i = TM_HEAD + 1; i < cluster->member_count; i++) {
+        cli_address other = addresses[i];
+        const char *measured = cluster->members[i].node->rpc, *port = strrchr(measured, ':');
+        if (port) {
+            if (strncasecmp(measured, "localhost:", strlen("localhost:")) != 0)
+                snprintf(other.host, sizeof other.host, "%.*s", (int)(port - measured), measured);
+            other.port = strtoll(port + 1, NULL, 10);
+        }
+        if (i != index && other.port == own->port && strcmp(host_of(&other), host_of(own)) == 0)
+            return &cluster->members[i];
+    }
+    return NULL;
+}
+
+// Each has a port of its own, since all tunnels end on the head.
+static tunemul_status settle_ports(const tm_cluster *cluster, cli_address *addresses) {
+    for (size_t i = TM_HEAD + 1; i < cluster->member_count; i++) {
+        if (cluster->members[i].node->rpc[0]) continue;
+        const tm_member *rival = addresses[i].port ? rival_of(cluster, addresses, i) : NULL;
+        if (rival)
+            return TM_FAIL(TUNEMUL_INVALID, "%s and %s cannot both be at %s:%" PRId64,
+                           cluster->members[i].node->name, rival->node->name, addresses[i].host,
+                           addresses[i].port);
+        if (addresses[i].port) continue;
+        addresses[i].port = USUAL_PORT - 1 + (int64_t)i;
+        while (rival_of(cluster, addresses, i)) addresses[i].port++;
+    }
+    return TUNEMUL_OK;
+}
+
 tunemul_status cli_find_addresses(const tm_cluster *cluster, const char *list,
                                   cli_address addresses[TM_MOST_MEMBERS]) {
-    // Each has a port of its own, since all tunnels end on the head.
-    for (size_t i = 0; i < cluster->member_count; i++)
-        addresses[i] = (cli_address){.port = USUAL_PORT - 1 + (int64_t)i};
+    memset(addresses, 0, cluster->member_count * sizeof *addresses);
     while (tm_find_item(&list)) {
         const tm_member *member = tm_take_member(cluster, &list);
         if (!member) return tm_refuse_member(cluster, list, "NAME=ADDRESS");
@@ -49,7 +87,7 @@ tunemul_status cli_find_addresses(const tm_cluster *cluster, const char *list,
         TM_TRY(parse_address(list, (int)length, &addresses[member - cluster->members]));
         list += length;
     }
-    return TUNEMUL_OK;
+    return settle_ports(cluster, addresses);
 }
 
 static bool uses(const tm_plan *plan, size_t holder) {
@@ -64,10 +102,6 @@ static size_t count_used(const tm_plan *plan, size_t first, size_t end) {
 
 static bool takes_part(const tm_plan *plan, const tm_member *member) {
     return count_used(plan, member->first, member->end) > 0;
-}
-
-static const char *host_of(const cli_address *address) {
-    return address->host[0] ? address->host : LOOPBACK;
 }
 
 // It offers only the devices that have layers.

@@ -75,6 +75,7 @@ def warned(document, text):
 )
 def test_one_machine_is_as_predicted(plan, tunemul, sizes, devices, ram, on_gpu, moves_experts):
     lengths = ["-c", "4096", "-d", "1000", "-p", "700", "-n", "40", "-ctk", "q8_0", "-ctv", "q8_0"]
+    with_ram = plan([machine("box", device(), *devices)], *lengths, sizes=sizes)
     node = machine("box", device(), *devices, available_bytes=ram * GIB)
     result = plan([node], *lengths, sizes=sizes)
     assert result["gpu_layers"] in on_gpu and layers(result) == {"box": 32}
@@ -85,6 +86,8 @@ def test_one_machine_is_as_predicted(plan, tunemul, sizes, devices, ram, on_gpu,
     for key in ("prompt_tps", "generation_tps"):
         assert result[key] == predicted[key] == result["head_alone"][key]
     assert result["generation_tps"] >= result["default_split"]["generation_tps"]
+    if moves_experts:  # llama.cpp's own fitting then keeps every layer on the GPU
+        lengths += ["-ngl", "all", "-ncmoe", str(with_ram["cpu_expert_layers"])]
     usual = tunemul.json("predict", "model.gguf", "--profile", "0.json", *lengths)
     assert result["default_split"]["generation_tps"] == usual["generation_tps"]
 
@@ -142,6 +145,53 @@ def test_logits_stay_off_a_slow_link(plan, tied, tensor):
     assert head_flag(result, "-ngl") == "33" and result["nodes"][0]["devices"][0]["output"]
 
 
+def test_a_tied_output_does_not_come_back_to_a_gpu(plan):
+    nodes = [small("head", 1, device(), gpu(2 * GIB)), small("far", 64, device(gbps=4000))]
+    assert head_flag(plan(nodes, "--link", "100Mbit"), "-ot") == r"^output\.weight=GPU"
+    result = plan(nodes, "--link", "100Mbit", sizes=replace(DENSE, tied=True))
+    assert head_flag(result, "-ot") == r"^token_embd\.weight=CPU"
+
+
+def test_the_heads_gpu_is_given_only_if_it_helps(plan):
+    def devices(*gpus, flags=()):
+        return head_flag(plan([machine("head", device(), *gpus)], *flags), "-dev")
+
+    slow = device("ggml", "gpu", 5, 50, free_bytes=24 * GIB, upload_gbps=10, name="Slow")
+    assert devices(slow) == devices(slow, flags=["--optimize", "prompt"]) == "none"
+    assert devices(slow, gpu(5 * GIB), flags=["--optimize", "prompt"]) == "GPU"
+    # Too full for a layer, it still reads prompts.
+    result = plan([machine("head", device(), gpu(GIB))])
+    assert (head_flag(result, "-dev"), result["gpu_layers"]) == ("GPU", 0)
+    assert result["prompt_tps"] == result["default_split"]["prompt_tps"]
+
+
+def test_the_head_has_room_for_a_full_context(plan):
+    def head_bytes(*flags):
+        return plan([machine("head")], "-c", 32768, *flags)["nodes"][0]["devices"][0]
+
+    assert head_bytes("-p", 1) == head_bytes("-d", 32000)
+
+
+def test_no_two_servers_share_an_address(plan):
+    for measured in ("127.0.0.1:50052", "localhost:50052"):
+        nodes = [small("head", 3), small("own", 3), served(measured, device(), gibibytes=3)]
+        assert head_flag(plan(nodes), "--rpc") == f"127.0.0.1:50053,{measured}"
+    nodes = [small("head", 3), small("a", 3), small("b", 3)]
+    result = plan(nodes, "--address", "a=10.0.0.2,b=10.0.0.2:50052")
+    assert head_flag(result, "--rpc") == "10.0.0.2:50053,10.0.0.2:50052"
+    assert "cannot both be at" in plan(nodes, "--address", "a=10.0.0.2:7,b=10.0.0.2:7", status=2)
+
+
+def test_doubtful_profiles_and_sizes_get_warnings(plan):
+    unbatched = device()
+    unbatched["rates"] = [rate for rate in unbatched["rates"] if rate["batch"] != 512]
+    node = machine("head", unbatched)
+    assert warned(plan([node]), "for a prompt or for generating") and plan([node])["rough"]
+    assert plan([node], "-p", 0)["warnings"] == []
+    node["memory"]["total_bytes"] = 64 * GIB
+    assert warned(plan([node], "--memory", "head=65G"), "than the 64 GiB that it has")
+
+
 def test_paging_is_weighed_against_a_server(plan):
     head = machine("head", available_bytes=7 * GIB, disk_gbps=3)
     assert layers(plan([head, small("far", 64, device(gbps=10))]))["far"] > 0
@@ -166,6 +216,8 @@ def test_only_what_llama_cpp_can_use_gets_layers(plan):
     nodes = [machine("head", device(), others[2])]
     assert warned(plan(nodes), "free memory is not known") and plan(nodes)["gpu_layers"] == 0
     assert plan(nodes, "--memory", "head/gpu=20GiB")["gpu_layers"] == 33
+    result = plan([machine("head", device(), gpu())], "--memory", "head/gpu=0")
+    assert head_flag(result, "-dev") == "none"
 
 
 @pytest.mark.parametrize("can_page", [False, True])
@@ -287,8 +339,10 @@ def test_sizes_as_they_are_typed(plan, size, wanted):
     [
         (["--memory", "8G"], "NAME is one of head, far, a:1"),
         (["--memory", "far/CUDA0=8G"], "NAME/DEVICE=SIZE"),
-        (["--memory", "far=1,5G"], "'5G' is not NAME=SIZE"),
+        (["--memory", "far=1,5G"], "such as 7.5GiB"),
         (["--memory", "far=-1"], "is not a size"),
+        (["--memory", "far=12"], "less than 1 MiB"),
+        (["-ngl", "3"], "unknown option '-ngl'"),
         (["--memory", "far=8 gigs"], "is not a size"),
         (["--memory", "far=99999999999TiB"], "is not a size"),
         (["--memory", "a:1=8G"], "as in a:1/RPC0=SIZE"),

@@ -7,7 +7,6 @@
 #include "base/memory.h"
 #include "base/size.h"
 #include "planner/corrections.h"
-#include "planner/footprint.h"
 
 static bool is_ggmls(const tm_profile_device *device, const char *kind) {
     return strcasecmp(device->source, TM_SOURCE_GGML) == 0 && strcasecmp(device->kind, kind) == 0;
@@ -63,7 +62,8 @@ static tunemul_status add_gpus(tm_cluster *cluster, const tm_node *node) {
         for (size_t i = 0; i < node->device_count; i++) {
             const tm_profile_device *device = &node->devices[i];
             tm_holder gpu = {.room = integrated ? INT64_MAX : TM_UNKNOWN, .in_ram = integrated};
-            if (device->free_bytes >= 0) gpu.room = tm_max(0, device->free_bytes - TM_GPU_MARGIN);
+            gpu.margin = tm_clamp(device->free_bytes, 0, TM_GPU_MARGIN);
+            if (device->free_bytes >= 0) gpu.room = device->free_bytes - gpu.margin;
             if (is_ggmls(device, integrated ? TM_KIND_INTEGRATED_GPU : TM_KIND_GPU) &&
                 !(integrated && cluster->holder_count > before) &&
                 tm_gpu_engine(node, device, &gpu.engine))
@@ -94,9 +94,13 @@ static tunemul_status add_member(tm_cluster *cluster, const tm_node *node, bool 
     return add_gpus(cluster, node);
 }
 
-static void warn_of_devices(const tm_cluster *cluster, const tm_member *member,
-                            const tm_warnings *warnings) {
+static void warn_of_member(const tm_cluster *cluster, const tm_member *member,
+                           const tm_warnings *warnings) {
     const tm_node *node = member->node;
+    if (member->ram_was_given && node->memory.total_bytes > 0 &&
+        member->ram > node->memory.total_bytes)
+        tm_warn(warnings, "%s is given more memory than the %.3g GiB that it has", node->name,
+                0x1p-30 * (double)node->memory.total_bytes);
     if (member->first == member->end)
         tm_warn(warnings, "%s is left out: %s", node->name,
                 node->failure[0] ? node->failure
@@ -123,7 +127,7 @@ static void settle_memory(tm_cluster *cluster, tm_warnings *warnings) {
         tm_holder *holder = &cluster->holders[i];
         const tm_member *member = &cluster->members[holder->member];
         if (holder->room >= 0 && !(holder->in_ram && member->ram < 0)) continue;
-        holder->room = 0;
+        holder->room = holder->margin = 0;
         tm_warn(warnings, "%s on %s is left out, as its free memory is not known; give --memory",
                 tm_holder_device(holder)->name, member->node->name);
     }
@@ -131,16 +135,16 @@ static void settle_memory(tm_cluster *cluster, tm_warnings *warnings) {
         cluster->members[i].ram = tm_max(0, cluster->members[i].ram);
 }
 
-// llama.cpp lends to the first of the head's GPUs that it is given, so one with no room for a batch
-// is not given.
-static void choose_helper(tm_cluster *cluster) {
-    const tm_member *head = &cluster->members[TM_HEAD];
-    for (size_t i = head->end; i-- > TM_HEAD_CPU + 1;) {
-        const tm_holder *gpu = &cluster->holders[i];
-        const int64_t buffers = tm_device_footprint(cluster->request, &gpu->engine, false).buffers;
-        if (buffers <= tm_min(gpu->room, gpu->in_ram ? head->ram : INT64_MAX)) cluster->helper = i;
-    }
-    cluster->holders[TM_HEAD_CPU].engine.may_repack = cluster->helper == TM_HEAD_CPU;
+void tm_cluster_lend_to(tm_cluster *cluster, size_t helper) {
+    cluster->helper = helper;
+    cluster->holders[TM_HEAD_CPU].engine.may_repack = helper == TM_HEAD_CPU;
+}
+
+int64_t tm_holder_room(const tm_cluster *cluster, size_t holder, bool has_layers) {
+    const tm_holder *own = &cluster->holders[holder];
+    const bool is_withheld = own->member == TM_HEAD && holder != TM_HEAD_CPU &&
+                             (cluster->helper == TM_HEAD_CPU || holder < cluster->helper);
+    return is_withheld ? 0 : tm_add(own->room, has_layers ? 0 : own->margin);
 }
 
 tunemul_status tm_cluster_open(const tunemul_profile *const *profiles, size_t count,
@@ -159,9 +163,8 @@ tunemul_status tm_cluster_open(const tunemul_profile *const *profiles, size_t co
             TM_TRY(add_member(cluster, &profiles[i]->nodes[j], options->for_prompt, warnings));
     TM_TRY(tm_correct_memory(cluster, options->memory));
     TM_TRY(tm_correct_links(cluster, options->links));
-    for (size_t i = 0; i < members; i++) warn_of_devices(cluster, &cluster->members[i], warnings);
+    for (size_t i = 0; i < members; i++) warn_of_member(cluster, &cluster->members[i], warnings);
     settle_memory(cluster, warnings);
-    choose_helper(cluster);
     return TUNEMUL_OK;
 }
 

@@ -15,8 +15,9 @@ enum { TM_GPU_MARGIN = 1 << 30 };
 typedef struct tm_holder {
     tm_engine engine;
     size_t member;
-    int64_t room; // a limit of its own; INT64_MAX for none
-    bool in_ram;  // it takes from its machine's RAM too
+    int64_t room;   // a limit of its own; INT64_MAX for none
+    int64_t margin; // beyond that, which a helper with no layers may take
+    bool in_ram;    // it takes from its machine's RAM too
 } tm_holder;
 
 typedef struct tm_member {
@@ -41,6 +42,12 @@ tunemul_status tm_cluster_open(const tunemul_profile *const *profiles, size_t co
                                const tm_request *request, const tunemul_plan_options *options,
                                tm_warnings *warnings, tm_cluster *cluster);
 void tm_cluster_close(tm_cluster *cluster);
+
+// llama.cpp lends to the first of the head's GPUs that it is given, so those before the helper are
+// not given, and without a helper none is.
+void tm_cluster_lend_to(tm_cluster *cluster, size_t helper);
+
+int64_t tm_holder_room(const tm_cluster *cluster, size_t holder, bool has_layers);
 
 static inline const tm_profile_device *tm_holder_device(const tm_holder *holder) {
     return tm_main_rates(&holder->engine).device;

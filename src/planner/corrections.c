@@ -99,6 +99,10 @@ static tunemul_status take_size(const char **list, int64_t *bytes) {
     if (!take_quantity(list, sizes, &size) || !ends_item(*list))
         return TM_FAIL(TUNEMUL_INVALID, "'%.*s' is not a size, such as 512MiB or 7.5GiB",
                        item_length(value), value);
+    if (size > 0 && size < 0x1p20)
+        return TM_FAIL(TUNEMUL_INVALID,
+                       "'%.*s' is less than 1 MiB; give a size with its unit, such as 7.5GiB",
+                       item_length(value), value);
     *bytes = (int64_t)size;
     return TUNEMUL_OK;
 }
@@ -115,9 +119,11 @@ static tunemul_status take_memory(tm_cluster *cluster, const char **list) {
         return take_size(list, &member->ram);
     }
     if (member) holder = &cluster->holders[member->first];
-    if (!member || member->end - member->first == 1) return take_size(list, &holder->room);
-    return TM_FAIL(TUNEMUL_INVALID, "%s has several GPUs; name one, as in %s/%s=SIZE",
-                   member->node->name, member->node->name, tm_holder_device(holder)->name);
+    if (member && member->end - member->first > 1)
+        return TM_FAIL(TUNEMUL_INVALID, "%s has several GPUs; name one, as in %s/%s=SIZE",
+                       member->node->name, member->node->name, tm_holder_device(holder)->name);
+    holder->margin = 0;
+    return take_size(list, &holder->room);
 }
 
 tunemul_status tm_correct_memory(tm_cluster *cluster, const char *list) {

@@ -37,18 +37,29 @@ static void share_out(const tm_cluster *cluster, int64_t count, double total, tm
 
 static bool fits_gpus(const tm_cluster *cluster, const tm_split *split) {
     for (size_t i = 0; i < cluster->holder_count; i++)
-        if (!tm_is_cpu(&cluster->holders[i].engine) &&
-            tm_split_bytes(cluster, split, i) > cluster->holders[i].room)
+        if (!tm_is_cpu(&cluster->holders[i].engine) && !tm_split_has_room(cluster, split, i))
             return false;
     return true;
 }
 
-// llama-server leaves on the head's CPU what it sees no room for.
-void tm_default_split(const tm_cluster *cluster, tm_split *split) {
+static size_t first_gpu(const tm_cluster *cluster) {
+    for (size_t i = TM_HEAD_CPU + 1; i < cluster->members[TM_HEAD].end; i++)
+        if (reported_bytes(cluster, i) > 0) return i;
+    return TM_HEAD_CPU;
+}
+
+// llama-server leaves on the head's CPU what it sees no room for: experts first, and then layers.
+// The costs know no server whose experts are on the head.
+void tm_default_split(tm_cluster *cluster, tm_split *split) {
+    tm_cluster_lend_to(cluster, first_gpu(cluster));
     double total = 0;
     for (size_t i = 0; i < cluster->holder_count; i++) total += reported_bytes(cluster, i);
-    split->cpu_expert_layers = 0;
+    const bool moves_experts =
+        cluster->request->expert && cluster->members[TM_HEAD].end == cluster->holder_count;
     int64_t count = total > 0 ? tm_cluster_layers(cluster) : 0;
-    do share_out(cluster, count, total, split);
-    while (count-- > 0 && !fits_gpus(cluster, split));
+    split->cpu_expert_layers = 0;
+    share_out(cluster, count, total, split);
+    while (moves_experts && split->cpu_expert_layers + 1 < count && !fits_gpus(cluster, split))
+        split->cpu_expert_layers++;
+    while (count > 0 && !fits_gpus(cluster, split)) share_out(cluster, --count, total, split);
 }

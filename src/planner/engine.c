@@ -11,6 +11,7 @@
 
 // ggml's BLAS backend declines a product with a shorter side.
 enum { SHORTEST_FOR_BLAS = 32 };
+enum { FEWEST_WEIGHED = 4096 }; // by the plug-in
 
 static tm_rates rates_of(const tm_node *node, const tm_profile_device *device) {
     const tm_rates rates = {device, node->threads};
@@ -59,8 +60,19 @@ static bool plugin_attends(const tm_engine *engine, tunemul_type type) {
                                      type == TUNEMUL_Q8_0 || !engine->host.device);
 }
 
+// It leaves that to the host beside a GPU, which is also when the host does not repack.
+static bool plugin_weighs(const tm_engine *engine, double values) {
+    return engine->plugin.device && (engine->may_repack || engine->is_remote) &&
+           values >= FEWEST_WEIGHED;
+}
+
 bool tm_engine_knows_weights(const tm_engine *engine, tunemul_type type) {
     return tm_rates_find(plugin_takes(engine, type) ? engine->plugin : engine->host, type) != NULL;
+}
+
+bool tm_engine_knows_batch(const tm_engine *engine, tunemul_type type, bool batched) {
+    return tm_rates_have_batch(plugin_takes(engine, type) ? engine->plugin : engine->host, type,
+                               batched);
 }
 
 bool tm_engine_knows_cache(const tm_engine *engine, tunemul_type type) {
@@ -162,7 +174,7 @@ tm_cost tm_small_cost(const tm_engine *engine, tm_small_work work, int64_t token
     if (bandwidth > 0) seconds += (double)tokens * work.bytes / bandwidth;
     if (engine->plugin.device)
         seconds += work.runs * fmax(1e-6 * rates.device->graph_us.median, node);
-    if (tm_is_cpu(engine))
+    if (tm_is_cpu(engine) && !plugin_weighs(engine, (double)tokens * work.weighed))
         seconds += (double)tokens * work.weighed * weighed_value_seconds /
                    (double)engine->threads[tokens > 1];
     return (tm_cost){.compute = seconds};

@@ -49,6 +49,7 @@ bool tm_gpu_engine(const tm_node *node, const tm_profile_device *device, tm_engi
 
 // Whether these were measured. If not, the costs below are guesses from what was.
 bool tm_engine_knows_weights(const tm_engine *engine, tunemul_type type);
+bool tm_engine_knows_batch(const tm_engine *engine, tunemul_type type, bool batched);
 bool tm_engine_knows_cache(const tm_engine *engine, tunemul_type type);
 
 bool tm_engine_repacks(const tm_engine *engine, const tm_weight *weight);

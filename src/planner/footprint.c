@@ -70,8 +70,9 @@ static int64_t program_bytes(const tm_request *request) {
 
 tm_footprint tm_host_footprint(const tm_request *request, const tm_engine *cpu, bool computes) {
     const tm_phase *prompt = &request->prompt;
-    const int64_t batch = tm_clamp(tm_max(prompt->depth, prompt->tokens), 1, prompt->batch);
-    const int64_t filled = prompt->depth + tm_max(prompt->tokens, request->generation.tokens);
+    const int64_t tokens = request->fills_context ? request->context : prompt->tokens;
+    const int64_t batch = tm_clamp(tm_max(prompt->depth, tokens), 1, prompt->batch);
+    const int64_t filled = prompt->depth + tm_max(tokens, request->generation.tokens);
     const int64_t mask = tm_mask_cells(request, tm_min(filled, request->context));
     const int64_t each_token = computes ? tm_add(activation_bytes(request), mask * MASK_BYTES)
                                         : tm_mul(sizeof(float), tm_add(request->width, mask));

@@ -1,10 +1,10 @@
 #include "planner/plan.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <stdio.h>
 
 #include "base/size.h"
+#include "planner/default_split.h"
 #include "planner/search.h"
 
 enum { MIB = 1 << 20, USUAL_CONTEXT = 4096 };
@@ -28,6 +28,7 @@ static tunemul_status open_request(const tm_model *model, tunemul_predict_option
                                    tm_request *request) {
     TM_TRY(tm_request_open(model, &options, request));
     const int64_t trained = tm_model_count(model, "context_length", 0, USUAL_CONTEXT);
+    request->fills_context = true;
     if (options.context == 0)
         request->context =
             tm_max(request->context, tm_round_up(tm_min(trained, USUAL_CONTEXT), TM_CONTEXT_STEP));
@@ -153,9 +154,7 @@ tunemul_status tm_plan_make(const tunemul_profile *const *profiles, size_t count
     tm_doubt_model(&warnings, &plan->request);
     doubt_servers(&plan->cluster, &warnings);
 
-    double seconds = INFINITY;
-    TM_TRY(tm_fastest_split(&plan->cluster, goal_of(plan), &plan->split, &seconds));
-    plan->runs = seconds < INFINITY;
+    TM_TRY(tm_fastest_split(&plan->cluster, plan->for_prompt, &plan->split, &plan->runs));
     if (plan->runs) doubt_split(plan, &warnings);
     if (!plan->runs || tm_split_cost(&plan->cluster, &plan->split, goal_of(plan)).disk > 0)
         TM_TRY(explain_shortage(plan, &(given){profiles, count, &own}, &warnings));
@@ -186,12 +185,25 @@ tunemul_share tm_plan_share(const tm_plan *plan, size_t holder) {
     return share;
 }
 
-tunemul_status tm_plan_head_alone(const tm_plan *plan, tm_split *split, bool *runs) {
-    tm_cluster alone = plan->cluster;
-    alone.member_count = 1;
-    alone.holder_count = alone.members[TM_HEAD].end;
-    double seconds = INFINITY;
-    TM_TRY(tm_fastest_split(&alone, goal_of(plan), split, &seconds));
-    *runs = seconds < INFINITY;
-    return TUNEMUL_OK;
+static tm_speeds speeds_of(const tm_cluster *cluster, const tm_split *split) {
+    return (tm_speeds){tm_split_speed(cluster, split, cluster->request->prompt),
+                       tm_split_speed(cluster, split, cluster->request->generation)};
+}
+
+tm_speeds tm_plan_speeds(const tm_plan *plan) {
+    return plan->runs ? speeds_of(&plan->cluster, &plan->split) : (tm_speeds){0};
+}
+
+tunemul_status tm_plan_compare(tm_plan *plan, tm_speeds *alone, tm_speeds *usual) {
+    tm_cluster other = plan->cluster;
+    tm_split split;
+    tm_default_split(&other, &split);
+    *usual = speeds_of(&other, &split);
+    other.member_count = 1;
+    other.holder_count = other.members[TM_HEAD].end;
+    bool runs = false;
+    const tunemul_status status = tm_fastest_split(&other, plan->for_prompt, &split, &runs);
+    *alone = runs ? speeds_of(&other, &split) : (tm_speeds){0};
+    tm_cluster_lend_to(&plan->cluster, plan->cluster.helper); // the two share their holders
+    return status;
 }

@@ -22,8 +22,15 @@ tunemul_status tm_plan_make(const tunemul_profile *const *profiles, size_t count
                             tm_plan *plan);
 void tm_plan_close(tm_plan *plan);
 
-// The best without any server. False in `runs` if there is none.
-tunemul_status tm_plan_head_alone(const tm_plan *plan, tm_split *split, bool *runs);
+// Tokens a second; 0 where there are none, or nothing runs.
+typedef struct tm_speeds {
+    double prompt, generation;
+} tm_speeds;
+
+tm_speeds tm_plan_speeds(const tm_plan *plan);
+
+// Those of the best plan without any server, and of llama.cpp's default. The plan stays as it is.
+tunemul_status tm_plan_compare(tm_plan *plan, tm_speeds *alone, tm_speeds *usual);
 
 // What a plan that runs gives one holder, which may be nothing.
 tunemul_share tm_plan_share(const tm_plan *plan, size_t holder);

@@ -40,6 +40,15 @@ const tm_device_rate *tm_rates_find(tm_rates rates, tunemul_type type) {
     return next_rate(rates, NULL, TM_OPERATION_PRODUCT, tm_type_label(type, label));
 }
 
+bool tm_rates_have_batch(tm_rates rates, tunemul_type type, bool batched) {
+    char buffer[TM_NAME_BYTES];
+    const char *label = tm_type_label(type, buffer);
+    FOR_EACH_RATE(rate, rates, TM_OPERATION_PRODUCT, label) {
+        if ((rate->batch > 1) == batched) return true;
+    }
+    return false;
+}
+
 tunemul_type tm_rates_stand_in(tm_rates rates, tunemul_type type, double bytes_per_weight) {
     if (tm_rates_find(rates, type)) return type;
     double least = INFINITY;

@@ -13,6 +13,9 @@ typedef struct tm_rates {
 // One of the type's products, if any was measured.
 const tm_device_rate *tm_rates_find(tm_rates rates, tunemul_type type);
 
+// Whether one was at a batch of 1 or, with `batched`, at a larger one.
+bool tm_rates_have_batch(tm_rates rates, tunemul_type type, bool batched);
+
 // The type itself if it was measured, else the measured one that is nearest in size.
 tunemul_type tm_rates_stand_in(tm_rates rates, tunemul_type type, double bytes_per_weight);
 

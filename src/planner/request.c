@@ -38,6 +38,7 @@ static tunemul_status read_lengths(const tunemul_predict_options *options, tm_re
 
     const int64_t needed = options->depth + tm_max(prompt, generated);
     request->context = tm_round_up(options->context ? options->context : needed, TM_CONTEXT_STEP);
+    request->fills_context = options->context != 0;
     if (request->context >= needed) return TUNEMUL_OK;
     return TM_FAIL(TUNEMUL_INVALID,
                    "a context of %" PRId64 " tokens cannot hold a depth of %" PRId64 " and %" PRId64

@@ -21,6 +21,7 @@ typedef struct tm_request {
     const tm_weight *expert;     // any of those that only some tokens meet; or NULL
     tm_phase prompt, generation; // either may have no tokens
     int64_t context;             // padded, as llama.cpp allocates it
+    bool fills_context;          // as a server may, whatever the phases' lengths
     tunemul_type key_type, value_type;
 } tm_request;
 

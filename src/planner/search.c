@@ -8,6 +8,7 @@
 #include <stdlib.h>
 
 #include "base/size.h"
+#include "model/shapes.h"
 
 enum { PLACES = TM_MOST_PLANNED_LAYERS + 2 }; // before each layer and the output, and the end
 enum { IN_ORDER = TM_MOST_HOLDERS };          // for an output that does not come back
@@ -34,17 +35,25 @@ typedef struct opening {
     int64_t cpu_layers, cpu_expert_layers;
 } opening;
 
+typedef struct result {
+    double cost; // INFINITY for none
+    double other_speed;
+    size_t helper;
+    tm_split split;
+} result;
+
 typedef struct search {
-    const tm_cluster *cluster;
+    tm_cluster *cluster;
     const tm_phase *phase; // NULL to count the bytes that the head lacks, in place of seconds
-    bool paging;           // whether it then may
+    tm_phase other_phase;
+    bool paging; // whether it then may
     table *tables;
     // For each server and place: the cost of all the rest, and where that server then hands over.
     double (*rest)[PLACES];
     int16_t (*handover)[PLACES];
     row entry;
     int64_t twins[PLACES];
-    double quickest[2][PLACES]; // each layer on any holder, as in a table
+    double quickest[2][PLACES]; // no holder has each layer quicker, whatever the helper
     int64_t output;             // its index
     int64_t end;                // of what is placed in order
     bool moves_experts;
@@ -75,8 +84,7 @@ static void fill_table(search *search, size_t holder, table *table) {
         for (int moved = 0; moved < 2; moved++) {
             table->bytes[moved][i] = table->bytes[moved][twin];
             table->seconds[moved][i] = table->seconds[moved][twin];
-            if (holder == TM_HEAD_CPU || table->seconds[moved][i] < search->quickest[moved][i])
-                search->quickest[moved][i] = table->seconds[moved][i];
+            search->quickest[moved][i] = fmin(search->quickest[moved][i], table->seconds[moved][i]);
         }
     }
     for (int has_output = 0; has_output < 2; has_output++)
@@ -97,6 +105,8 @@ static row *extend(const search *search, size_t holder, const opening *opening, 
     table *table = &search->tables[holder];
     row *row = &table->row;
     const bool takes_output = holder == opening->output;
+    const int64_t rooms[] = {tm_holder_room(search->cluster, holder, takes_output),
+                             tm_holder_room(search->cluster, holder, true)};
     clear_row(search, row);
     for (int64_t start = opening->cpu_layers; start <= search->end; start++) {
         if (before->cost[start] == INFINITY) continue;
@@ -108,7 +118,7 @@ static row *extend(const search *search, size_t holder, const opening *opening, 
                 used ? tm_add(layers, table->base[takes_output || (end > start && end > output)])
                      : 0;
             const int64_t in_ram = tm_add(before->ram[start], own->in_ram ? bytes : 0);
-            if (bytes > own->room || in_ram > ram) break;
+            if (bytes > rooms[end > start] || in_ram > ram) break;
             if (cost < row->cost[end]) {
                 row->cost[end] = cost;
                 row->ram[end] = in_ram;
@@ -235,8 +245,8 @@ static double least_after(const search *search, const opening *opening) {
     return seconds;
 }
 
-// Improves on `*best` and the split, where it can.
-static void try_openings(search *search, size_t output, tm_split *split, double *best) {
+// Improves on the result, where it can.
+static void try_openings(search *search, size_t output, result *best) {
     tm_footprint cpu = tm_holder_base(search->cluster, TM_HEAD_CPU, false);
     double seconds = 0;
     if (output == TM_HEAD_CPU) add_whole_to_cpu(search, search->output, &cpu, &seconds);
@@ -245,12 +255,12 @@ static void try_openings(search *search, size_t output, tm_split *split, double 
         for (opening.cpu_expert_layers = opening.cpu_layers;; opening.cpu_expert_layers++) {
             int64_t handover = 0;
             const double cost =
-                seconds + least_after(search, &opening) < *best
+                seconds + least_after(search, &opening) < best->cost
                     ? through_head(search, &opening, &with_experts, seconds, &handover)
                     : INFINITY;
-            if (cost < *best) {
-                *best = cost;
-                if (split) trace(search, &opening, handover, split);
+            if (cost < best->cost) {
+                best->cost = cost;
+                if (search->phase) trace(search, &opening, handover, &best->split);
             }
             if (!search->moves_experts || opening.cpu_expert_layers >= search->output) break;
             add_to_cpu(search, opening.cpu_expert_layers, true, &with_experts);
@@ -260,52 +270,80 @@ static void try_openings(search *search, size_t output, tm_split *split, double 
     }
 }
 
-static void solve(search *search, tm_split *split, double *best) {
+// A tied output is the table of tokens, which -ot cannot move to a GPU without the input.
+static void try_outputs(search *search, result *best) {
     const tm_cluster *cluster = search->cluster;
-    for (int64_t i = 0; i <= search->output; i++)
-        search->twins[i] = tm_first_twin(cluster->request, i);
-    for (size_t i = 0; i < cluster->holder_count; i++) fill_table(search, i, &search->tables[i]);
-    *best = INFINITY;
-    search->end = search->output + 1;
-    solve_servers(search);
-    try_openings(search, IN_ORDER, split, best);
-    if (cluster->member_count == 1) return;
-    search->end = search->output;
-    solve_servers(search);
-    try_openings(search, TM_HEAD_CPU, split, best);
-    if (cluster->helper != TM_HEAD_CPU) try_openings(search, cluster->helper, split, best);
+    const bool comes_back = search->end == search->output;
+    try_openings(search, comes_back ? TM_HEAD_CPU : IN_ORDER, best);
+    if (comes_back && cluster->helper != TM_HEAD_CPU && !tm_model_is_tied(cluster->request->model))
+        try_openings(search, cluster->helper, best);
 }
 
-static tunemul_status run(const tm_cluster *cluster, const tm_phase *phase, bool paging,
-                          tm_split *split, double *best) {
-    const tm_request *request = cluster->request;
-    if (request->parts.layer_count > TM_MOST_PLANNED_LAYERS)
+static void try_helper(search *search, size_t helper, result *best) {
+    tm_cluster *cluster = search->cluster;
+    tm_cluster_lend_to(cluster, helper);
+    search->moves_experts = cluster->request->expert && helper != TM_HEAD_CPU;
+    for (size_t i = 0; i < cluster->members[TM_HEAD].end; i++)
+        fill_table(search, i, &search->tables[i]);
+    const double tie = search->phase ? 1e-13 : 0, bound = best->cost * (1 + tie);
+    result own = {.cost = bound, .helper = helper};
+    try_outputs(search, &own);
+    if (!(own.cost < bound)) return;
+    if (search->phase) own.other_speed = tm_split_speed(cluster, &own.split, search->other_phase);
+    if (own.cost < best->cost * (1 - tie) || own.other_speed > best->other_speed) *best = own;
+}
+
+static void solve(search *search, result *best) {
+    const tm_cluster *cluster = search->cluster;
+    const size_t head_end = cluster->members[TM_HEAD].end;
+    for (int64_t i = 0; i <= search->output; i++) {
+        search->twins[i] = tm_first_twin(cluster->request, i);
+        search->quickest[false][i] = search->quickest[true][i] = INFINITY;
+    }
+    for (size_t i = head_end; i < cluster->holder_count; i++)
+        fill_table(search, i, &search->tables[i]);
+    for (int comes_back = 0; comes_back <= (cluster->member_count > 1); comes_back++) {
+        search->end = search->output + !comes_back;
+        solve_servers(search);
+        // Having no helper comes last, when most of its openings can be passed over.
+        for (size_t i = 1; i <= head_end; i++) try_helper(search, i % head_end, best);
+    }
+}
+
+static tunemul_status run(search *search, result *best) {
+    const tm_cluster *cluster = search->cluster;
+    search->output = cluster->request->parts.layer_count;
+    if (search->output > TM_MOST_PLANNED_LAYERS)
         return TM_FAIL(TUNEMUL_UNSUPPORTED, "llama.cpp runs at most %d layers, not %" PRId64,
-                       TM_MOST_PLANNED_LAYERS, request->parts.layer_count);
-    search search = {.cluster = cluster,
-                     .phase = phase,
-                     .paging = paging,
-                     .tables = calloc(cluster->holder_count, sizeof *search.tables),
-                     .rest = calloc(cluster->member_count + 1, sizeof *search.rest),
-                     .handover = calloc(cluster->member_count, sizeof *search.handover),
-                     .output = request->parts.layer_count,
-                     .moves_experts = request->expert && cluster->helper != TM_HEAD_CPU};
-    const bool allocated = search.tables && search.rest && search.handover;
-    if (allocated) solve(&search, split, best);
-    free(search.tables);
-    free(search.rest);
-    free(search.handover);
+                       TM_MOST_PLANNED_LAYERS, search->output);
+    search->tables = calloc(cluster->holder_count, sizeof *search->tables);
+    search->rest = calloc(cluster->member_count + 1, sizeof *search->rest);
+    search->handover = calloc(cluster->member_count, sizeof *search->handover);
+    const bool allocated = search->tables && search->rest && search->handover;
+    if (allocated) solve(search, best);
+    free(search->tables);
+    free(search->rest);
+    free(search->handover);
     return allocated ? TUNEMUL_OK : TM_OUT_OF_MEMORY();
 }
 
-tunemul_status tm_fastest_split(const tm_cluster *cluster, tm_phase phase, tm_split *split,
-                                double *seconds) {
-    return run(cluster, &phase, true, split, seconds);
+tunemul_status tm_fastest_split(tm_cluster *cluster, bool for_prompt, tm_split *split, bool *runs) {
+    const tm_phase phases[] = {cluster->request->generation, cluster->request->prompt};
+    search search = {
+        .cluster = cluster, .phase = &phases[for_prompt], .other_phase = phases[!for_prompt]};
+    result best = {.cost = INFINITY};
+    TM_TRY(run(&search, &best));
+    tm_cluster_lend_to(cluster, best.helper);
+    *split = best.split;
+    *runs = best.cost < INFINITY;
+    return TUNEMUL_OK;
 }
 
-tunemul_status tm_least_missing(const tm_cluster *cluster, bool paging, int64_t *bytes) {
-    double least = 0;
-    TM_TRY(run(cluster, NULL, paging, NULL, &least));
-    *bytes = least < 0x1p63 ? (int64_t)least : TM_TOO_LARGE;
+tunemul_status tm_least_missing(tm_cluster *cluster, bool paging, int64_t *bytes) {
+    const size_t helper = cluster->helper;
+    result least = {.cost = INFINITY};
+    TM_TRY(run(&(search){.cluster = cluster, .paging = paging}, &least));
+    tm_cluster_lend_to(cluster, helper);
+    *bytes = least.cost < 0x1p63 ? (int64_t)least.cost : TM_TOO_LARGE;
     return TUNEMUL_OK;
 }

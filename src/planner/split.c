@@ -50,10 +50,14 @@ bool tm_split_has_output(const tm_cluster *cluster, const tm_split *split, size_
     return split->holders[tm_cluster_layers(cluster) - 1] == holder;
 }
 
+bool tm_split_places(const tm_cluster *cluster, const tm_split *split, size_t holder) {
+    return tm_split_has_output(cluster, split, holder) ||
+           tm_split_layers(cluster, split, holder) > 0;
+}
+
 bool tm_split_uses(const tm_cluster *cluster, const tm_split *split, size_t holder) {
     return holder == TM_HEAD_CPU || holder == cluster->helper ||
-           tm_split_has_output(cluster, split, holder) ||
-           tm_split_layers(cluster, split, holder) > 0;
+           tm_split_places(cluster, split, holder);
 }
 
 tm_footprint tm_split_footprint(const tm_cluster *cluster, const tm_split *split, size_t holder) {
@@ -76,6 +80,11 @@ int64_t tm_split_bytes(const tm_cluster *cluster, const tm_split *split, size_t 
     return tm_footprint_total(&footprint);
 }
 
+bool tm_split_has_room(const tm_cluster *cluster, const tm_split *split, size_t holder) {
+    return tm_split_bytes(cluster, split, holder) <=
+           tm_holder_room(cluster, holder, tm_split_places(cluster, split, holder));
+}
+
 // But for the head's CPU.
 static int64_t ram_taken(const tm_cluster *cluster, const tm_split *split,
                          const tm_member *member) {
@@ -93,7 +102,7 @@ int64_t tm_split_head_ram(const tm_cluster *cluster, const tm_split *split) {
 
 bool tm_split_fits_devices(const tm_cluster *cluster, const tm_split *split) {
     for (size_t i = TM_HEAD_CPU + 1; i < cluster->holder_count; i++)
-        if (tm_split_bytes(cluster, split, i) > cluster->holders[i].room) return false;
+        if (!tm_split_has_room(cluster, split, i)) return false;
     for (size_t i = 0; i < cluster->member_count; i++)
         if (ram_taken(cluster, split, &cluster->members[i]) > cluster->members[i].ram) return false;
     return true;

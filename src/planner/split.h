@@ -27,11 +27,15 @@ double tm_head_paging(const tm_cluster *cluster, const tm_footprint *cpu, int64_
 // Of the layers, without the output.
 int64_t tm_split_layers(const tm_cluster *cluster, const tm_split *split, size_t holder);
 bool tm_split_has_output(const tm_cluster *cluster, const tm_split *split, size_t holder);
+// Any layer, or the output.
+bool tm_split_places(const tm_cluster *cluster, const tm_split *split, size_t holder);
 // Whether llama.cpp must be given it, if only to lend it batches.
 bool tm_split_uses(const tm_cluster *cluster, const tm_split *split, size_t holder);
 
 tm_footprint tm_split_footprint(const tm_cluster *cluster, const tm_split *split, size_t holder);
 int64_t tm_split_bytes(const tm_cluster *cluster, const tm_split *split, size_t holder);
+
+bool tm_split_has_room(const tm_cluster *cluster, const tm_split *split, size_t holder);
 
 // The head's RAM that is left for its CPU.
 int64_t tm_split_head_ram(const tm_cluster *cluster, const tm_split *split);

@@ -89,16 +89,24 @@ static void doubt_plugin(tm_warnings *warnings, const char *isa) {
                           "shown where it is faster");
 }
 
+static bool knows_batches(const tm_request *request, const tm_engine *engine, tunemul_type type) {
+    return (request->generation.tokens == 0 || tm_engine_knows_batch(engine, type, false)) &&
+           (request->prompt.tokens <= 1 || tm_engine_knows_batch(engine, type, true));
+}
+
 void tm_doubt_rates(tm_warnings *warnings, const tm_request *request, const tm_engine *engine,
                     int64_t first, int64_t end) {
-    char weights[256] = "", caches[256] = "";
+    char weights[256] = "", batches[256] = "", caches[256] = "";
     for (int64_t index = first; index < end; index++) {
         const tm_part *part = tm_request_part(request, index);
         const double negligible = negligible_share * operations_of(part);
-        for (size_t i = 0; i < part->type_count; i++)
-            if ((double)part->types[i].operations > negligible &&
-                !tm_engine_knows_weights(engine, part->types[i].type))
-                list_once(weights, sizeof weights, part->types[i].type);
+        for (size_t i = 0; i < part->type_count; i++) {
+            const tunemul_type type = part->types[i].type;
+            if (!((double)part->types[i].operations > negligible)) continue;
+            if (!tm_engine_knows_weights(engine, type)) list_once(weights, sizeof weights, type);
+            else if (!knows_batches(request, engine, type))
+                list_once(batches, sizeof batches, type);
+        }
         const tunemul_type types[] = {request->key_type, request->value_type};
         for (size_t i = 0; i < TM_COUNT(types) && request->layers[index].heads > 0; i++)
             if (!tm_engine_knows_cache(engine, types[i]))
@@ -112,6 +120,11 @@ void tm_doubt_rates(tm_warnings *warnings, const tm_request *request, const tm_e
             "the profile has no rate for %s on %s, so that of a type of about the same size "
             "stands in; profile with this model, and with --ggml for a type that tunemul lacks",
             weights, name);
+    if (batches[0])
+        TM_DOUBT(warnings,
+                 "the profile lacks the rate of %s on %s for a prompt or for generating, so the "
+                 "other stands in; profile again",
+                 batches, name);
     if (caches[0])
         TM_DOUBT(warnings, "the profile has no rate for attention in %s on %s, so it is a guess",
                  caches, name);

@@ -5,7 +5,6 @@
 #include "page/html.h"
 #include "page/roofline.h"
 #include "plan_commands.h"
-#include "planner/default_split.h"
 #include "profile_tables.h"
 #include "support.h"
 
@@ -29,12 +28,14 @@ static void show(const tunemul_profile *profile, bool as_csv) {
     free(page_end());
 }
 
-static void check_plan(const tm_plan *plan) {
+static void check_plan(tm_plan *plan) {
     int64_t layers = 0;
     for (size_t i = 0; i < plan->cluster.holder_count; i++) layers += tm_plan_share(plan, i).layers;
     REQUIRE(layers == plan->request.parts.layer_count);
     REQUIRE(is_speed(tm_split_speed(&plan->cluster, &plan->split, plan->request.generation)));
-    tm_default_split(&plan->cluster, &(tm_split){0});
+    tm_speeds alone, usual;
+    if (succeeded(tm_plan_compare(plan, &alone, &usual)))
+        REQUIRE(is_speed(alone.generation) && is_speed(usual.generation));
     cli_address addresses[TM_MOST_MEMBERS];
     if (!succeeded(cli_find_addresses(&plan->cluster, NULL, addresses))) return;
     for (size_t i = 0; i < plan->cluster.member_count; i++) {

@@ -6,6 +6,7 @@
 
 #include "base/random.h"
 #include "base/size.h"
+#include "model/shapes.h"
 #include "planner/plan.h"
 #include "planner/search.h"
 #include "support.h"
@@ -55,8 +56,8 @@ static json_t *random_device(tm_random *random, const char *kind, int64_t speed)
                       (json_int_t)between(random, speed, 10 * speed) * (batch > 1 ? 20 : 1)));
     return json_pack("{ss ss ss sI si si so}", "name", kind, "kind", kind, "source",
                      is_cpu ? TM_SOURCE_OWN : TM_SOURCE_GGML, "free_bytes",
-                     TM_GPU_MARGIN + MIB * (json_int_t)between(random, 0, 400), "upload_gbps", 8,
-                     "graph_us", 20, "rates", rates);
+                     TM_GPU_MARGIN + MIB * (json_int_t)between(random, -40, 400), "upload_gbps",
+                     1 << between(random, 0, 4), "graph_us", 20, "rates", rates);
 }
 
 static json_t *random_node(tm_random *random, int index) {
@@ -111,7 +112,9 @@ static void try_outputs_and_experts(const tm_cluster *cluster, tm_split *split, 
     const int64_t layers = cluster->request->parts.layer_count;
     const size_t last = split->holders[layers - 1];
     for (size_t output = 0; output < cluster->holder_count; output++) {
-        const bool comes_back = output == TM_HEAD_CPU || output == cluster->helper;
+        const bool comes_back =
+            output == TM_HEAD_CPU ||
+            (output == cluster->helper && !tm_model_is_tied(cluster->request->model));
         if (output < last && (is_on_head(cluster, last) || !comes_back)) continue;
         split->holders[layers] = (uint16_t)output;
         for (int64_t moved = 0; moved <= layers; moved++) {
@@ -123,21 +126,40 @@ static void try_outputs_and_experts(const tm_cluster *cluster, tm_split *split, 
 }
 
 // Counts through every list of holders that never falls.
-static best brute_force(const tm_cluster *cluster, tm_phase phase) {
+static void try_holders(const tm_cluster *cluster, tm_phase phase, best *best) {
     const int64_t layers = cluster->request->parts.layer_count;
-    best best = {0, INT64_MAX};
     tm_split split = {0};
     for (;;) {
-        try_outputs_and_experts(cluster, &split, phase, &best);
+        try_outputs_and_experts(cluster, &split, phase, best);
         int64_t place = layers - 1;
         while (place >= 0 && split.holders[place] + 1U == cluster->holder_count) place--;
-        if (place < 0) return best;
+        if (place < 0) return;
         const uint16_t next = (uint16_t)(split.holders[place] + 1);
         while (place < layers) split.holders[place++] = next;
     }
 }
 
-enum { NOTHING_FITS, PAGES, MOVES_EXPERTS, OUTPUT_COMES_BACK, SHARES_RAM, SKIPS_SERVER, KINDS };
+static best brute_force(tm_cluster *cluster, tm_phase phase) {
+    const size_t chosen = cluster->helper;
+    best best = {0, INT64_MAX};
+    for (size_t helper = 0; helper < cluster->members[TM_HEAD].end; helper++) {
+        tm_cluster_lend_to(cluster, helper);
+        try_holders(cluster, phase, &best);
+    }
+    tm_cluster_lend_to(cluster, chosen);
+    return best;
+}
+
+enum {
+    NOTHING_FITS,
+    PAGES,
+    MOVES_EXPERTS,
+    OUTPUT_COMES_BACK,
+    SHARES_RAM,
+    SKIPS_SERVER,
+    SKIPS_GPU,
+    KINDS
+};
 
 static void count_kinds(const tm_plan *plan, int seen[KINDS]) {
     const tm_cluster *cluster = &plan->cluster;
@@ -147,6 +169,7 @@ static void count_kinds(const tm_plan *plan, int seen[KINDS]) {
     seen[PAGES] += plan->missing_bytes > 0;
     seen[MOVES_EXPERTS] += plan->split.cpu_expert_layers > 0;
     seen[OUTPUT_COMES_BACK] += output[0] < output[-1];
+    seen[SKIPS_GPU] += cluster->members[TM_HEAD].end > 1 && cluster->helper != 1;
     seen[SKIPS_SERVER] += cluster->member_count > 1 && is_on_head(cluster, output[-1]);
     for (size_t i = cluster->members[TM_HEAD].end + 1; i < cluster->holder_count; i++)
         seen[SHARES_RAM] += cluster->holders[i].in_ram && !tm_is_cpu(&cluster->holders[i].engine) &&
