@@ -2,6 +2,7 @@
 
 #if defined(__x86_64__)
 #include <cpuid.h>
+#include <stdatomic.h>
 
 // The builtin also checks that the system saves the wide registers. clang's lacks F16C and
 // AVX-VNNI.
@@ -24,7 +25,18 @@ bool tm_cpu_has_extension(tm_isa isa) {
     }
 }
 
-bool tm_cpu_prefetches_directly(void) { return __builtin_cpu_is("amd"); }
+static unsigned read_family(void) {
+    unsigned eax = 0, ebx, ecx, edx;
+    __get_cpuid(1, &eax, &ebx, &ecx, &edx);
+    return (eax >> 8 & 0xf) + (eax >> 20 & 0xff);
+}
+
+bool tm_cpu_prefetches_directly(void) {
+    enum { ZEN_5 = 26 };
+    static atomic_uint family; // kept, since a virtual machine traps each question
+    if (family == 0) family = read_family();
+    return __builtin_cpu_is("amd") && family >= ZEN_5;
+}
 #elif defined(__aarch64__)
 #include <sys/auxv.h>
 

@@ -5,6 +5,6 @@
 // Whether this CPU and its system have what `isa` adds to the set that it extends.
 bool tm_cpu_has_extension(tm_isa isa);
 
-// Whether a core reads memory fastest when asked for it straight into the first-level cache. AMD's
-// do. Intel's have few buffers at that level, and go further with a stop at the second.
+// Whether a core reads memory fastest when asked for it straight into the first-level cache. Zen 5
+// does. Intel's have few buffers at that level, and go further with a stop at the second.
 bool tm_cpu_prefetches_directly(void);
