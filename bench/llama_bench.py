@@ -26,9 +26,11 @@ def run(command: list[str]) -> dict[str, float]:
         raise SystemExit(f"this failed: {shlex.join(command)}")
     figures = {}
     for test in json.loads(output):
-        name = f"pp{test['n_prompt']}" if test["n_prompt"] else f"tg{test['n_gen']}"
-        depth = f" at {test['n_depth']}" if test.get("n_depth") else ""
-        figures[name + depth] = test["avg_ts"]
+        prompt, depth = test["n_prompt"], test.get("n_depth", 0)
+        if "@pp" in test.get("test", ""):  # ik_llama.cpp's -gp, which it has in place of -d
+            prompt, depth = 0, prompt
+        name = f"pp{prompt}" if prompt else f"tg{test['n_gen']}"
+        figures[f"{name} at {depth}" if depth else name] = test["avg_ts"]
     return {**figures, PEAK_MEMORY: usage.ru_maxrss / 1024}
 
 
@@ -49,8 +51,7 @@ def main() -> None:
     for name, by_command in results.items():
         print(name)
         first = by_command[arguments.commands[0]]
-        for command in arguments.commands:
-            values = by_command[command]
+        for command, values in by_command.items():
             ratio = median(a / b for a, b in zip(first, values, strict=True))
             print(f"  {median(values):8.1f}  {ratio:5.2f}x  {command}")
 
