@@ -30,7 +30,8 @@ static tunemul_status count_rows(const gg_tensor *node, expert *experts, int64_t
     return TUNEMUL_OK;
 }
 
-// Any strategy is right for any rows, so past the limit the last job takes the rest.
+// Any strategy is right for any rows, so past the limit the last job takes the rest. NULL if
+// none is the CPU's.
 static expert_job *job_for(stream *stream, const operation *operation, int64_t rows) {
     const tm_tuner *tuner = stream->tuner;
     const tm_strategy *strategy = tm_select(&tuner->selector, operation_shape(operation), rows);
@@ -39,6 +40,7 @@ static expert_job *job_for(stream *stream, const operation *operation, int64_t r
         alone.m = rows;
         strategy = tm_default_strategy(&tuner->strategies, &alone, "cpu");
     }
+    if (!strategy) return NULL;
     // One expert alone may have been too small to share among all threads, but several are not.
     if (strategy->threads < tuner->threads.team)
         strategy = tm_cpu_on_most_threads(&tuner->strategies, strategy);
@@ -52,11 +54,13 @@ static expert_job *job_for(stream *stream, const operation *operation, int64_t r
 }
 
 // The jobs' arrays follow the experts in the same memory.
-static void form_jobs(stream *stream, const operation *operation, expert *experts, int64_t count) {
+static tunemul_status form_jobs(stream *stream, const operation *operation, expert *experts,
+                                int64_t count) {
     stream->job_count = 0;
     for (expert *expert = experts; expert < experts + count; expert++) {
         if (expert->rows == 0) continue;
         expert->job = job_for(stream, operation, expert->rows);
+        if (!expert->job) return TM_FAIL(TUNEMUL_UNSUPPORTED, "the cpu backend is turned off");
         tm_routing *routing = &expert->job->routing;
         expert->group = routing->group_count++;
         routing->route_count += expert->rows;
@@ -77,6 +81,7 @@ static void form_jobs(stream *stream, const operation *operation, expert *expert
         *group =
             (tm_group){i, experts[i].group ? group[-1].first + group[-1].rows : 0, experts[i].rows};
     }
+    return TUNEMUL_OK;
 }
 
 static void place_rows(const gg_tensor *node, expert *experts) {
@@ -112,10 +117,9 @@ tunemul_status stream_run_experts(stream *stream, const operation *operation) {
                                  tm_mul(rows, sizeof(tm_route) + sizeof(char *)))));
     expert *experts = stream->routing_memory.data;
     TM_TRY(count_rows(node, experts, count));
-    form_jobs(stream, operation, experts, count);
+    TM_TRY(form_jobs(stream, operation, experts, count));
     place_rows(node, experts);
     for (expert_job *job = stream->jobs; job < stream->jobs + stream->job_count; job++) {
-        if (!job->strategy) return TM_FAIL(TUNEMUL_UNSUPPORTED, "the cpu backend is turned off");
         const tm_cpu_call call = {job->strategy, &operation->product, &job->routing, shared};
         TM_TRY(buffer_reserve(&job->workspace, tm_cpu_workspace(&call)));
         tm_cpu_multiply(&call, &stream->tuner->threads, job->workspace.data);

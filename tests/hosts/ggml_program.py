@@ -1,12 +1,13 @@
 """A program on ggml's public API alone, run as `ggml_program.py LIBRARIES PLUGIN CHECK`."""
 
 import ctypes
+import os
 import sys
 from ctypes import c_bool, c_char_p, c_int, c_int64, c_size_t, c_void_p
 
 import numpy as np
 
-F32, I32, ABORTED = 0, 26, 1
+F32, I32, FAILED, ABORTED = 0, 26, -1, 1
 
 
 class ContextOptions(ctypes.Structure):
@@ -101,6 +102,18 @@ def experts_of_every_load(ggml):
     assert ggml.compute(graph) < 0, "an expert that does not exist fails the graph"
 
 
+def experts_without_the_cpu_backend(ggml):
+    """The tuner for a new thread count reads the setting anew."""
+    operands = draw(2, 16, 64), draw(1, 1, 64), np.zeros((1, 1), np.int32)
+    tensors = [ggml.tensor(values) for values in operands]
+    graph = ggml.graph(ggml.call("mul_mat_id", ggml.context, *tensors))
+    for tensor, values in zip(tensors, operands, strict=True):
+        ggml.copy("set", tensor, values)
+    os.environ["TUNEMUL_BACKENDS"] = "blas"
+    ggml.setting(b"ggml_backend_set_n_threads", c_int)(ggml.backend, 7)
+    assert ggml.compute(graph) == FAILED
+
+
 def scaling_between_the_hosts_operations(ggml):
     """In place and not, with rows of a ragged length, and factors that are broadcast."""
     rows, each, shared = draw(70, 8, 131), draw(70, 8, 1, seed=1), draw(1, 8, 1, seed=2)
@@ -139,6 +152,7 @@ CHECKS = [
     loaded_twice,
     activations_change_between_graphs,
     experts_of_every_load,
+    experts_without_the_cpu_backend,
     scaling_between_the_hosts_operations,
     abort_callback,
 ]
