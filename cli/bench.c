@@ -55,22 +55,34 @@ static json_t *describe(tunemul_shape shape, int64_t batch, const tm_strategy *s
     return row;
 }
 
+static tunemul_status explain_no_choice(const tm_strategies *strategies, const char *backends,
+                                        tunemul_shape shape, int64_t batch) {
+    const tunemul_product product = tm_shape_product(shape, batch);
+    for (size_t i = 0; i < strategies->count; i++) {
+        const char *backend = tm_strategy_backend(strategies->items[i]);
+        if (tm_backend_listed(backends, backend) &&
+            tm_strategy_accepts(strategies->items[i], &product, NULL))
+            return TM_FAIL(TUNEMUL_UNSUPPORTED,
+                           "%s takes only what 'tunemul tune' has measured, and not yet %s %" PRId64
+                           "x%" PRId64 " at batch %" PRId64,
+                           backend, tunemul_type_name(shape.type), shape.n, shape.k, batch);
+    }
+    return TM_FAIL(TUNEMUL_UNSUPPORTED, "no backend asked for accepts %s %" PRId64 "x%" PRId64,
+                   tunemul_type_name(shape.type), shape.n, shape.k);
+}
+
 static tunemul_status run_cases(const cli_options *options, const cli_shapes *shapes,
-                                const tm_selector *selector, tm_bench *bench, json_t *rows) {
+                                const tm_strategies *strategies, const tm_selector *selector,
+                                tm_bench *bench, json_t *rows) {
     const size_t cases = shapes->count * options->batch_count;
     for (size_t i = 0; i < cases; i++) {
         if (cli_interrupted()) return TM_FAIL(TUNEMUL_INTERRUPTED, "interrupted");
         const tunemul_shape shape = shapes->items[i / options->batch_count];
         const int64_t batch = options->batches[i % options->batch_count];
-        const char *type = tunemul_type_name(shape.type);
-        cli_progress((double)i / (double)cases, "%s %" PRId64 "x%" PRId64 ", batch %" PRId64, type,
-                     shape.n, shape.k, batch);
+        cli_progress((double)i / (double)cases, "%s %" PRId64 "x%" PRId64 ", batch %" PRId64,
+                     tunemul_type_name(shape.type), shape.n, shape.k, batch);
         const tm_strategy *strategy = tm_select(selector, shape, batch);
-        if (!strategy)
-            return TM_FAIL(
-                TUNEMUL_UNSUPPORTED,
-                "no backend asked for takes %s; cuda takes only what 'tunemul tune' has measured",
-                type);
+        if (!strategy) return explain_no_choice(strategies, cli_backends(options), shape, batch);
         tm_bench_result result;
         TM_TRY(tm_bench_case(bench, shape, batch, strategy, &result));
         json_array_append_new(rows, describe(shape, batch, strategy, &result));
@@ -119,7 +131,8 @@ static tunemul_status measure(const cli_options *options, const cli_shapes *shap
         status = tm_peer_open(options->peer_folder, tuner->threads.team, &peer);
     json_t *rows = json_array();
     cli_catch_interrupts();
-    if (status == TUNEMUL_OK) status = run_cases(options, shapes, &selector, &bench, rows);
+    if (status == TUNEMUL_OK)
+        status = run_cases(options, shapes, &tuner->strategies, &selector, &bench, rows);
     cli_progress_clear();
     if (json_array_size(rows) > 0) print_results(&bench, rows, options->format);
     json_decref(rows);

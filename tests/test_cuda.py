@@ -129,6 +129,11 @@ def test_it_is_never_chosen_untuned(tunemul):
     assert row["backend"] == "cuda" and 0 < row["rel_error"] < 0.01
 
 
+def test_tuning_is_not_advised_for_a_type_that_it_lacks(tunemul):
+    said = tunemul.error("bench", "--type", "tq2_0", "--shape", "64x256", "--backend", "cuda")
+    assert "accepts tq2_0 64x256" in said and "tunemul tune" not in said
+
+
 def test_a_kernel_that_gives_wrong_results_is_never_chosen(tunemul):
     broken = {"SIMULATED_CUDA_WRONG_KERNEL": "tm_more_rows_q4_K"}
     assert "its result was wrong" in tunemul("tune", *SHAPE, *QUICK, env=broken).stderr

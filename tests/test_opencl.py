@@ -49,6 +49,11 @@ def test_no_driver_and_a_wrong_choice_are_explained(tunemul):
     assert tunemul("tune", *SHAPE, *QUICK, env=wrong).stderr.count(valid) == 1
 
 
+def test_bench_names_a_type_that_it_lacks(tunemul):
+    said = tunemul.error("bench", "--type", "tq2_0", "--shape", "64x256", "--backend", "opencl")
+    assert "accepts tq2_0 64x256" in said and "cuda" not in said
+
+
 def test_tune_ranks_it_beside_the_others_when_asked(tunemul):
     assert backends(tunemul.json("tune", *SHAPE, *QUICK)) == {"cpu", "blas"}
     result = tunemul.json("tune", *SHAPE, *QUICK, "--backend", "cpu,blas,opencl")
