@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "api/context.h"
-#include "backends/cpu/kernel.h"
+#include "backends/cpu/fast_types.h"
 #include "message.h"
 #include "model/model.h"
 #include "shell.h"
@@ -40,7 +40,7 @@ static bool is_untuned(const tm_model *model, const tm_tuner *tuner) {
     for (size_t i = 0; i < model->shape_count; i++) {
         const tunemul_shape shape = model->shapes[i].shape;
         const tm_choices *choices = tm_selector_find(&tuner->selector, shape);
-        if (tm_has_own_kernel(shape.type, tuner->machine.isa) && choices && !choices->timings)
+        if (tm_has_own_kernels(shape.type, tuner->machine.isa) && choices && !choices->timings)
             return true;
     }
     return false;

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "backends/cpu/kernel.h"
+#include "backends/cpu/fast_types.h"
 #include "base/clock.h"
 #include "base/size.h"
 #include "ggml/build.h"
@@ -87,7 +87,7 @@ tunemul_status cli_compare(const tm_tuner *tuner, const tm_peer *host, const cli
     for (size_t i = 0; i < shapes->count && status == TUNEMUL_OK; i++) {
         tm_comparison comparison = {.shape = shapes->items[i]};
         if (!cli_peer_has_type(comparison.shape, "not comparing")) continue;
-        if (!tm_has_own_kernel(comparison.shape.type, tuner->machine.isa)) continue;
+        if (!tm_has_own_kernels(comparison.shape.type, tuner->machine.isa)) continue;
         const tm_comparison *found = tm_comparisons_find(&known, comparison.shape);
         if (found && tm_same_shape(found->shape, comparison.shape)) {
             say_verdict(found);

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "backends/cpu/driver.h"
+#include "backends/cpu/fast_types.h"
 #include "host.h"
 #include "residents.h"
 #include "tuner/comparisons.h"
@@ -76,7 +77,7 @@ static bool can_compute(const operation *operation) {
         return tm_attention_supported(&operation->attention, tuner->machine.isa);
     // Only the CPU's strategies can route rows to experts.
     const char *backends = operation->kind == OPERATION_EXPERTS ? "cpu" : NULL;
-    return tm_has_own_kernel(product->type, tuner->machine.isa) && product->n >= FEWEST_COLUMNS &&
+    return tm_has_own_kernels(product->type, tuner->machine.isa) && product->n >= FEWEST_COLUMNS &&
            product->k >= SHORTEST_ROW && tm_default_strategy(&tuner->strategies, product, backends);
 }
 

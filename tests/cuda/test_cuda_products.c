@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "backends/cpu/driver.h"
+#include "backends/cpu/fast_types.h"
 #include "backends/cuda/methods.h"
 #include "backends/reference.h"
 #include "support_cuda.h"
@@ -140,7 +141,7 @@ static void the_error_is_within_15_percent_of_the_cpus(void **state) {
     enum { M = 48, N = 32, K = 1024 };
     tunemul_context *context = open_cuda("90", (cuda_simulation){0});
     FOR_EACH_TYPE (type) {
-        if (!tm_is_quantized(type) || !tm_has_own_kernel(type->id, context->tuner.machine.isa))
+        if (!tm_is_quantized(type) || !tm_has_own_kernels(type->id, context->tuner.machine.isa))
             continue; // the CPU then computes in F32
         if (!serves_type(find_strategy(context, FUSED), type)) continue;
         problem problem = problem_open(dense_layout(type->id, M, N, K), AT_END);

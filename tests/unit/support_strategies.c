@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "backends/cpu/driver.h"
+#include "backends/cpu/fast_types.h"
 #include "support_variant.h"
 
 enum { MOST_EMULATED_PACKED_ROWS = 4 };
@@ -24,7 +25,8 @@ bool is_under_test(const tm_strategy *strategy, tunemul_type type) {
     if (kernel->type != TM_ANY_TYPE) return type == kernel->type;
     // The decoders are the same on every instruction set, so a kernel that uses them needs only one
     // type besides those that have no other.
-    return type == TUNEMUL_Q8_0 || (variant != TM_ISA_GENERIC && !tm_has_own_kernel(type, variant));
+    return type == TUNEMUL_Q8_0 ||
+           (variant != TM_ISA_GENERIC && !tm_has_own_kernels(type, variant));
 }
 
 void run_strategy(const tm_strategy *strategy, const tunemul_product *product, placement where) {

@@ -1,8 +1,11 @@
-// Which types are worth taking from llama.cpp, for code that has no one CPU in mind.
+// Which types are worth taking from llama.cpp. Any other is multiplied through its decoder, at some
+// batches or at all, which is slower than ggml.
 #pragma once
 
-#include "tunemul.h"
+#include "machine/isa.h"
 
-// Whether some instruction set has kernels for it. Any other type is multiplied through its
-// decoder, which is slower than ggml.
+// Whether a dot and a tile kernel were written for this very type, and run on this instruction set.
+bool tm_has_own_kernels(tunemul_type type, tm_isa isa);
+
+// The same on any set, for code that has no one CPU in mind.
 bool tm_has_fast_kernels(tunemul_type type);

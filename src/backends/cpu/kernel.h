@@ -87,6 +87,3 @@ typedef struct tm_kernel {
 
 // Ends with NULL. Untuned, an earlier kernel is preferred.
 extern const tm_kernel *const tm_kernels[];
-
-// Whether a kernel was written for this very type, and runs on this instruction set.
-bool tm_has_own_kernel(tunemul_type type, tm_isa isa);

@@ -62,9 +62,3 @@
 #define ADDRESS(name) &tm_##name,
 KERNELS(DECLARE)
 const tm_kernel *const tm_kernels[] = {KERNELS(ADDRESS) NULL};
-
-bool tm_has_own_kernel(tunemul_type type, tm_isa isa) {
-    for (const tm_kernel *const *kernel = tm_kernels; *kernel; kernel++)
-        if ((*kernel)->type == type && tm_isa_includes(isa, (*kernel)->isa)) return true;
-    return false;
-}
