@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "backends/cpu/fast_types.h"
 #include "base/clock.h"
 #include "choices.h"
 #include "command.h"
@@ -45,11 +46,23 @@ static void warn_if_busy(double seconds, double seconds_waited) {
             seconds_waited);
 }
 
+static void name_types_without_kernels(const cli_shapes *shapes) {
+    for (const tm_type *const *type = tm_types; *type; type++) {
+        bool is_there = false;
+        for (size_t i = 0; i < shapes->count; i++) is_there |= shapes->items[i].type == (*type)->id;
+        if (is_there && !tm_has_fast_kernels((*type)->id))
+            cli_say("the plug-in leaves %s to llama.cpp, since we have no fast kernels for it; its "
+                    "times serve only the library",
+                    (*type)->name);
+    }
+}
+
 static tunemul_status tune(tunemul_context *context, const cli_shapes *shapes,
                            const cli_options *options, const tm_peer *host) {
     if (context->tuner.store[0] == '\0')
         return TM_FAIL(TUNEMUL_IO, "there is nowhere to keep the store: give --store FILE, or set "
                                    "TUNEMUL_STORE, XDG_CACHE_HOME or HOME");
+    name_types_without_kernels(shapes);
     watch watch = {.shapes = shapes};
     const tunemul_tune_options settings = {.struct_size = sizeof settings,
                                            .effort = options->effort,

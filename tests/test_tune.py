@@ -92,6 +92,15 @@ def test_types_that_cannot_be_multiplied_are_named_and_skipped(tunemul, tmp_path
     assert "no shape that can be multiplied" in tunemul.error("tune", "m.gguf", "--type", "iq2_xxs")
 
 
+def test_a_type_without_kernels_is_said_to_stay_with_llama_cpp(tunemul, tmp_path):
+    tensors = {"a": (Type.TQ2_0, 8, 256), "b": (Type.TQ2_0, 16, 256), "c": (Type.Q4_0, 8, 32)}
+    write_model(tmp_path / "m.gguf", tensors)
+    result = tunemul("tune", "m.gguf", *QUICK, "-o", "json")
+    assert result.stderr.count("to llama.cpp") == 1
+    assert "the plug-in leaves tq2_0 to llama.cpp" in result.stderr
+    assert [shape["tuned"] for shape in json.loads(result.stdout)["shapes"]] == [True] * 3
+
+
 def test_backend_limits_what_is_measured_and_keeps_the_store_usable(tunemul):
     tunemul("tune", *SHAPE, *QUICK, "--backend", "CPU")
     (shape,) = tunemul.json("show")["shapes"]
