@@ -1,4 +1,4 @@
-// What is known of this machine's speed, and measuring more of it.
+// What is known of this machine's speed, and the choices that follow from it.
 #pragma once
 
 #include "backends/run.h"
@@ -19,9 +19,6 @@ typedef struct tm_tuner {
     double compile_seconds;        // spent by devices while tuning so far
 } tm_tuner;
 
-// The clock of time limits, which stands still while a device compiles.
-double tm_tuner_now(const tm_tuner *tuner);
-
 tunemul_status tm_tuner_refresh(tm_tuner *tuner);
 
 // On failure nothing changes.
@@ -40,9 +37,5 @@ const tm_strategy *tm_tuner_strategy(const tm_tuner *tuner, const tunemul_produc
 // The strategy that is selected if the weights are in its device's memory. NULL if that is none.
 const tm_strategy *tm_tuner_resident_strategy(const tm_tuner *tuner, const tunemul_product *product,
                                               size_t *workspace_bytes);
-
-// As tunemul_tune, with options that were checked.
-tunemul_status tm_tune(tm_tuner *tuner, const tunemul_shape *shapes, size_t count,
-                       const tunemul_tune_options *options);
 
 void tm_tuner_free(tm_tuner *tuner);
