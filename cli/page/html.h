@@ -1,7 +1,7 @@
 // The page that is being written. There is one at a time.
 #pragma once
 
-#include "../output.h"
+#include "../cells.h"
 
 void page_begin(const char *title);
 // Returns the whole page, for free().
