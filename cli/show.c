@@ -1,6 +1,7 @@
 // tunemul show: the choices that the store leads to.
 #include <stdlib.h>
 
+#include "choice_tables.h"
 #include "choices.h"
 #include "command.h"
 #include "message.h"

@@ -5,7 +5,7 @@
 
 #include "backends/cpu/fast_types.h"
 #include "base/clock.h"
-#include "choices.h"
+#include "choice_tables.h"
 #include "command.h"
 #include "compare.h"
 #include "machine/waiting.h"

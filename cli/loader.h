@@ -1,0 +1,7 @@
+// Getting the plug-in's loader into the programs that this process starts or becomes.
+#pragma once
+
+#include "tunemul.h"
+
+// Sets the environment.
+tunemul_status cli_preload(void);
