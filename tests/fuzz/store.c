@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "api/context.h"
-#include "choices.h"
+#include "choice_tables.h"
 #include "page/curves.h"
 #include "page/html.h"
 #include "support.h"
