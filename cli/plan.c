@@ -103,16 +103,29 @@ static json_t *describe_plan(const tm_plan *plan, const char *model) {
     return document;
 }
 
-static tunemul_status print_plan(tm_plan *plan, const cli_options *options, json_t *warnings) {
+static void warn_if_beaten(const tm_plan *plan, tm_speeds usual,
+                           const tunemul_predict_options *request) {
+    const tm_speeds own = tm_plan_speeds(plan);
+    if (plan->for_prompt ? usual.prompt > 1.01 * own.prompt
+                         : usual.generation > 1.01 * own.generation)
+        request->warning(request->user,
+                         "llama.cpp's default does better, since it puts the head's GPUs after the "
+                         "servers, which a plan does not; start every server without -d, and give "
+                         "llama-server only -m, -c and --rpc");
+}
+
+static tunemul_status print_plan(tm_plan *plan, const cli_options *options,
+                                 const tunemul_predict_options *request) {
     cli_address addresses[TM_MOST_MEMBERS];
     TM_TRY(cli_find_addresses(&plan->cluster, options->plan.addresses, addresses));
     tm_speeds alone, usual;
     TM_TRY(tm_plan_compare(plan, &alone, &usual));
+    warn_if_beaten(plan, usual, request);
     json_t *document = describe_plan(plan, options->model);
     json_object_set_new(document, "head_alone", describe_speeds(alone));
     json_object_set_new(document, "default_split", describe_speeds(usual));
     add_nodes(plan, addresses, options, document);
-    json_object_set(document, "warnings", warnings);
+    json_object_set(document, "warnings", request->user);
     if (plan->runs || options->format == CLI_JSON) cli_print_plan(document, options->format);
     json_decref(document);
     return plan->runs ? TUNEMUL_OK : TM_FAIL(TUNEMUL_FAILED, "there is no plan that runs");
@@ -134,7 +147,7 @@ static tunemul_status make_plan(const cli_options *options, cli_subject *subject
                                            .links = options->plan.links};
     const tunemul_profile *profile = subject->profile;
     TM_TRY(tm_plan_make(&profile, 1, &subject->model, &settings, plan));
-    return print_plan(plan, options, request->user);
+    return print_plan(plan, options, request);
 }
 
 static int run_plan(const cli_options *options) {

@@ -2,9 +2,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "base/clock.h"
 #include "command.h"
-#include "machine/waiting.h"
 #include "message.h"
 #include "profile_servers.h"
 #include "profile_tables.h"
@@ -16,19 +14,6 @@ static bool on_progress(void *user, double fraction_done) {
     (void)user;
     cli_progress(fraction_done, "measuring");
     return !cli_interrupted();
-}
-
-static tunemul_status probe(tunemul_context *context, const tunemul_probe_options *settings,
-                            const tm_model *model, tunemul_profile **profile) {
-    const int team = context->tuner.threads.team;
-    const double start = tm_now(), before = tm_seconds_waited(team);
-    TM_TRY(tm_probe(context, settings, model, profile));
-    const double waited = tm_seconds_waited(team) - before;
-    if (cli_was_busy(tm_now() - start, waited))
-        cli_say("warning: other work kept our threads waiting for %.1f s, so the rates may be too "
-                "low; profile again when the machine is idle",
-                waited);
-    return TUNEMUL_OK;
 }
 
 static tunemul_status measure(const cli_options *options, const tm_model *model,
@@ -54,9 +39,12 @@ static tunemul_status measure(const cli_options *options, const tm_model *model,
     tunemul_context *context = NULL;
     cli_catch_interrupts();
     tunemul_status status = cli_open_context(&for_context, &context);
-    if (status == TUNEMUL_OK) status = probe(context, &settings, model, profile);
+    if (status == TUNEMUL_OK) status = tm_probe(context, &settings, model, profile);
     tunemul_destroy(context);
     TM_TRY(status);
+    if ((*profile)->nodes->busy_percent > 0)
+        cli_say("warning: other work kept our threads waiting, so the rates may be too low; "
+                "profile again when the machine is idle");
     return cli_measure_servers(&servers, &settings, model, *profile);
 }
 

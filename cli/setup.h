@@ -14,8 +14,3 @@ tunemul_status cli_open_store(const cli_options *options, tunemul_context **cont
 // From here on Ctrl-C only makes cli_interrupted() true, unless it is pressed again later.
 void cli_catch_interrupts(void);
 bool cli_interrupted(void);
-
-// Starting threads makes them wait a little, which only a longer run can tell from other work.
-static inline bool cli_was_busy(double seconds, double seconds_waited) {
-    return seconds_waited > 0.5 && seconds_waited > 0.2 * seconds;
-}

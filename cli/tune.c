@@ -39,7 +39,7 @@ static void summarize(const watch *watch, double seconds, double budget_seconds)
 }
 
 static void warn_if_busy(double seconds, double seconds_waited) {
-    if (cli_was_busy(seconds, seconds_waited))
+    if (tm_was_busy(seconds, seconds_waited))
         cli_say(
             "warning: other work kept our threads waiting for %.1f s, so some wins could not be "
             "told from noise; tune again with --force when the machine is idle",

@@ -9,7 +9,7 @@ install(FILES include/tunemul.h TYPE INCLUDE)
 install(FILES docs/tunemul.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 set(documents ${CMAKE_INSTALL_DATAROOTDIR}/doc/tunemul)
 install(FILES LICENSE DESTINATION ${documents} RENAME copyright) # the name that Debian requires
-install(DIRECTORY docs/ DESTINATION ${documents} FILES_MATCHING PATTERN *.md)
+install(DIRECTORY docs/ DESTINATION ${documents} FILES_MATCHING PATTERN *.md PATTERN *.json)
 
 # For find_package. A program written against one release works with every later one.
 include(CMakePackageConfigHelpers)

@@ -88,7 +88,7 @@ def test_a_missing_or_foreign_module_is_named(tmp_path):
     command = [shutil.copy(PROGRAM, tmp_path / "bin"), "devices"]
     assert "libtunemul-cuda.so is missing" in subprocess.check_output(command, text=True)
     build = ["cc", "-shared", "-x", "c", "-", "-o", tmp_path / "bin" / "libtunemul-cuda.so"]
-    subprocess.run(build, input=b"const int tm_cuda_kernels = -1;", check=True)
+    subprocess.run(build, input=b"const int tunemul_cuda_kernels = -1;", check=True)
     assert "is from another release" in subprocess.check_output(command, text=True)
 
 

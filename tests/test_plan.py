@@ -152,6 +152,14 @@ def test_a_tied_output_does_not_come_back_to_a_gpu(plan):
     assert head_flag(result, "-ot") == r"^token_embd\.weight=CPU"
 
 
+def test_a_faster_default_is_pointed_out(plan):
+    nodes = [machine("head", device(), gpu(8 * GIB)), small("far", 1, device(), gpu(4 * GIB))]
+    assert not warned(plan(nodes), "default does better")
+    result = plan(nodes, sizes=replace(DENSE, tied=True))
+    assert result["default_split"]["generation_tps"] > result["generation_tps"]
+    assert warned(result, "default does better")
+
+
 def test_the_heads_gpu_is_given_only_if_it_helps(plan):
     def devices(*gpus, flags=()):
         return head_flag(plan([machine("head", device(), *gpus)], *flags), "-dev")
@@ -159,6 +167,7 @@ def test_the_heads_gpu_is_given_only_if_it_helps(plan):
     slow = device("ggml", "gpu", 5, 50, free_bytes=24 * GIB, upload_gbps=10, name="Slow")
     assert devices(slow) == devices(slow, flags=["--optimize", "prompt"]) == "none"
     assert devices(slow, gpu(5 * GIB), flags=["--optimize", "prompt"]) == "GPU"
+    assert devices(slow, gpu()) == "GPU"
     # Too full for a layer, it still reads prompts.
     result = plan([machine("head", device(), gpu(GIB))])
     assert (head_flag(result, "-dev"), result["gpu_layers"]) == ("GPU", 0)
@@ -182,12 +191,22 @@ def test_no_two_servers_share_an_address(plan):
     assert "cannot both be at" in plan(nodes, "--address", "a=10.0.0.2:7,b=10.0.0.2:7", status=2)
 
 
-def test_doubtful_profiles_and_sizes_get_warnings(plan):
+def test_doubtful_profiles_and_sizes_get_warnings(plan, tunemul, tmp_path):
     unbatched = device()
     unbatched["rates"] = [rate for rate in unbatched["rates"] if rate["batch"] != 512]
     node = machine("head", unbatched)
     assert warned(plan([node]), "for a prompt or for generating") and plan([node])["rough"]
     assert plan([node], "-p", 0)["warnings"] == []
+    assert warned(plan([machine("head"), machine("far", busy_percent=50)]), "far was busy")
+    assert (
+        "head was busy"
+        in tunemul(
+            "predict",
+            "model.gguf",
+            "--profile",
+            write_nodes(tmp_path / "p", machine("head", busy_percent=50)),
+        ).stderr
+    )
     node["memory"]["total_bytes"] = 64 * GIB
     assert warned(plan([node], "--memory", "head=65G"), "than the 64 GiB that it has")
 
@@ -218,6 +237,7 @@ def test_only_what_llama_cpp_can_use_gets_layers(plan):
     assert plan(nodes, "--memory", "head/gpu=20GiB")["gpu_layers"] == 33
     result = plan([machine("head", device(), gpu())], "--memory", "head/gpu=0")
     assert head_flag(result, "-dev") == "none"
+    assert result["default_split"]["generation_tps"] == result["generation_tps"]
 
 
 @pytest.mark.parametrize("can_page", [False, True])

@@ -35,7 +35,7 @@ static tunemul_status open_gpu(tm_gpu **gpu) {
     TM_TRY(tm_cublas_load());
     printf("%s, compute capability %d.%d, driver for %s\n", info->name, info->capability / 10,
            info->capability % 10, devices.driver);
-    return tm_cuda_acquire(info, &tm_cuda_kernels, gpu);
+    return tm_cuda_acquire(info, &tunemul_cuda_kernels, gpu);
 }
 
 static bool read_number(const char *text, int64_t most, int64_t *number) {

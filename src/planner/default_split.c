@@ -7,6 +7,7 @@
 static bool is_offered(const tm_cluster *cluster, size_t holder) {
     const tm_holder *own = &cluster->holders[holder];
     const tm_member *member = &cluster->members[own->member];
+    if (own->room == 0 && own->margin == 0) return false;
     if (own->member == TM_HEAD)
         return holder != TM_HEAD_CPU && !(own->in_ram && member->end < cluster->holder_count);
     return member->node->rpc[0] || !tm_is_cpu(&own->engine) || member->end - member->first == 1;

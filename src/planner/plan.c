@@ -152,6 +152,8 @@ tunemul_status tm_plan_make(const tunemul_profile *const *profiles, size_t count
     tm_warnings warnings = {.options = options->request};
     TM_TRY(tm_cluster_open(profiles, count, &plan->request, &own, &warnings, &plan->cluster));
     tm_doubt_model(&warnings, &plan->request);
+    for (size_t i = 0; i < plan->cluster.member_count; i++)
+        tm_doubt_machine(&warnings, plan->cluster.members[i].node);
     doubt_servers(&plan->cluster, &warnings);
 
     TM_TRY(tm_fastest_split(&plan->cluster, plan->for_prompt, &plan->split, &plan->runs));

@@ -204,6 +204,7 @@ static tunemul_status predict(const tm_node *node, const tm_request *request,
     layout layout;
     TM_TRY(lay_out(node, request, &warnings, &layout));
     tm_doubt_model(&warnings, request);
+    tm_doubt_machine(&warnings, node);
     doubt_rates(&layout, &warnings);
     memory memory = find_memory(&layout);
     const bool fits = check_memory(node, &layout, &warnings, &memory);

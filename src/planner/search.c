@@ -39,6 +39,7 @@ typedef struct result {
     double cost; // INFINITY for none
     double other_speed;
     size_t helper;
+    bool helper_has_layers;
     tm_split split;
 } result;
 
@@ -290,7 +291,12 @@ static void try_helper(search *search, size_t helper, result *best) {
     try_outputs(search, &own);
     if (!(own.cost < bound)) return;
     if (search->phase) own.other_speed = tm_split_speed(cluster, &own.split, search->other_phase);
-    if (own.cost < best->cost * (1 - tie) || own.other_speed > best->other_speed) *best = own;
+    own.helper_has_layers = helper != TM_HEAD_CPU && tm_split_places(cluster, &own.split, helper);
+    // If all is even, a GPU that has no layers need not be given.
+    const bool spares_gpu = own.helper_has_layers && !best->helper_has_layers;
+    if (own.cost < best->cost * (1 - tie) ||
+        (spares_gpu ? own.other_speed >= best->other_speed : own.other_speed > best->other_speed))
+        *best = own;
 }
 
 static void solve(search *search, result *best) {

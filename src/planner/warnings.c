@@ -54,6 +54,13 @@ void tm_doubt_model(tm_warnings *warnings, const tm_request *request) {
                 trained);
 }
 
+void tm_doubt_machine(tm_warnings *warnings, const tm_node *node) {
+    if (node->busy_percent > 0)
+        TM_DOUBT(warnings,
+                 "%s was busy with other work while it was measured, so it may be faster than this",
+                 node->name);
+}
+
 void tm_doubt_cache_on_gpu(tm_warnings *warnings, const tm_request *request) {
     if (request->key_type != request->value_type)
         TM_DOUBT(warnings, "with keys and values of two types, a GPU may leave attention to the "

@@ -13,6 +13,7 @@ void tm_warn(const tm_warnings *warnings, const char *format, ...) TM_PRINTF(2, 
 #define TM_DOUBT(warnings, ...) ((warnings)->rough = true, tm_warn(warnings, __VA_ARGS__))
 
 void tm_doubt_model(tm_warnings *warnings, const tm_request *request);
+void tm_doubt_machine(tm_warnings *warnings, const tm_node *node);
 
 void tm_doubt_cache_on_gpu(tm_warnings *warnings, const tm_request *request);
 

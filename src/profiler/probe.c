@@ -8,7 +8,10 @@
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
+#include "base/clock.h"
+#include "base/size.h"
 #include "base/structs.h"
+#include "machine/waiting.h"
 #include "profiler/disk.h"
 #include "profiler/processor.h"
 #include "profiler/rates.h"
@@ -161,7 +164,13 @@ static tunemul_status run_probes(session *session) {
     const tm_rate_request request = {&inventory, &wishes, node->memory.missing[0] == '\0',
                                      node->model.missing[0] ? NULL : session->parts.embedding,
                                      options->passes};
-    return tm_measure_rates(&request, &session->watch, node);
+    const int team = session->context->tuner.threads.team;
+    const double start = tm_now(), before = tm_seconds_waited(team);
+    TM_TRY(tm_measure_rates(&request, &session->watch, node));
+    const double seconds = tm_now() - start, waited = tm_seconds_waited(team) - before;
+    if (tm_was_busy(seconds, waited))
+        node->busy_percent = tm_min(100, (int64_t)(100 * waited / seconds));
+    return TUNEMUL_OK;
 }
 
 static tunemul_status check_places(const tunemul_context *context, tunemul_profile **profile) {

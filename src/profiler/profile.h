@@ -149,6 +149,7 @@ typedef struct tm_node {
     char rpc[TM_TEXT_BYTES];
     char failure[TM_TEXT_BYTES]; // why such a server cannot be used; or empty
     int64_t threads;
+    int64_t busy_percent; // of the time that other work took from the measuring; 0 for little
     tm_profile_cpu cpu;
     tm_profile_memory memory;
     tm_profile_disk disk;

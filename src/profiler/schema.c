@@ -102,8 +102,8 @@ static const tm_field node_link[] = {NAME(to), RATE(latency_us), RATE(gbps), {0}
 #define OWNER tm_node
 static const tm_field node[] = {
     NAME(name), COUNT(rank), TEXT(system), TEXT(release), TEXT(ggml), TEXT(rpc), TEXT(failure),
-    COUNT(threads), OBJECT(cpu, cpu), OBJECT(memory, memory), OBJECT(disk, disk),
-    LIST(backends, backend_count, backend), LIST(devices, device_count, device),
+    COUNT(threads), DETAIL(busy_percent), OBJECT(cpu, cpu), OBJECT(memory, memory),
+    OBJECT(disk, disk), LIST(backends, backend_count, backend), LIST(devices, device_count, device),
     LIST(links, link_count, node_link), OBJECT(model, model), {0}};
 #undef OWNER
 

@@ -24,7 +24,7 @@ def buffers(host, path, flags):
 def test_without_a_profile_it_measures_what_it_needs(tunemul, recent_host, model):
     flags = ["--ggml", recent_host / "lib", "--passes", "1", "-t", "1"]
     result = tunemul.json("predict", model("dense", "Q8_0"), *flags)
-    assert result["warnings"] == [] and result["fits"]
+    assert all("was busy" in warning for warning in result["warnings"]) and result["fits"]
     for each in (result, result["without_plugin"]):
         assert each["prompt_tps"] > 0 and each["generation_tps"] > 0
 

@@ -106,6 +106,24 @@ static void each_probe_runs_alone(void **state) {
     tunemul_destroy(context);
 }
 
+static void other_work_is_recorded(void **state) {
+    (void)state;
+    tunemul_context *context = open_context((tunemul_options){.threads = 1, .backends = "cpu"});
+    const tunemul_probe_options options = {.probes = TUNEMUL_PROBE_MODEL,
+                                           .model = "llama-3b:q8_0",
+                                           .passes = 100,
+                                           .budget_seconds = 600};
+    use_pretend_clock();
+    for (int busy = 0; busy < 2; busy++) {
+        tunemul_profile *profile;
+        pretend_waiting(busy ? 0.9 : 0.1);
+        ASSERT_OK(probe(context, options, &profile));
+        assert_in_range(profile->nodes->busy_percent, busy * 85, busy * 95);
+        tunemul_profile_free(profile);
+    }
+    tunemul_destroy(context);
+}
+
 static bool stop(void *user, double fraction_done) {
     (void)user, (void)fraction_done;
     return false;
@@ -238,6 +256,7 @@ int main(int argc, char **argv) {
         TEST(a_cut_profile_is_refused),
         TEST(running_out_of_memory_leaves_no_profile),
         TEST(each_probe_runs_alone),
+        TEST(other_work_is_recorded),
         TEST(wrong_arguments_are_named),
         TEST(the_pool_is_valid_in_every_type),
         TEST(too_little_memory_is_a_reason),

@@ -25,7 +25,7 @@ static bool find_own_folder(char folder[TM_PATH_BYTES]) {
 static tunemul_status load(const char *path, const tm_cuda_module **module) {
     static void *found;
     static bool loaded;
-    TM_TRY(tm_gpu_load(path, &(tm_symbol){"tm_cuda_kernels", &found}, 1, &loaded));
+    TM_TRY(tm_gpu_load(path, &(tm_symbol){"tunemul_cuda_kernels", &found}, 1, &loaded));
     *module = found;
     if ((*module)->revision == TM_CUDA_REVISION) return TUNEMUL_OK;
     return TM_FAIL(TUNEMUL_UNSUPPORTED, "%s is from another release of tunemul", path);

@@ -10,7 +10,7 @@ typedef struct tm_cuda_module {
 } tm_cuda_module;
 
 // What the module exports.
-TUNEMUL_API extern const tm_cuda_module tm_cuda_kernels;
+TUNEMUL_API extern const tm_cuda_module tunemul_cuda_kernels;
 
 // From beside the library that holds this code, or from a program's library folder.
 tunemul_status tm_cuda_load_module(const tm_cuda_module **module);

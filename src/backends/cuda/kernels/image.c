@@ -8,4 +8,4 @@ __asm__(".pushsection .rodata\n"
         ".popsection");
 __attribute__((visibility("hidden"))) extern const char tm_cuda_image[];
 
-const tm_cuda_module tm_cuda_kernels = {TM_CUDA_REVISION, tm_cuda_image};
+const tm_cuda_module tunemul_cuda_kernels = {TM_CUDA_REVISION, tm_cuda_image};
