@@ -54,7 +54,7 @@ bool tm_ggml_is_unmatched(const char *name, tm_isa isa) {
                       {"AVX512", TM_ISA_AVX512},
                       {"AVX512_VNNI", TM_ISA_AVX512VNNI},
                       {"AVX512_VBMI", TM_ISA_AVX512VNNI},
-                      {"AVX512_BF16", TM_ISA_AVX512BF16}};
+                      {"AVX512_BF16", TM_ISA_AVX512VNNI}};
     for (size_t i = 0; i < TM_COUNT(extensions); i++)
         if (strcmp(name, extensions[i].name) == 0 && tm_isa_includes(measured, extensions[i].match))
             return false;

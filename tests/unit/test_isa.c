@@ -115,7 +115,7 @@ static void a_host_feature_is_matched_only_by_kernels_that_use_as_much(void **st
                  {"AVX512", AVX512 | AVX512VNNI | AVX512BF16},
                  {"AVX512_VNNI", AVX512VNNI | AVX512BF16},
                  {"AVX512_VBMI", AVX512VNNI | AVX512BF16},
-                 {"AVX512_BF16", AVX512BF16},
+                 {"AVX512_BF16", AVX512VNNI | AVX512BF16},
                  {"AMX_INT8", 0},
                  {"AVX10", 0},
                  {"NEON", 0},
