@@ -109,7 +109,7 @@ def main() -> None:
     )
     parser.add_argument("--ggml", required=True, help="the folder with ggml's libraries")
     parser.add_argument("--ik", required=True, help="the folder with ik_llama.cpp's libggml")
-    parser.add_argument("--tunemul", default="tunemul")
+    parser.add_argument("--tunemul", default="build/bin/tunemul")
     parser.add_argument("--types", default=joined([*QUANTIZED.split(), *FLOATS]))
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--only", choices=["peers", "shapes", "blas"])

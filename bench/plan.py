@@ -6,6 +6,7 @@ Set --memory so that all three are needed.
 
 import argparse
 import json
+import os
 import random
 import re
 import shlex
@@ -174,6 +175,8 @@ def main() -> None:
     parser.add_argument("--f16", help="the model in F16, to measure KL divergence from")
     parser.add_argument("--text", default="/usr/share/common-licenses/GPL-3")
     arguments = parser.parse_args()
+    # Idle threads spin for milliseconds, here on the cores of the next layer's machine.
+    os.environ.setdefault("GOMP_SPINCOUNT", "5000")
     with ExitStack() as stack:
         server = [arguments.tunemul, "run", "--", str(arguments.llama / "rpc-server"), "-t"]
         servers = [stack.enter_context(serve([*server, str(each)])) for each in SERVER_THREADS]

@@ -13,7 +13,9 @@ enum {
     RUN = TM_PANEL / COLUMNS,
     LONG_STRETCH = 2 * TM_UNIT,
     NEAR_BYTES = 256,
-    STREAM_BYTES = 4096
+    STREAM_BYTES = 4096,
+    FAR_STREAM_BYTES = 8192,
+    NEAR_STREAM_BYTES = 1024
 };
 
 // A stretch of four weight rows, and how far the prefetching of later ones has come.
@@ -79,16 +81,21 @@ TM_INLINE void run_pass(pass *shared, const float *x, tm_floats kept[][COLUMNS],
     shared->ahead = pass.ahead;
 }
 
+TM_INLINE void prefetch_stream(const uint8_t *at, bool directly) {
+    if (!directly) __builtin_prefetch(at + FAR_STREAM_BYTES, 0, 2);
+    __builtin_prefetch(at + (directly ? STREAM_BYTES : NEAR_STREAM_BYTES));
+}
+
 // For one row of X, and a K of whole turns: a row of W from front to back. It adds in a pass's
 // order, so that a row has the same bits at every batch.
 TM_INLINE tm_floats stream_row(const uint8_t *w, int64_t k, const float *x, int64_t x_unit_stride,
-                               tunemul_type type) {
+                               tunemul_type type, bool directly) {
     const int64_t bytes = TM_VECTOR_VALUES * tm_float_bytes(type);
     const int64_t unit_gap = x_unit_stride / (int64_t)sizeof *x - TM_UNIT / TM_LANE_VALUES;
     tm_floats sum = tm_set_float(0);
     for (int64_t at = TURN; at <= k; at += TURN, w += COLUMNS * bytes) {
         TM_UNROLL for (int i = 0; i < COLUMNS; i++) {
-            if (i * bytes % TM_CACHE_LINE == 0) __builtin_prefetch(w + i * bytes + STREAM_BYTES);
+            if (i * bytes % TM_CACHE_LINE == 0) prefetch_stream(w + i * bytes, directly);
             sum = tm_accumulate_lanes(sum, tm_load_weights(w + i * bytes, type),
                                       tm_load_floats(x + TM_LANES * i));
         }
@@ -165,16 +172,16 @@ static void dot(const passes *own, const tm_panel_rows *w, int64_t k, const char
             store_eight(sums + row, rows, first, totals + row * TM_PANEL);
 }
 
-// Cores that prefetch directly read one stream faster still, if the rows make one. On narrow
-// vectors its single sum would not keep up.
+// One stream is faster still, if the rows make one. On narrow vectors its single sum would not keep
+// up.
 TM_INLINE bool dot_in_one_stream(tunemul_type type, const tm_panel_rows *w, int64_t k,
                                  const float *x, int64_t x_unit_stride, float *totals) {
-    if (TM_EIGHTS == 1 || !w->directly || k % TURN != 0 ||
-        w->row_stride != k * tm_float_bytes(type))
-        return false;
+    if (TM_EIGHTS == 1 || k % TURN != 0 || w->row_stride != k * tm_float_bytes(type)) return false;
     tm_floats sums[RUN][COLUMNS];
     TM_KEEP_LOOP for (int row = 0; row < TM_PANEL; row++) {
-        sums[row % RUN][row / RUN] = stream_row(w->rows[row], k, x, x_unit_stride, type);
+        sums[row % RUN][row / RUN] =
+            w->directly ? stream_row(w->rows[row], k, x, x_unit_stride, type, true)
+                        : stream_row(w->rows[row], k, x, x_unit_stride, type, false);
     }
     for (int first = 0; first < TM_PANEL; first += 8) store_eight(sums, 1, first, totals);
     return true;
