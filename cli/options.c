@@ -81,9 +81,10 @@ void cli_print_option_help(unsigned accepts) {
     }
 }
 
-static tunemul_status add_word(const char *words[CLI_MAX_ITEMS], size_t *count, const char *word) {
+static tunemul_status add_word(const char *words[CLI_MAX_ITEMS], size_t *count, const char *word,
+                               const char *what) {
     if (*count == CLI_MAX_ITEMS)
-        return TM_FAIL(TUNEMUL_INVALID, "there are more than %d of them", CLI_MAX_ITEMS);
+        return TM_FAIL(TUNEMUL_INVALID, "there are more than %d %s", CLI_MAX_ITEMS, what);
     words[(*count)++] = word;
     return TUNEMUL_OK;
 }
@@ -110,7 +111,7 @@ static tunemul_status set_value(const known_option *option, const char *text,
         break;
     case CLI_TAKES_GGML:
     case CLI_TAKES_VS: options->peer_folder = text; break;
-    case CLI_TAKES_RPC: return add_word(options->servers, &options->server_count, text);
+    case CLI_TAKES_RPC: return add_word(options->servers, &options->server_count, text, "of them");
     case CLI_TAKES_PROBE: return cli_add_probes(text, &options->probes);
     case CLI_TAKES_RANK: return cli_parse_number(text, 0, INT32_MAX, &options->rank);
     case CLI_TAKES_DISK_THREADS:
@@ -136,9 +137,7 @@ static tunemul_status set_operand(const char *word, unsigned accepts, cli_option
     if (!(accepts & CLI_TAKES_MODEL))
         return TM_FAIL(TUNEMUL_INVALID, "unexpected argument '%s'", word);
     if (accepts & (CLI_TAKES_LOAD | CLI_TAKES_FILES)) {
-        if (options->operand_count == CLI_MAX_ITEMS)
-            return TM_FAIL(TUNEMUL_INVALID, "there are more than %d files", CLI_MAX_ITEMS);
-        options->operands[options->operand_count++] = word;
+        TM_TRY(add_word(options->operands, &options->operand_count, word, "files"));
         options->model = options->operands[0];
         return TUNEMUL_OK;
     }

@@ -21,9 +21,9 @@ static json_t *describe_speeds(tm_speeds speeds) {
 static json_t *describe_device(const tm_plan *plan, size_t holder) {
     const tm_holder *own = &plan->cluster.holders[holder];
     const tunemul_share share = tm_plan_share(plan, holder);
-    const int64_t room =
-        tm_min(tm_holder_room(&plan->cluster, holder, share.layers > 0 || share.has_output),
-               own->in_ram ? plan->cluster.members[own->member].ram : INT64_MAX);
+    const bool has_layers = tm_split_places(&plan->cluster, &plan->split, holder);
+    const int64_t room = tm_min(tm_holder_room(&plan->cluster, holder, has_layers),
+                                own->in_ram ? plan->cluster.members[own->member].ram : INT64_MAX);
     // clang-format off
     return json_pack("{so so sI sb sI so}",
         "name", cli_string(share.device),

@@ -13,7 +13,6 @@
 
 // Kernels compute a whole panel and round a whole block, which smaller products would waste.
 enum { FEWEST_COLUMNS = TM_PANEL, SHORTEST_ROW = 32 };
-enum { FEWEST_SCALED = 4096 }; // fewer values do not repay a split of the graph
 
 static const tm_tuner *tuner;
 static const tm_tuner *_Atomic running_tuner; // for the host's thread count, once that is known
@@ -72,7 +71,7 @@ static bool can_compute(const operation *operation) {
     if (operation->kind == OPERATION_OTHER) return false;
     if (operation->kind == OPERATION_SCALING)
         return operation->node->extents[0] >= SHORTEST_ROW &&
-               operation_values(operation->node) >= FEWEST_SCALED;
+               operation_values(operation->node) >= TM_FEWEST_SCALED;
     if (operation->kind == OPERATION_ATTENTION)
         return tm_attention_supported(&operation->attention, tuner->machine.isa);
     // Only the CPU's strategies can route rows to experts.

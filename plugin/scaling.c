@@ -35,6 +35,6 @@ static void scale_rows(void *argument, int worker, int workers) {
 void stream_run_scaling(stream *stream, const gg_tensor *node) {
     const tm_threads *threads = &stream->tuner->threads;
     const int workers = (int)tm_clamp(operation_values(node) / WORKER_VALUES, 1, threads->team);
-    stream->rounded.node = stream->routed = NULL; // it may have written over their activations
+    stream_forget_activations(stream);
     tm_parallel_for(threads, workers, scale_rows, (void *)node);
 }

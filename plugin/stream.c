@@ -101,7 +101,7 @@ static int run_node(stream *stream, gg_tensor *node) {
     operation_read(node, &operation);
     if (operation.kind == OPERATION_NOTHING) return GG_SUCCESS;
     if (!policy_prefers_ours(&operation)) {
-        stream->rounded.node = stream->routed = NULL;
+        stream_forget_activations(stream);
         return delegate_add(&stream->delegate, node, settings);
     }
     const int delegated = delegate_finish(&stream->delegate);
@@ -137,7 +137,7 @@ int stream_compute(stream *stream, gg_graph *graph) {
     if (!stream->tuner) stream->tuner = tuner_for(stream->settings.threads);
     if (!stream->tuner) return GG_NO_MEMORY;
     policy_note_tuner(stream->tuner);
-    stream->rounded.node = stream->routed = NULL;
+    stream_forget_activations(stream);
     int status = GG_SUCCESS;
     for (int i = 0; i < host.graph_n_nodes(graph) && status == GG_SUCCESS; i++) {
         gg_tensor *node = host.graph_node(graph, i);

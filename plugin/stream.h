@@ -49,6 +49,11 @@ typedef struct stream {
 // A task touches a page of each row of Y, which is more than a core keeps translations for.
 void prefer_huge_pages(void *memory, size_t bytes);
 
+// For when their memory may have been written over.
+static inline void stream_forget_activations(stream *stream) {
+    stream->rounded.node = stream->routed = NULL;
+}
+
 // Loses the contents if it has to grow.
 tunemul_status buffer_reserve(buffer *buffer, int64_t bytes);
 

@@ -47,8 +47,13 @@ static tunemul_type wanted_type(tm_mix mix, tm_role role, int64_t layer, int64_t
     return favoured ? TUNEMUL_Q6_K : mix.base;
 }
 
-tunemul_type tm_mix_type(tm_mix mix, tm_role role, int64_t layer, int64_t layers, int64_t k) {
-    const tunemul_type type = wanted_type(mix, role, layer, layers);
+tunemul_type tm_mix_type(tm_mix mix, tm_role role, int64_t layer, int64_t layers, bool shares_heads,
+                         int64_t k) {
+    tunemul_type type = wanted_type(mix, role, layer, layers);
+    // llama-quantize spares the values of a 70B model, which eight heads share.
+    const bool is_spared =
+        role == TM_ROLE_VALUE && mix.kind != TM_ONE_TYPE && layers == 80 && shares_heads;
+    if (is_spared && (type == TUNEMUL_Q3_K || type == TUNEMUL_Q4_K)) type = TUNEMUL_Q5_K;
     if (k % tunemul_block_values(type) == 0) return type;
     switch (type) {
     case TUNEMUL_Q4_K: return TUNEMUL_Q5_0;

@@ -23,4 +23,5 @@ typedef struct tm_mix {
 tunemul_status tm_mix_parse(const char *name, tm_mix *mix);
 
 // Where rows of `k` values are not whole blocks of the mix's choice, a type with shorter blocks.
-tunemul_type tm_mix_type(tm_mix mix, tm_role role, int64_t layer, int64_t layers, int64_t k);
+tunemul_type tm_mix_type(tm_mix mix, tm_role role, int64_t layer, int64_t layers, bool shares_heads,
+                         int64_t k);

@@ -35,12 +35,8 @@ static tunemul_status add_part(const tm_llama_sizes *sizes, tm_mix mix, int laye
                                tm_model *model) {
     tm_tensor tensor = {.type = TUNEMUL_F32, .sides = {part.k, part.n, 1, 1}, .dimensions = 1};
     if (part.n > 1) {
-        tensor.type = tm_mix_type(mix, part.role, layer, sizes->layers, part.k);
-        // llama-quantize spares the values of a 70B model, which eight heads share.
-        if (part.role == TM_ROLE_VALUE && mix.kind != TM_ONE_TYPE && sizes->layers == 80 &&
-            sizes->kv_heads < sizes->heads &&
-            (tensor.type == TUNEMUL_Q3_K || tensor.type == TUNEMUL_Q4_K))
-            tensor.type = TUNEMUL_Q5_K;
+        tensor.type = tm_mix_type(mix, part.role, layer, sizes->layers,
+                                  sizes->kv_heads < sizes->heads, part.k);
         tensor.dimensions = 2;
     }
     if (layer == OUTSIDE_LAYERS) snprintf(tensor.name, sizeof tensor.name, "%s.weight", part.name);

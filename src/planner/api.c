@@ -51,8 +51,9 @@ static tunemul_status describe(const tm_plan *plan, tunemul_split **split) {
                               .fitting_context = plan->fitting_context,
                               .rough = plan->rough};
     if (!plan->runs) return TUNEMUL_OK;
-    result->prompt_tps = tm_split_speed(cluster, &plan->split, plan->request.prompt);
-    result->generation_tps = tm_split_speed(cluster, &plan->split, plan->request.generation);
+    const tm_speeds speeds = tm_plan_speeds(plan);
+    result->prompt_tps = speeds.prompt;
+    result->generation_tps = speeds.generation;
     result->cpu_expert_layers = plan->split.cpu_expert_layers;
     for (size_t i = 0; i < cluster->holder_count; i++) {
         if (!tm_split_uses(cluster, &plan->split, i)) continue;

@@ -11,7 +11,6 @@
 
 // ggml's BLAS backend declines a product with a shorter side.
 enum { SHORTEST_FOR_BLAS = 32 };
-enum { FEWEST_WEIGHED = 4096 }; // by the plug-in
 
 static tm_rates rates_of(const tm_node *node, const tm_profile_device *device) {
     const tm_rates rates = {device, node->threads};
@@ -63,7 +62,7 @@ static bool plugin_attends(const tm_engine *engine, tunemul_type type) {
 // It leaves that to the host beside a GPU, which is also when the host does not repack.
 static bool plugin_weighs(const tm_engine *engine, double values) {
     return engine->plugin.device && (engine->may_repack || engine->is_remote) &&
-           values >= FEWEST_WEIGHED;
+           values >= TM_FEWEST_SCALED;
 }
 
 bool tm_engine_knows_weights(const tm_engine *engine, tunemul_type type) {

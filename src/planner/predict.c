@@ -103,8 +103,7 @@ static tunemul_status lay_out(const tm_node *node, const tm_request *request, tm
     TM_TRY(tm_cpu_engine(node, !options->without_plugin, options->threads, cpu));
     choose_gpu(node, warnings, &layout->holders[GPU].engine);
     if (!gpu_of(layout)) return TUNEMUL_OK;
-    cpu->may_repack = false;
-    layout->cluster.helper = GPU;
+    tm_cluster_lend_to(&layout->cluster, GPU);
     layout->cluster.holder_count = layout->head.end = GPU + 1;
     layout->holders[GPU].in_ram =
         knows_ram && strcasecmp(gpu_of(layout)->kind, TM_KIND_INTEGRATED_GPU) == 0;

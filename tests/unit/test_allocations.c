@@ -214,7 +214,7 @@ static tunemul_status plan(void) {
     tunemul_split *split;
     const tunemul_status status = finish(tunemul_plan(profiles, 2, model, NULL, &split));
     REQUIRE(status == TUNEMUL_OK ? split->share_count > 0 : split == NULL);
-    free(split);
+    tunemul_split_free(split);
     return status;
 }
 

@@ -64,7 +64,7 @@ static bool uses_the_profile(void) {
                        tunemul_profile_serialize(profile, &json) == TUNEMUL_OK &&
                        tunemul_profile_parse(json, strlen(json), &copy) == TUNEMUL_OK;
     tunemul_profile_free(copy);
-    free(split);
+    tunemul_split_free(split);
     free(json);
     return sound;
 }
