@@ -40,6 +40,8 @@ test:
 	@scripts/venv.sh "$(VENV)" tests/requirements.txt
 	@scripts/hosts.sh "$(BUILD)/hosts"
 	@scripts/rpc_host.sh "$(BUILD)/hosts" "$(VENV)/bin/python"
+	@[ -e "$(BUILD)/hosts/current/.complete" ] || echo "The tests on ggml 1.0 are left out, since its \
+	build takes minutes. To add them: scripts/current_host.sh $(BUILD)/hosts $(VENV)/bin/python" >&2
 	$(call build_with,-DTUNEMUL_TESTS=ON)
 	cd "$(BUILD)" && ctest --output-on-failure --no-tests=error --parallel $(JOBS)
 	TUNEMUL_BUILD="$(BUILD)" "$(VENV)/bin/python" -m pytest

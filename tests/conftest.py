@@ -72,6 +72,15 @@ def pocl(monkeypatch, tmp_path):
 
 
 @pytest.fixture
+def cuda_simulator(monkeypatch):
+    """Makes the simulated GPU the one CUDA device."""
+    build = PROGRAM.parent.parent
+    if not (build / "lib" / "libtunemul-cuda.so").exists():
+        pytest.skip("built without nvcc")
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(build / "tests" / "cuda"), prepend=os.pathsep)
+
+
+@pytest.fixture
 def tunemul(tmp_path, monkeypatch):
     # The sanitizers' usual status is 1, which would pass for a refused input.
     monkeypatch.setenv("ASAN_OPTIONS", "exitcode=99:allocator_may_return_null=1")

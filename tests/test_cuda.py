@@ -15,14 +15,7 @@ BUILD = PROGRAM.parent.parent
 SHAPE = ["--type", "q4_K", "--shape", "16x256", "--store", "store.json"]
 QUICK = ["--max-batch", "2", "--passes", "1"]
 
-pytestmark = pytest.mark.skipif(
-    not (BUILD / "lib" / "libtunemul-cuda.so").exists(), reason="built without nvcc"
-)
-
-
-@pytest.fixture(autouse=True)
-def simulator(monkeypatch):
-    monkeypatch.setenv("LD_LIBRARY_PATH", str(BUILD / "tests" / "cuda"), prepend=os.pathsep)
+pytestmark = pytest.mark.usefixtures("cuda_simulator")
 
 
 def hide(library, folder):

@@ -42,9 +42,14 @@ class Server:
         self.process.wait()
 
 
+def server_program(host):
+    renamed = host / "bin" / "ggml-rpc-server"
+    return renamed if renamed.exists() else host / "bin" / "rpc-server"
+
+
 def launch_server(host, folder, threads, device, prefix, env):
     port = free_port()
-    command = [*prefix, host / "bin" / "rpc-server", "-H", LOOPBACK, "-p", port, "-t", threads]
+    command = [*prefix, server_program(host), "-H", LOOPBACK, "-p", port, "-t", threads]
     if device:
         command += ["-d", device]
     log = folder / f"rpc-server-{port}.log"

@@ -1,22 +1,14 @@
 """The plug-in with a store in which CUDA wins, on the simulated GPU."""
 
 import json
-import os
 
-import pytest
-
-from .conftest import BUILD
 from .test_devices import GIVEN, KEPT_BYTES, SHAPE
 from .test_server import compare
 
-SIMULATOR = BUILD / "tests" / "cuda"
 
-
-@pytest.mark.skipif(not SIMULATOR.exists(), reason="built without nvcc")
-def test_the_card_gets_what_it_wins(tunemul, recent_host, model, monkeypatch):
+def test_the_card_gets_what_it_wins(tunemul, recent_host, model, cuda_simulator, monkeypatch):
     path = tunemul.folder / "store.json"
     monkeypatch.setenv("TUNEMUL_STORE", str(path))
-    monkeypatch.setenv("LD_LIBRARY_PATH", str(SIMULATOR), prepend=os.pathsep)
     tunemul("tune", *SHAPE, "-t", "2")
     store = json.loads(path.read_text())
     for strategy in store["machines"][0]["shapes"][0]["strategies"]:

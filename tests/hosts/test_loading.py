@@ -4,7 +4,6 @@ import json
 import re
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -61,13 +60,9 @@ def test_our_types_never_reach_the_hosts_blas(tunemul, host, model):
     [(["-p", "16"], 1), (["-p", "16", "-dev", "none"], 16), (["-p", "64"], 64)],
     ids=["the GPU's", "a GPU that is not in use", "the BLAS's"],
 )
-def test_a_gpu_keeps_what_it_would_take(tunemul, recent_host, model, flags, largest):
+def test_a_gpu_keeps_what_it_would_take(tunemul, recent_host, model, lavapipe, flags, largest):
     """Mesa's lavapipe stands in for a GPU that wants 8 rows or more; the BLAS wants 32."""
-    drivers = list(Path("/usr/share/vulkan/icd.d").glob("lvp_icd*.json"))
-    if not drivers:
-        pytest.skip("Mesa's Vulkan drivers are not installed")
-    env = {"VK_DRIVER_FILES": drivers[0], "GGML_VK_VISIBLE_DEVICES": 0}
-    env |= {"GGML_OP_OFFLOAD_MIN_BATCH": 8, **INFO}
+    env = {"GGML_OP_OFFLOAD_MIN_BATCH": 8, **INFO}
     command = [recent_host / "bin" / "llama-bench", "-m", model(), "-ngl", "0", "-n", "0", *flags]
     result = tunemul("run", "--", *command, "-r", "1", env=env)
     assert "Vulkan" in result.stdout

@@ -40,8 +40,7 @@ def test_the_cache_of_a_model_with_windows(tunemul, recent_host, tmp_path):
 
 
 @pytest.mark.parametrize("offload", [["-ngl", "2"], ["-ngl", "99", "-ncmoe", "1"]])
-def test_what_goes_to_a_gpu(tunemul, recent_host, model, tmp_path, monkeypatch, offload):
-    monkeypatch.setenv("GGML_VK_VISIBLE_DEVICES", "0")
+def test_what_goes_to_a_gpu(tunemul, recent_host, model, tmp_path, lavapipe, offload):
     path, flags = model("experts"), ["-p", "0", "-n", "1", *offload]
     profile = write_profile(tmp_path / "profile.json", device(), gpu())
     predicted, empty = (

@@ -1,7 +1,5 @@
 """Profiling the devices of a real ggml."""
 
-from pathlib import Path
-
 import pytest
 from gguf import GGMLQuantizationType as Type
 from model_files import ATTENTION, write_model
@@ -46,12 +44,8 @@ def test_what_a_device_declines_is_missing(tunemul, recent_host):
     assert blas["read_gbps"] is None and "does not support" in blas["rates"][0]["gflops_missing"]
 
 
-def test_a_vulkan_device_is_measured(tunemul, recent_host):
-    drivers = sorted(Path("/usr/share/vulkan/icd.d").glob("lvp_icd*.json"))
-    if not drivers:
-        pytest.skip("Mesa's lavapipe is not installed")
-    lavapipe = {"VK_ICD_FILENAMES": drivers[0], "GGML_VK_VISIBLE_DEVICES": "0"}
-    node = profile(tunemul, recent_host, "--type", "f32", "--backend", "vulkan", env=lavapipe)
+def test_a_vulkan_device_is_measured(tunemul, recent_host, lavapipe):
+    node = profile(tunemul, recent_host, "--type", "f32", "--backend", "vulkan")
     (device,) = node["devices"]
     assert (device["backend"], device["kind"]) == ("vulkan", "gpu")
     assert "llvmpipe" in device["description"]

@@ -4,7 +4,6 @@ import os
 import re
 import socket
 import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -91,12 +90,8 @@ def test_a_blas_is_not_offered_in_our_place(our_server, recent_host, tmp_path):
     assert list(offered(our_server(None, GGML_BACKEND_PATH=blas))) == ["tunemul"]
 
 
-def test_a_gpu_server_gets_our_device_only_if_it_asks(our_server, recent_host, tmp_path):
-    drivers = list(Path("/usr/share/vulkan/icd.d").glob("lvp_icd*.json"))
-    if not drivers:
-        pytest.skip("Mesa's Vulkan drivers are not installed")
+def test_a_gpu_server_gets_our_device_only_if_it_asks(our_server, recent_host, tmp_path, lavapipe):
     vulkan = loadable_backend(tmp_path, recent_host, "vulkan", "ggml_backend_vk_reg")
-    env = {"VK_DRIVER_FILES": str(drivers[0]), "GGML_VK_VISIBLE_DEVICES": "0"}
-    assert list(offered(our_server(None, GGML_BACKEND_PATH=vulkan, **env))) == ["Vulkan0"]
-    both = our_server("Vulkan0,tunemul", GGML_BACKEND_PATH=vulkan, **env)
+    assert list(offered(our_server(None, GGML_BACKEND_PATH=vulkan))) == ["Vulkan0"]
+    both = our_server("Vulkan0,tunemul", GGML_BACKEND_PATH=vulkan)
     assert list(offered(both)) == ["Vulkan0", "tunemul"]
