@@ -77,7 +77,7 @@ tunemul_status cli_compare(const tm_tuner *tuner, const tm_peer *host, const cli
                       .threads = &tuner->threads,
                       .peer = host,
                       .rounds = options->passes ? options->passes : USUAL_ROUNDS,
-                      .as_plugin = true};
+                      .only_times = true};
     tm_selector selector = {0};
     tm_comparisons known = {0};
     tunemul_status status =

@@ -1,6 +1,7 @@
 #include "ggml/devices.h"
 
 #include <ctype.h>
+#include <dlfcn.h>
 #include <stdio.h>
 
 #include "types/type.h"
@@ -14,8 +15,17 @@ tunemul_status tm_ggml_load_devices(const char *folder, tm_ggml_devices *devices
         return TM_FAIL(TUNEMUL_UNSUPPORTED,
                        "'%s' holds ik_llama.cpp, which does not have ggml's device API", folder);
     GG_DEVICE_FUNCTIONS(FIND)
+    *(void **)&devices->prec_set_acc = dlsym(devices->ggml.library, "ggml_prec_set_acc");
+    if (!devices->prec_set_acc)
+        TM_TRY(tm_ggml_find(devices->ggml.library, "ggml_flash_attn_ext_set_prec",
+                            &devices->flash_attn_ext_set_prec));
     devices->build = tm_ggml_describe(&devices->ggml);
     return TUNEMUL_OK;
+}
+
+void tm_ggml_sum_in_f32(const tm_ggml_devices *devices, gg_tensor *attention) {
+    if (devices->prec_set_acc) devices->prec_set_acc(attention, GG_PRECISION_F32);
+    else devices->flash_attn_ext_set_prec(attention, GG_PRECISION_F32);
 }
 
 const char *tm_ggml_backend_of(const tm_ggml_devices *devices, gg_device *device,
@@ -31,16 +41,18 @@ void *tm_ggml_device_function(const tm_ggml_devices *devices, gg_device *device,
     return ggml->backend_reg_get_proc_address(ggml->backend_dev_backend_reg(device), name);
 }
 
-tunemul_status tm_ggml_check_weight_type(const tm_ggml_devices *devices, tunemul_type type) {
-    enum { Q8_1 = 9, Q8_K = 15, NVFP4 = 40, Q1_0 = 41, Q2_0 = 42 };
+tunemul_status tm_ggml_check_weight_type(int64_t version, tunemul_type type) {
+    enum { Q8_1 = 9, Q8_K = 15, NVFP4 = 40, Q1_0 = 41, Q2_0 = 42, F8_E4M3 = 43 };
     const int64_t since = type == NVFP4           ? TM_GGML_VERSION(0, 9, 8)
                           : type == Q1_0          ? TM_GGML_VERSION(0, 10, 0)
                           : type == Q2_0          ? TM_GGML_VERSION(0, 15, 4)
+                          : type == F8_E4M3       ? TM_GGML_VERSION(1, 0, 0)
                           : type <= TUNEMUL_MXFP4 ? 0
                                                   : INT64_MAX;
     const tm_type *known = tm_is_ggml_type(type) ? tm_type_find(type) : NULL;
-    if (known && devices->build.version >= since &&
-        (known->decode || (tm_is_quantized(known) && type != Q8_1 && type != Q8_K)))
+    if (known && version >= since &&
+        (known->decode || type == F8_E4M3 ||
+         (tm_is_quantized(known) && type != Q8_1 && type != Q8_K)))
         return TUNEMUL_OK;
     char label[TM_NAME_BYTES];
     return TM_FAIL(TUNEMUL_UNSUPPORTED, "this ggml is not known to multiply %s",

@@ -26,13 +26,15 @@ enum { GG_PRECISION_F32 = 10, GG_HOLDS_WEIGHTS = 1 };
     ROW(gg_tensor *, swiglu_split, (gg_context *, gg_tensor *, gg_tensor *))                       \
     ROW(gg_tensor *, mul_mat_id, (gg_context *, gg_tensor *, gg_tensor *, gg_tensor *))            \
     ROW(gg_tensor *, flash_attn_ext,                                                               \
-        (gg_context *, gg_tensor *, gg_tensor *, gg_tensor *, gg_tensor *, float, float, float))   \
-    ROW(void, flash_attn_ext_set_prec, (gg_tensor *, int))
+        (gg_context *, gg_tensor *, gg_tensor *, gg_tensor *, gg_tensor *, float, float, float))
 
 typedef struct tm_ggml_devices {
     tm_ggml ggml;
     tm_ggml_build build;
     GG_DEVICE_FUNCTIONS(TM_GGML_FIELD)
+    // One of these sets the precision of attention's sums. ggml 1.0 has only the first.
+    bool (*prec_set_acc)(gg_tensor *, int);
+    void (*flash_attn_ext_set_prec)(gg_tensor *, int);
 } tm_ggml_devices;
 
 // As tm_ggml_load.
@@ -45,5 +47,9 @@ const char *tm_ggml_backend_of(const tm_ggml_devices *devices, gg_device *device
 // A function that the device's backend offers by name, or NULL.
 void *tm_ggml_device_function(const tm_ggml_devices *devices, gg_device *device, const char *name);
 
+// Makes flash attention sum in F32, as llama.cpp does.
+void tm_ggml_sum_in_f32(const tm_ggml_devices *devices, gg_tensor *attention);
+
 // ggml cannot be asked: it aborts on a type that it lacks, or has only for other uses than weights.
-tunemul_status tm_ggml_check_weight_type(const tm_ggml_devices *devices, tunemul_type type);
+// `version` is a tm_ggml_build's.
+tunemul_status tm_ggml_check_weight_type(int64_t version, tunemul_type type);

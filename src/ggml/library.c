@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "ggml/loadable.h"
 
 tunemul_status tm_ggml_find(void *library, const char *name, void *function) {
     *(void **)function = dlsym(library, name);
@@ -28,17 +29,51 @@ static tunemul_status bind_fork(void *library, tm_ggml *ggml) {
     return tm_ggml_find(library, "iqk_repack_tensor", &ggml->fork_repack);
 }
 
+static bool find_library(const char *folder, const char *name, char path[TM_PATH_BYTES]) {
+    // A package that is only for running programs has no file without a version.
+    static const char *const endings[] = {"so", "so.1", "so.0", "dylib", "1.dylib", "0.dylib"};
+    for (size_t i = 0; i < TM_COUNT(endings); i++)
+        if (snprintf(path, TM_PATH_BYTES, "%s/%s.%s", folder, name, endings[i]) < TM_PATH_BYTES &&
+            access(path, F_OK) == 0)
+            return true;
+    return false;
+}
+
 // `*library` is NULL if the folder has no such file.
 static tunemul_status load(const char *folder, const char *name, void **library) {
-    static const char *const endings[] = {"so", "so.0", "dylib"};
+    char path[TM_PATH_BYTES];
     *library = NULL;
-    for (size_t i = 0; i < TM_COUNT(endings) && !*library; i++) {
-        char path[TM_PATH_BYTES];
-        snprintf(path, sizeof path, "%s/%s.%s", folder, name, endings[i]);
-        if (access(path, F_OK) != 0) continue;
-        *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-        if (!*library) return TM_FAIL(TUNEMUL_IO, "%s", dlerror());
-    }
+    if (!find_library(folder, name, path)) return TUNEMUL_OK;
+    *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    return *library ? TUNEMUL_OK : TM_FAIL(TUNEMUL_IO, "%s", dlerror());
+}
+
+// A build folder has everything in bin. An installation has its libraries in lib, and its loadable
+// backends in bin or libexec.
+static const char *const library_places[] = {"", "/lib", "/lib64", "/bin", "/../lib", "/../lib64"};
+static const char *const backend_places[] = {"", "/../bin", "/../libexec"};
+
+static tunemul_status find_libraries(const char *given, char folder[TM_PATH_BYTES]) {
+    char path[TM_PATH_BYTES];
+    for (size_t i = 0; i < TM_COUNT(library_places) && given[0]; i++)
+        if (snprintf(folder, TM_PATH_BYTES, "%s%s", given, library_places[i]) < TM_PATH_BYTES &&
+            find_library(folder, "libggml", path))
+            return TUNEMUL_OK;
+    return TM_FAIL(TUNEMUL_IO,
+                   "there is no libggml.so in '%s'; name the folder that holds a build of ggml's "
+                   "shared libraries",
+                   given);
+}
+
+static bool has_cpu(const tm_ggml *ggml) {
+    return ggml->backend_dev_by_type(GG_DEVICE_CPU) != NULL;
+}
+
+static tunemul_status find_backends(const tm_ggml *ggml, const char *libraries) {
+    char folder[TM_PATH_BYTES];
+    for (size_t i = 0; i < TM_COUNT(backend_places) && !has_cpu(ggml); i++)
+        if (snprintf(folder, sizeof folder, "%s%s", libraries, backend_places[i]) < TM_PATH_BYTES)
+            TM_TRY(tm_ggml_load_backends(ggml, folder));
     return TUNEMUL_OK;
 }
 
@@ -47,21 +82,18 @@ static void discard_log(int level, const char *text, void *user) {
 }
 
 tunemul_status tm_ggml_load(const char *folder, tm_ggml *ggml) {
+    char libraries[TM_PATH_BYTES];
+    TM_TRY(find_libraries(folder, libraries));
     // Loaded first, these stand in for any others of the same name on the search path.
     void *library;
-    TM_TRY(load(folder, "libggml-base", &library));
-    TM_TRY(load(folder, "libggml-cpu", &library));
-    TM_TRY(load(folder, "libggml", &library));
-    if (!library)
-        return TM_FAIL(TUNEMUL_IO,
-                       "there is no libggml.so in '%s'; name the folder that holds a build of "
-                       "ggml's shared libraries",
-                       folder);
+    TM_TRY(load(libraries, "libggml-base", &library));
+    TM_TRY(load(libraries, "libggml-cpu", &library));
+    TM_TRY(load(libraries, "libggml", &library));
     if (dlsym(library, "iqk_repack_tensor")) return bind_fork(library, ggml);
     TM_TRY(tm_ggml_bind(library, ggml));
     ggml->log_set(discard_log, NULL);
-    if (!ggml->backend_dev_by_type(GG_DEVICE_CPU)) ggml->backend_load_all_from_path(folder);
-    if (ggml->backend_dev_by_type(GG_DEVICE_CPU)) return TUNEMUL_OK;
+    TM_TRY(find_backends(ggml, libraries));
+    if (has_cpu(ggml)) return TUNEMUL_OK;
     return TM_FAIL(TUNEMUL_UNSUPPORTED, "the ggml in '%s' has no backend for this CPU", folder);
 }
 

@@ -15,7 +15,8 @@ typedef struct tm_ggml {
     void (*fork_repack)(gg_tensor *tensor); // interleaves rows in place, and changes the type
 } tm_ggml;
 
-// Loads the libraries in a folder, for good: their threads and handlers outlive any use.
+// Loads a build's libraries and backends for good: their threads and handlers outlive any use.
+// `folder` is its bin, its lib, or the folder above them.
 tunemul_status tm_ggml_load(const char *folder, tm_ggml *ggml);
 
 // Mainline's functions from a handle of dlopen's.

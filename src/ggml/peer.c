@@ -3,7 +3,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { SPARE_NODES = 4, IDLE_BYTES = 1 << 16 };
+#include "ggml/devices.h"
+
+enum { SPARE_NODES = 4 };
 
 static void open_mainline(tm_peer *peer, int threads) {
     const tm_ggml *ggml = &peer->ggml;
@@ -13,24 +15,12 @@ static void open_mainline(tm_peer *peer, int threads) {
     *(void **)&set_threads = tm_ggml_cpu_function(ggml, "ggml_backend_set_n_threads");
     *(void **)&repacking_types = tm_ggml_cpu_function(ggml, "ggml_backend_dev_get_extra_bufts");
     snprintf(peer->name, sizeof peer->name, "ggml %s", ggml->version());
+    peer->version = tm_ggml_describe(ggml).version;
     peer->backend = set_threads ? ggml->backend_dev_init(cpu, NULL) : NULL;
     if (peer->backend) set_threads(peer->backend, threads);
     for (gg_buffer_type **type = repacking_types ? repacking_types(cpu) : NULL;
          type && *type && peer->layout_count < TM_MOST_LAYOUTS; type++)
         peer->layouts[peer->layout_count++] = *type;
-}
-
-static tunemul_status make_idle_graph(tm_peer *peer) {
-    static const float zero;
-    const tm_ggml *ggml = &peer->ggml;
-    gg_context *context = peer->idle_context =
-        ggml->init((gg_context_options){IDLE_BYTES, NULL, false});
-    if (!context) return TM_OUT_OF_MEMORY();
-    gg_tensor *one = ggml->new_tensor_3d(context, TUNEMUL_F32, 1, 1, 1);
-    memcpy(ggml->get_data(one), &zero, sizeof zero);
-    peer->idle_graph = ggml->new_graph_custom(context, SPARE_NODES, false);
-    ggml->build_forward_expand(peer->idle_graph, ggml->mul_mat(context, one, one));
-    return TUNEMUL_OK;
 }
 
 tunemul_status tm_peer_open(const char *folder, int threads, tm_peer *peer) {
@@ -46,22 +36,14 @@ tunemul_status tm_peer_open(const char *folder, int threads, tm_peer *peer) {
     } else {
         open_mainline(peer, threads);
     }
-    if (peer->backend) return make_idle_graph(peer);
+    if (peer->backend) return TUNEMUL_OK;
     return TM_FAIL(TUNEMUL_FAILED, "the CPU backend of %s did not start", peer->name);
 }
 
 void tm_peer_close(tm_peer *peer) {
     if (peer->backend) peer->ggml.backend_free(peer->backend);
-    if (peer->idle_context) peer->ggml.free(peer->idle_context);
     *peer = (tm_peer){0};
 }
-
-static tunemul_status compute(const tm_peer *peer, gg_graph *graph) {
-    if (peer->ggml.backend_graph_compute(peer->backend, graph) == GG_SUCCESS) return TUNEMUL_OK;
-    return TM_FAIL(TUNEMUL_FAILED, "%s failed to multiply", peer->name);
-}
-
-tunemul_status tm_peer_run_idle(const tm_peer *peer) { return compute(peer, peer->idle_graph); }
 
 static gg_tensor *new_activations(const tm_ggml *ggml, gg_context *context,
                                   const tunemul_product *product) {
@@ -78,9 +60,7 @@ tunemul_status tm_peer_weights_make(const tm_peer *peer, size_t layout,
                                     tm_peer_weights *weights) {
     const tm_ggml *ggml = &peer->ggml;
     *weights = (tm_peer_weights){0};
-    if (!tm_is_ggml_type(product->type))
-        return TM_FAIL(TUNEMUL_UNSUPPORTED, "%s has no type %s", peer->name,
-                       tunemul_type_name(product->type));
+    TM_TRY(tm_ggml_check_weight_type(peer->version, product->type));
     *weights = (tm_peer_weights){
         .peer = peer,
         .layout = layout == 0     ? "plain"
@@ -158,5 +138,8 @@ tunemul_status tm_peer_queue(tm_peer_weights *weights, const tunemul_product *pr
 }
 
 tunemul_status tm_peer_run(const tm_peer_weights *weights) {
-    return compute(weights->peer, weights->graph);
+    const tm_peer *peer = weights->peer;
+    if (peer->ggml.backend_graph_compute(peer->backend, weights->graph) == GG_SUCCESS)
+        return TUNEMUL_OK;
+    return TM_FAIL(TUNEMUL_FAILED, "%s failed to multiply", peer->name);
 }

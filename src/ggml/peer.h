@@ -8,20 +8,16 @@ enum { TM_MOST_LAYOUTS = 4 };
 
 typedef struct tm_peer {
     tm_ggml ggml;
-    char name[64]; // such as "ggml 0.21.0"
+    char name[64];   // such as "ggml 1.0.0"
+    int64_t version; // as in tm_ggml_build; 0 for the fork, whose newer types are not ggml's
     gg_backend *backend;
     // The first is the file's own layout. The fork's second is made from it in place.
     gg_buffer_type *layouts[TM_MOST_LAYOUTS];
     size_t layout_count;
-    gg_context *idle_context;
-    gg_graph *idle_graph; // next to no work
 } tm_peer;
 
 tunemul_status tm_peer_open(const char *folder, int threads, tm_peer *peer);
 void tm_peer_close(tm_peer *peer);
-
-// Costs what each return from the plug-in to the host's CPU backend does.
-tunemul_status tm_peer_run_idle(const tm_peer *peer);
 
 // Copies of one weight tensor in one layout, which runs take in turn.
 typedef struct tm_peer_weights {

@@ -62,11 +62,9 @@ static tunemul_status time_products(match *match, size_t player, double *seconds
     if (weights) TM_TRY(tm_peer_queue(weights, &match->product, (size_t)match->repeats));
     const double start = tm_now();
     if (weights) TM_TRY(tm_peer_run(weights));
-    for (int64_t i = 0; i < match->repeats && !weights; i++) {
+    for (int64_t i = 0; i < match->repeats && !weights; i++)
         TM_TRY(tm_workload_time(&bench->workload, &match->product, match->strategy, bench->threads,
                                 1, stages));
-        if (bench->as_plugin) TM_TRY(tm_peer_run_idle(bench->peer));
-    }
     *seconds = (tm_now() - start) / (double)match->repeats;
     return TUNEMUL_OK;
 }
@@ -96,7 +94,7 @@ static tunemul_status play_rounds(match *match, size_t players) {
     TM_TRY(take_turn(match, OWN, &warm_up));
     match->repeats = (int64_t)fmin(MOST_REPEATS, ceil(shortest_turn / warm_up));
     for (size_t round = 0; round < rounds; round++) {
-        for (size_t turn = match->bench->as_plugin ? OWN : 0; turn < players; turn++) {
+        for (size_t turn = match->bench->only_times ? OWN : 0; turn < players; turn++) {
             // The probes stay first, so that every other turn follows some other's weights.
             const size_t player = round % 2 && turn >= OWN ? players - 1 - (turn - OWN) : turn;
             TM_TRY(take_turn(match, player, &match->seconds[player * rounds + round]));
@@ -134,7 +132,7 @@ static tunemul_status measure_error(match *match, size_t player, bool outliers, 
 
 static tunemul_status describe_side(match *match, size_t player, tm_bench_side *side) {
     side->seconds = median_of(match, player, false) / (double)match->product.batches[0];
-    if (match->bench->as_plugin) return TUNEMUL_OK;
+    if (match->bench->only_times) return TUNEMUL_OK;
     TM_TRY(measure_error(match, player, true, &side->outlier_error));
     return measure_error(match, player, false, &side->error);
 }

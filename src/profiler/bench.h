@@ -11,8 +11,7 @@ typedef struct tm_bench {
     const tm_threads *threads;
     const tm_peer *peer; // may be NULL
     int64_t rounds;
-    // Charges each of our products a return to the peer, and measures no errors or ceilings.
-    bool as_plugin;
+    bool only_times; // measures no errors or ceilings
     tm_workload workload;
     tunemul_shape peer_shape; // of the weights below, which serve every batch
     tm_peer_weights peer_weights[TM_MOST_LAYOUTS];

@@ -107,7 +107,7 @@ static tunemul_status prepare(tm_probe_engine *engine, tm_work *work, void **mad
     ggml_job *job = *made = calloc(1, sizeof *job);
     if (!job) return TM_OUT_OF_MEMORY();
     *job = (ggml_job){.owner = owner, .work = work};
-    TM_TRY(tm_ggml_check_weight_type(owner->api, work->type));
+    TM_TRY(tm_ggml_check_weight_type(owner->api->build.version, work->type));
     gg_buffer_type *type = choose_buffer_type(owner, work);
     if (!type) return TM_FAIL(TUNEMUL_UNSUPPORTED, "the device does not support it");
     snprintf(work->strategy, sizeof work->strategy, "%s", owner->api->ggml.backend_buft_name(type));

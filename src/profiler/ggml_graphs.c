@@ -101,7 +101,7 @@ static void add_attention(tm_graph_builder *builder, const tm_work *work, gg_ten
         input(builder, operands->mask, work->n, tm_round_up(work->batch, MASK_ROWS), 1);
     gg_tensor *attention = builder->api->flash_attn_ext(builder->context, queries, keys, values,
                                                         mask, TM_ATTENTION_SCALE, 0, 0);
-    builder->api->flash_attn_ext_set_prec(attention, GG_PRECISION_F32);
+    tm_ggml_sum_in_f32(builder->api, attention);
     append(builder, attention);
 }
 

@@ -108,10 +108,7 @@ static tunemul_status add_ggml(const tm_inventory *inventory, gg_device *handle,
     const int type = ggml->backend_dev_type(handle);
     tm_profile_device device = host_device(inventory, TM_SOURCE_GGML, type == GG_DEVICE_CPU);
     tm_ggml_backend_of(ggml, handle, device.backend);
-    // GGML_BACKEND_PATH may have added the plug-in, whose kernels are measured already.
-    if (!tm_backend_listed(inventory->wanted, device.backend) ||
-        strcmp(device.backend, TM_SOURCE_OWN) == 0)
-        return TUNEMUL_OK;
+    if (!tm_backend_listed(inventory->wanted, device.backend)) return TUNEMUL_OK;
     TM_SET_TEXT(device.name, ggml->backend_dev_name(handle));
     TM_SET_TEXT(device.description, ggml->backend_dev_description(handle));
     if (type == GG_DEVICE_GPU || type == GG_DEVICE_INTEGRATED_GPU) {

@@ -54,7 +54,7 @@ static tunemul_status prepare(tm_probe_engine *engine, tm_work *work, void **mad
                      .work = work,
                      .weight_count = work->repeats * tm_graph_weight_count(work),
                      .replays = 1};
-    TM_TRY(tm_ggml_check_weight_type(owner->api, work->type));
+    TM_TRY(tm_ggml_check_weight_type(owner->api->build.version, work->type));
     job->weight_context = tm_graph_context(&owner->api->ggml, job->weight_count + 1);
     if (!job->weight_context) return TM_OUT_OF_MEMORY();
     for (int64_t i = 0; i < job->weight_count; i++) {

@@ -24,7 +24,7 @@ def test_the_cpu_runs_a_models_types(tunemul, host):
     model = write_model(tunemul.folder / "m.gguf", tensors, ATTENTION | {"expert_used_count": 2})
     node = profile(tunemul, host, model, "--type", "f16", "--backend", "cpu", "-t", "1")
     own, stock = node["devices"]
-    assert node["ggml"].startswith("ggml 0.") and own["source"] == "tunemul"
+    assert node["ggml"].startswith("ggml ") and own["source"] == "tunemul"
     assert (stock["source"], stock["kind"], stock["name"]) == ("ggml", "cpu", "CPU")
     products = [("product", 1), ("experts", 32), ("product", 512)]
     assert cases(stock) == {
