@@ -209,15 +209,35 @@ def test_our_decoders_rate_is_never_a_models(predict):
     assert guess["rough"] and guess == predict(model=model, devices=[device()])
 
 
-def test_nodes_and_graphs_cost_time(predict):
+def test_nodes_cost_time_and_the_plugin_adds_no_graph(predict):
     def seconds(**costs):
         result = predict(devices=[device(), device("ggml", **costs)])
         return token_seconds(result), token_seconds(result["without_plugin"])
 
     base, graphs = seconds(node_us=1, graph_us=10), seconds(node_us=1, graph_us=110)
-    assert graphs[0] - base[0] == approx(32 * 5 * 100e-6, rel=1e-3) and graphs[1] == base[1]
+    assert graphs == base
     nodes = seconds(node_us=101, graph_us=10)
     assert nodes[1] - base[1] == approx((32 * 19 + 3) * 100e-6, rel=1e-3)
+
+
+@pytest.mark.parametrize("kind", ["f16", "bf16", "q8_0", "q4_0", "iq4_nl"])
+def test_the_plugin_attends_to_any_cache(predict, kind):
+    own, stock = device(), device("ggml")
+    for cpu, gflops in ((own, 50), (stock, 10)):
+        cpu["rates"] = [rate for rate in cpu["rates"] if rate["operation"] != "attention"]
+        cpu["rates"] += [attention(kind, batch, gflops) for batch in (1, 128)]
+    flags = ["-ctk", kind, "-ctv", kind]
+    shallow, deep = (predict("-d", depth, *flags, devices=[own, stock]) for depth in (0, 8192))
+    more = token_seconds(deep) - token_seconds(shallow)
+    assert more == approx(32 * 8192 * KEY_OPERATIONS / 50e9, rel=1e-3)
+
+
+@pytest.mark.parametrize("beside", [[], [gpu()]], ids=["alone", "beside a GPU"])
+def test_the_plugin_weighs_even_a_few_experts_outputs(predict, beside):
+    sizes = replace(EXPERTS, width=1024, experts_used=2)
+    result = predict("-ngl", 0, sizes=sizes, devices=[device(), device("ggml"), *beside])
+    saved = token_seconds(result["without_plugin"]) - token_seconds(result)
+    assert saved == approx(32 * 2 * 1024 * 4e-9 / 8, rel=0.01)
 
 
 def test_gpu_layers_count_from_the_output(predict):

@@ -79,17 +79,14 @@ static void add_small_work(const tm_request *request, const tm_layer *layer,
     } else if (is_named(weight, ".ffn_down")) { // the activation before it, and the sum after it
         add_work(work, 1, used * length, 2 * READ + WRITE);
         add_work(work, used, used * width, 2 * READ + WRITE);
-        work->runs += 2;
         if (!tm_is_expert_weight(weight)) return;
         add_work(work, 7, used * width, READ + WRITE); // picking them, and weighing what they give
         work->weighed += used * width;
-        work->runs++;
     } else if (is_named(weight, ".attn_output")) { // rotating, caching, and the sum after it
         const double kv_heads = (double)layer->kv_heads, keys = (double)layer->key_length;
         add_work(work, 2, ((double)layer->heads + kv_heads) * keys, READ + WRITE);
         add_work(work, 2, kv_heads * (keys + (double)layer->value_length), READ + WRITE);
         add_work(work, 1, width, 2 * READ + WRITE);
-        work->runs += 3;
     }
 }
 

@@ -55,14 +55,7 @@ static bool plugin_takes(const tm_engine *engine, tunemul_type type) {
 }
 
 static bool plugin_attends(const tm_engine *engine, tunemul_type type) {
-    return engine->plugin.device && (type == TUNEMUL_F16 || type == TUNEMUL_F32 ||
-                                     type == TUNEMUL_Q8_0 || !engine->host.device);
-}
-
-// It leaves that to the host beside a GPU, which is also when the host does not repack.
-static bool plugin_weighs(const tm_engine *engine, double values) {
-    return engine->plugin.device && (engine->may_repack || engine->is_remote) &&
-           values >= TM_FEWEST_SCALED;
+    return engine->plugin.device && (tm_type_find(type)->decode || !engine->host.device);
 }
 
 bool tm_engine_knows_weights(const tm_engine *engine, tunemul_type type) {
@@ -171,9 +164,7 @@ tm_cost tm_small_cost(const tm_engine *engine, tm_small_work work, int64_t token
     const double bandwidth = small_bandwidth(engine, rates), node = node_seconds(engine, rates);
     double seconds = work.nodes * node;
     if (bandwidth > 0) seconds += (double)tokens * work.bytes / bandwidth;
-    if (engine->plugin.device)
-        seconds += work.runs * fmax(1e-6 * rates.device->graph_us.median, node);
-    if (tm_is_cpu(engine) && !plugin_weighs(engine, (double)tokens * work.weighed))
+    if (tm_is_cpu(engine) && !engine->plugin.device)
         seconds += (double)tokens * work.weighed * weighed_value_seconds /
                    (double)engine->threads[tokens > 1];
     return (tm_cost){.compute = seconds};

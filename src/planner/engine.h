@@ -64,7 +64,6 @@ typedef struct tm_small_work {
     double nodes;
     double bytes;   // read and written for each token
     double weighed; // of its values, those that experts give: ggml's CPU scales them one by one
-    double runs;    // of such nodes, between products: the plug-in hands each back to the host
 } tm_small_work;
 
 tm_cost tm_small_cost(const tm_engine *engine, tm_small_work work, int64_t tokens);

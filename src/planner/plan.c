@@ -9,8 +9,8 @@
 
 enum { MIB = 1 << 20, USUAL_CONTEXT = 4096 };
 
-// ggml's scheduler takes 16 backends, of which the CPU, a BLAS and the plug-in are three.
-enum { MOST_DEVICES = 13 };
+// ggml's scheduler takes 16 backends, of which the CPU and a BLAS are two.
+enum { MOST_DEVICES = 14 };
 
 // Where a plan starts from, to be tried at several contexts.
 typedef struct given {

@@ -167,8 +167,7 @@ void tm_add_device_cases(tm_cases *cases, const tm_wishes *wishes, const tm_node
     }
     list_attention(&listing, TUNEMUL_F16, TM_USEFUL);
     list_attention(&listing, TUNEMUL_Q8_0, TM_USEFUL);
-    // The plug-in leaves such a cache to ggml.
-    if (listing.is_ggml) list_attention(&listing, TUNEMUL_Q4_0, TM_OPTIONAL);
+    list_attention(&listing, TUNEMUL_Q4_0, TM_OPTIONAL);
 }
 
 void tm_assign_engine(tm_cases *cases, size_t first, tm_probe_engine *engine, const char *reason) {
