@@ -134,7 +134,7 @@ def measure(arguments: argparse.Namespace, servers: list[str], folder: Path) -> 
     plans = []
     for round_number in range(arguments.rounds):
         probes = ["--probe", "memory,devices,model", "--type", "f16", "--budget", arguments.budget]
-        rpc = ["--ggml", arguments.llama.parent / "lib", "--rpc", ",".join(servers)]
+        rpc = ["--ggml", arguments.llama, "--rpc", ",".join(servers)]
         output_of(tunemul, "profile", model, "--name", "head", *probes, *rpc, "--save", profile)
         plan = json.loads(output_of(tunemul, "plan", model, profile, "--memory", memory, *request))
         if not splits:
@@ -168,7 +168,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model")
     parser.add_argument("--memory", required=True, help="the head's and each server's: 1G,1G,1G")
-    parser.add_argument("--llama", type=Path, required=True, help="its bin, with ../lib beside it")
+    parser.add_argument("--llama", type=Path, required=True, help="its bin")
     parser.add_argument("--tunemul", default="build/bin/tunemul")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--budget", default="6", help="seconds to profile each machine")
@@ -178,7 +178,10 @@ def main() -> None:
     # Idle threads spin for milliseconds, here on the cores of the next layer's machine.
     os.environ.setdefault("GOMP_SPINCOUNT", "5000")
     with ExitStack() as stack:
-        server = [arguments.tunemul, "run", "--", str(arguments.llama / "rpc-server"), "-t"]
+        program = arguments.llama / "ggml-rpc-server"
+        if not program.exists():
+            program = arguments.llama / "rpc-server"
+        server = [arguments.tunemul, "run", "--", str(program), "-t"]
         servers = [stack.enter_context(serve([*server, str(each)])) for each in SERVER_THREADS]
         measure(arguments, servers, Path(stack.enter_context(tempfile.TemporaryDirectory())))
 

@@ -15,7 +15,7 @@
 #define LOOPBACK "127.0.0.1"
 enum { USUAL_PORT = 50052 };
 
-// rpc-server takes no host's name.
+// An RPC server takes no host's name.
 static tunemul_status parse_address(const char *text, int length, cli_address *address) {
     char host[TM_NAME_BYTES];
     snprintf(host, sizeof host, "%.*s", length, text);
@@ -104,6 +104,24 @@ static bool takes_part(const tm_plan *plan, const tm_member *member) {
     return count_used(plan, member->first, member->end) > 0;
 }
 
+// `build` is as a profile has it: "ggml 0.12.0,AVX2".
+static bool is_before_renaming(const char *build) {
+    static const char start[] = "ggml 0.";
+    enum { MINOR = 15, PATCH = 3 };
+    if (strncmp(build, start, strlen(start)) != 0) return false;
+    char *end;
+    const long minor = strtol(build + strlen(start), &end, 10);
+    return minor < MINOR || (minor == MINOR && *end == '.' && strtol(end + 1, NULL, 10) < PATCH);
+}
+
+// All machines need the same llama.cpp, so any profile that names its ggml will do.
+static const char *server_program(const tm_cluster *cluster, const tm_member *server) {
+    const char *build = server->node->ggml;
+    for (size_t i = 0; i < cluster->member_count && !build[0]; i++)
+        build = cluster->members[i].node->ggml;
+    return is_before_renaming(build) ? "rpc-server" : "ggml-rpc-server";
+}
+
 // It offers only the devices that have layers.
 static json_t *server_command(const tm_plan *plan, const tm_member *server,
                               const cli_address *address) {
@@ -111,8 +129,8 @@ static json_t *server_command(const tm_plan *plan, const tm_member *server,
     const bool on_cpu = tm_is_cpu(&holders[server->first].engine) && uses(plan, server->first);
     cli_line line;
     cli_line_start(&line);
-    cli_line_add(&line, "%srpc-server -H %s -p %" PRId64, on_cpu ? "tunemul run -- " : "",
-                 host_of(address), address->port);
+    cli_line_add(&line, "%s%s -H %s -p %" PRId64, on_cpu ? "tunemul run -- " : "",
+                 server_program(&plan->cluster, server), host_of(address), address->port);
     if (on_cpu) cli_line_add(&line, " -t %" PRId64, holders[server->first].engine.threads[0]);
     for (size_t i = server->first; i < server->end; i++) {
         if (!uses(plan, i)) continue;

@@ -65,7 +65,7 @@ static void comment_on(const tm_node *node) {
                 node->rpc, (double)cpu->total_bytes / (1 << 30), node->name);
     if (tm_node_device(node, TM_SOURCE_GGML, TM_KIND_ACCELERATOR))
         cli_say("warning: %s offers a device such as BLAS, which cannot run a layer and was not "
-                "measured; choose its devices with rpc-server's -d",
+                "measured; choose its devices with the server's -d",
                 node->rpc);
 }
 

@@ -276,8 +276,8 @@ def test_commands_for_machines_with_profiles_of_their_own(plan):
     counts = [each["layers"] for node in result["nodes"] for each in node["devices"]]
     counts[-1] += 1  # for the output, though that goes back
     assert result["commands"] == [
-        "tunemul run -- rpc-server -H 127.0.0.1 -p 50053 -t 8 -d tunemul,Vulkan0",
-        "rpc-server -H 192.168.1.7 -p 6000 -d CUDA1",
+        "tunemul run -- ggml-rpc-server -H 127.0.0.1 -p 50053 -t 8 -d tunemul,Vulkan0",
+        "ggml-rpc-server -H 192.168.1.7 -p 6000 -d CUDA1",
         "ssh -fN -o ExitOnForwardFailure=yes -L 127.0.0.1:50053:127.0.0.1:50053 -- both",
         "tunemul run -- llama-server -m model.gguf -c 4096 -np 1 -fa on -fit off -t 8 -tb 8"
         " --rpc 127.0.0.1:50053,192.168.1.7:6000 -dev CUDA0,RPC0,RPC1,RPC2"
@@ -285,6 +285,20 @@ def test_commands_for_machines_with_profiles_of_their_own(plan):
         r" -ot '^output\.weight=CPU'",
     ]
     assert "no authentication" in result["security"]
+
+
+@pytest.mark.parametrize(
+    ("on_head", "on_server", "program"),
+    [
+        ("", "ggml 0.9.11,AVX2", "rpc-server"),
+        ("ggml 0.15.2", "", "rpc-server"),
+        ("ggml 0.15.3", "", "ggml-rpc-server"),
+        ("ggml 0.12.0", "ggml 1.0.0,AVX2", "ggml-rpc-server"),
+    ],
+)
+def test_the_server_has_the_name_that_its_ggml_gives_it(plan, on_head, on_server, program):
+    nodes = [small("head", 3, ggml=on_head), small("other", 64, ggml=on_server)]
+    assert plan(nodes)["commands"][0].startswith(f"tunemul run -- {program} -H")
 
 
 def test_measured_servers_keep_their_devices_and_links(plan):

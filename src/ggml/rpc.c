@@ -35,10 +35,13 @@ static void note_cause(int level, const char *text, void *user) {
         tm_set_error("it speaks version %.*s of the protocol, which this ggml does not; build both "
                      "from the same llama.cpp",
                      (int)strcspn(version, "\n"), version);
+    } else if (strstr(text, "hello exchange") || strstr(text, "recv failed") ||
+               strstr(text, "send failed")) {
+        tm_set_error("what answers there is no RPC server, or one of another version");
     } else if (strstr(text, "Cannot resolve")) {
         tm_set_error("its name has no IPv4 address");
     } else {
-        tm_set_error("it cannot be reached (%s); rpc-server listens only on the address of its -H",
+        tm_set_error("it cannot be reached (%s); a server listens only on the address of its -H",
                      strerror(number));
     }
 }

@@ -68,6 +68,11 @@ def rpc_host():
     return find_host("rpc")
 
 
+@pytest.fixture(scope="session", params=["rpc", "current"])
+def any_rpc_host(request):
+    return find_host(request.param)
+
+
 @pytest.fixture
 def rpc_server(tmp_path):
     """Starts servers that end with the test. Each serves one client at a time."""

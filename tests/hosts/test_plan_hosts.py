@@ -23,7 +23,7 @@ CONTEXT = ["-c", "256", "-p", "128", "-n", "16"]
 
 
 @pytest.fixture(scope="module")
-def models(rpc_host, tmp_path_factory):
+def models(recent_host, tmp_path_factory):
     """Gives the F16 and the quantized file."""
     folder = tmp_path_factory.mktemp("plan")
 
@@ -31,7 +31,7 @@ def models(rpc_host, tmp_path_factory):
         source, path = folder / f"{tied}.gguf", folder / f"it's {tied}.gguf"
         if not path.exists():
             write_model(source, replace(SIZES, tied=tied))
-            quantize = [rpc_host / "bin" / "llama-quantize", source, path, "Q4_0"]
+            quantize = [recent_host / "bin" / "llama-quantize", source, path, "Q4_0"]
             subprocess.run(quantize, check=True, capture_output=True)
         return source, path
 
@@ -39,8 +39,8 @@ def models(rpc_host, tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def installed(rpc_host, monkeypatch):
-    folders = os.pathsep.join([str(BUILD / "bin"), str(rpc_host / "bin")])
+def installed(any_rpc_host, monkeypatch):
+    folders = os.pathsep.join([str(BUILD / "bin"), str(any_rpc_host / "bin")])
     monkeypatch.setenv("PATH", folders, prepend=os.pathsep)
 
 
@@ -77,8 +77,10 @@ def check_placement(plan, log):
 
 
 @pytest.mark.parametrize("tied", [False, True])
-def test_the_commands_run_as_they_are_printed(tunemul, rpc_host, models, tmp_path, tied):
+def test_the_commands_run_as_they_are_printed(tunemul, any_rpc_host, models, tmp_path, tied):
     cpus = [machine(name, device(), disk_gbps=None) for name in ("head", "a", "b")]
+    only = ["--probe", "devices", "--type", "f32", "--passes", "1", "--budget", "1"]
+    cpus[0]["ggml"] = tunemul.json("profile", "--ggml", any_rpc_host, *only)["nodes"][0]["ggml"]
     for node, threads in zip(cpus, (2, 1, 2), strict=True):
         node["threads"] = threads
         node["devices"][0]["rates"] = [rate | {"threads": threads} for rate in device()["rates"]]
@@ -99,7 +101,7 @@ def test_the_commands_run_as_they_are_printed(tunemul, rpc_host, models, tmp_pat
                 process = subprocess.Popen(["sh", "-c", f"exec {command}"], **streams)
             servers.append(Server(port, process, log))
             servers[-1].wait_until_listening()
-        with serve(tunemul, rpc_host, *head_flags(plan), "-v") as head:
+        with serve(tunemul, any_rpc_host, *head_flags(plan), "-v") as head:
             answer = head.ask("/completion", {"prompt": [1, 300, 400], "n_predict": 1})
     finally:
         for server in servers:
@@ -117,14 +119,16 @@ def perplexity(*flags, prefix=()):
 
 
 def test_measured_servers_give_what_one_machine_does(
-    tunemul, rpc_host, rpc_server, models, tmp_path
+    tunemul, any_rpc_host, rpc_server, models, tmp_path
 ):
     source, model = models(False)
     ours = ["tunemul", "run", "--"]
-    servers = ",".join(rpc_server(threads, None, ours).endpoint for threads in (1, 2))
+    servers = ",".join(
+        rpc_server(threads, None, ours, host=any_rpc_host).endpoint for threads in (1, 2)
+    )
     profile = tmp_path / "machines.json"
     brief = ["--probe", "devices", "--type", "q4_0", "--passes", "1", "--budget", "4"]
-    tunemul("profile", "--ggml", rpc_host / "lib", "--rpc", servers, *brief, "--save", profile)
+    tunemul("profile", "--ggml", any_rpc_host / "lib", "--rpc", servers, *brief, "--save", profile)
     plan = tightest_plan(tunemul, model, profile)
     assert len(plan["commands"]) == 1 and not plan["nodes"][1]["link"]["assumed"]
 

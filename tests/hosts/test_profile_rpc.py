@@ -8,6 +8,7 @@ import socket
 import struct
 import threading
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -20,10 +21,15 @@ BRIEF = ("--passes", "1", "--budget", "1")
 
 
 @pytest.fixture
-def command(rpc_host):
+def rpc_server(rpc_server, any_rpc_host):
+    return partial(rpc_server, host=any_rpc_host)
+
+
+@pytest.fixture
+def command(any_rpc_host):
     def make(*endpoints):
         only = ("--probe", "cpu", "--type", "q4_K")
-        return ("profile", *only, "--ggml", rpc_host / "lib", "--rpc", ",".join(endpoints))
+        return ("profile", *only, "--ggml", any_rpc_host / "lib", "--rpc", ",".join(endpoints))
 
     return make
 
@@ -80,9 +86,15 @@ def test_servers_and_their_links_are_measured(tunemul, command, logging_server):
             assert [r["batch"] for r in device["rates"] if r["gflops"]] == [1, 512]
     assert re.search(f"Link to {names[1]}, MB/s +[0-9]", result.stdout)
     assert tunemul("profile", "--load", "p.json").stdout == result.stdout
+    assert "graph_recompute" in second.log.read_text()
 
-    log = second.log.read_text()
-    assert "graph_recompute" in log and "set_tensor_hash" not in log
+
+@pytest.mark.parametrize("any_rpc_host", ["rpc"], indirect=True)  # its log has sizes in bytes
+def test_little_crosses_the_link(tunemul, command, logging_server):
+    server = logging_server()
+    tunemul(*command(server.endpoint), *ONCE)
+    log = server.log.read_text()
+    assert "set_tensor_hash" not in log
     assert max(map(int, re.findall(r"alloc_buffer.*?size: (\d+)", log))) < 300 << 20
     # Once the link is measured, weights and activations are made on the server.
     sent = re.findall(r"set_tensor.*size: (\d+)", log.partition("free_buffer")[2])
