@@ -39,7 +39,7 @@ class Model:
         self.random = np.random.default_rng(1)
         self.pools: dict[tuple[Type, float], NDArray[np.uint8]] = {}
         # A product roughly keeps the size of its input, so that every layer shows in the logits.
-        self.spread = self.size(0.02, small=0.05)
+        self.spread = self.size(0.02, small=0.04)
 
     def size(self, real: Size, small: Size) -> Size:
         return small if self.small else real
