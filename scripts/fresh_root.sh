@@ -1,10 +1,13 @@
 #!/bin/sh
-# Usage: fresh_root.sh LLAMA_PREFIX MODEL
+# Usage: fresh_root.sh LLAMA_PREFIX MODEL, or fresh_root.sh --test CMAKE_FLAGS
 #
 # Does what a new user would, in two fresh Debian roots. In one, the README's commands build the
 # present commit and serve MODEL with the llama.cpp under LLAMA_PREFIX, such as build/hosts/9222.
 # The other gets only the .deb from there, and must do the same, then link and build with no optional
 # package. This takes root, a Debian mirror ($MIRROR, or debootstrap's) and ten minutes.
+#
+# With --test, it runs `make test` in one such root instead, to find what the tests need and do not
+# install. The root gets this machine's micromamba, if there is one. The flags may be empty.
 set -eu
 
 [ $# = 2 ] || { sed -n 's/^# \(Usage\)/\1/p' "$0" >&2 && exit 2; }
@@ -19,13 +22,13 @@ if [ -z "${FRESH_ROOTS:-}" ]; then
 fi
 
 project=$(cd "$(dirname "$0")/.." && pwd)
-llama=$(realpath "$1")
-model=$(realpath "$2")
+llama='' model=''
+[ "$1" = --test ] || llama=$(realpath "$1") model=$(realpath "$2")
 
 enter() {
     root=$FRESH_ROOTS/$1
     for folder in proc sys dev; do mount --rbind "/$folder" "$root/$folder"; done
-    mount --bind -o ro "$llama" "$root/opt/llama"
+    [ -z "$llama" ] || mount --bind -o ro "$llama" "$root/opt/llama"
 }
 
 as_user() {
@@ -53,8 +56,22 @@ cp /etc/hosts "$base/etc"
 chroot "$base" useradd --create-home user
 echo 'user ALL=(ALL) NOPASSWD: ALL' >"$base/etc/sudoers.d/user"
 mkdir "$base/opt/llama"
-install -m 644 "$model" "$base/home/user/model.gguf"
 git -C "$project" bundle create --quiet "$base/home/user/tunemul.bundle" HEAD
+
+if [ "$1" = --test ]; then
+    if micromamba=$(command -v micromamba); then install "$micromamba" "$base/usr/bin"; fi
+    # pip and micromamba reach their registries as this machine does, perhaps through a mirror.
+    install -m 644 /etc/ssl/certs/ca-certificates.crt "$base/opt/trusted.crt"
+    trust='PIP_CERT=/opt/trusted.crt MAMBA_SSL_VERIFY=/opt/trusted.crt'
+    enter source
+    apt_install --no-install-recommends git make
+    as_user 'git clone --quiet tunemul.bundle'
+    as_user "cd tunemul; $trust make test CMAKE_FLAGS='$2'"
+    echo "Passed."
+    exit
+fi
+
+install -m 644 "$model" "$base/home/user/model.gguf"
 cp -a "$base" "$FRESH_ROOTS/package"
 
 enter source
