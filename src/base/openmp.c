@@ -10,6 +10,8 @@ void tm_openmp_for(int team, int workers, tunemul_task task, void *argument) {
         task(argument, worker, workers);
 }
 
+void tm_openmp_rest(void) { omp_pause_resource_all(omp_pause_soft); }
+
 void tm_openmp_processors(void (*visit)(void *user, int processor), void *user) {
     int processors[LARGEST_PLACE];
     for (int place = 0; place < omp_get_num_places(); place++) {

@@ -50,30 +50,44 @@ static tunemul_status make_peer_weights(tm_bench *bench, const tunemul_product *
 
 static tunemul_status attach_peer(tm_bench *bench, tunemul_shape shape,
                                   const tunemul_product *product) {
+    const tm_peer *peer = bench->peer;
+    if (!peer->ggml.is_fork && !bench->peer_threads.backend)
+        bench->peer_threads = tm_ggml_threads_of(&peer->ggml, peer->backend);
+    tm_ggml_threads_resize(&bench->peer_threads, bench->threads->team);
     if (!tm_same_shape(bench->peer_shape, shape)) free_peer_weights(bench);
     bench->peer_shape = shape;
     return bench->layout_count == 0 ? make_peer_weights(bench, product) : TUNEMUL_OK;
 }
 
-static tunemul_status time_products(match *match, size_t player, double *seconds) {
+static tunemul_status time_own(match *match, double *seconds) {
     tm_bench *bench = match->bench;
-    tm_peer_weights *weights = player == OWN ? NULL : &bench->peer_weights[player - FIRST_LAYOUT];
     double stages[TUNEMUL_STAGES];
-    if (weights) TM_TRY(tm_peer_queue(weights, &match->product, (size_t)match->repeats));
     const double start = tm_now();
-    if (weights) TM_TRY(tm_peer_run(weights));
-    for (int64_t i = 0; i < match->repeats && !weights; i++)
+    for (int64_t i = 0; i < match->repeats; i++)
         TM_TRY(tm_workload_time(&bench->workload, &match->product, match->strategy, bench->threads,
                                 1, stages));
     *seconds = (tm_now() - start) / (double)match->repeats;
     return TUNEMUL_OK;
 }
 
+static tunemul_status time_peer(match *match, size_t layout, double *seconds) {
+    tm_bench *bench = match->bench;
+    tm_peer_weights *weights = &bench->peer_weights[layout];
+    TM_TRY(tm_peer_queue(weights, &match->product, (size_t)match->repeats));
+    tm_ggml_threads_begin_turn(&bench->peer_threads);
+    const double start = tm_now();
+    const tunemul_status status = tm_peer_run(weights);
+    *seconds = (tm_now() - start) / (double)match->repeats;
+    tm_ggml_threads_end_turn(&bench->peer_threads);
+    return status;
+}
+
 // The ceilings give the time that the product would take at their rate.
 static tunemul_status take_turn(match *match, size_t player, double *seconds) {
     tm_bench *bench = match->bench;
     const tunemul_product *product = &match->product;
-    if (player >= OWN) return time_products(match, player, seconds);
+    if (player == OWN) return time_own(match, seconds);
+    if (player > OWN) return time_peer(match, player - FIRST_LAYOUT, seconds);
     if (player == READING) {
         *seconds = (double)weight_bytes(product) /
                    tm_read_rate(bench->threads, tm_workload_take(&bench->workload, READ_BYTES),
@@ -170,5 +184,6 @@ tunemul_status tm_bench_case(tm_bench *bench, tunemul_shape shape, int64_t batch
 
 void tm_bench_free(tm_bench *bench) {
     free_peer_weights(bench);
+    tm_ggml_threads_free(&bench->peer_threads);
     tm_workload_free(&bench->workload);
 }

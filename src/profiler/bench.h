@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ggml/peer.h"
+#include "profiler/ggml_threads.h"
 #include "tuner/workload.h"
 
 // Start from zero, with the first five fields set.
@@ -13,6 +14,7 @@ typedef struct tm_bench {
     int64_t rounds;
     bool only_times; // measures no errors or ceilings
     tm_workload workload;
+    tm_ggml_threads peer_threads;
     tunemul_shape peer_shape; // of the weights below, which serve every batch
     tm_peer_weights peer_weights[TM_MOST_LAYOUTS];
     size_t layout_count;

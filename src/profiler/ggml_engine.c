@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/size.h"
 #include "profiler/ggml_graphs.h"
+#include "profiler/ggml_threads.h"
 
 typedef struct ggml_engine {
     tm_probe_engine engine;
@@ -14,6 +15,7 @@ typedef struct ggml_engine {
     gg_backend *backend;
     void (*set_threads)(gg_backend *, int); // may be NULL
     gg_buffer_type **repacking_types;       // may be NULL, and ends with NULL
+    tm_ggml_threads threads;
     tm_operands *host;
     gg_buffer *pool; // the host's, where the device would use a mapped file; else NULL
     tm_ggml_operands operands;
@@ -155,7 +157,7 @@ static tunemul_status time_graph(const ggml_job *job, double *seconds) {
 
 static tunemul_status run(void *made, double *seconds) {
     const ggml_job *job = made;
-    const ggml_engine *owner = job->owner;
+    ggml_engine *owner = job->owner;
     if (job->work->kind == TM_WORK_UPLOAD) {
         upload(job, seconds);
         return TUNEMUL_OK;
@@ -163,9 +165,13 @@ static tunemul_status run(void *made, double *seconds) {
     for (int64_t i = 0; i < job->weight_count && !job->buffer; i++)
         job->weights[i]->data = tm_operands_take(owner->host, tm_graph_weight_bytes(job->work));
     if (owner->set_threads) owner->set_threads(owner->backend, job->work->threads);
+    tm_ggml_threads_resize(&owner->threads, job->work->threads);
+    tm_ggml_threads_begin_turn(&owner->threads);
     // While a model runs, the threads are awake.
-    if (owner->waker) TM_TRY(compute(owner->waker));
-    return time_graph(job, seconds);
+    tunemul_status status = owner->waker ? compute(owner->waker) : TUNEMUL_OK;
+    if (status == TUNEMUL_OK) status = time_graph(job, seconds);
+    tm_ggml_threads_end_turn(&owner->threads);
+    return status;
 }
 
 static void close_engine(tm_probe_engine *engine) {
@@ -174,6 +180,7 @@ static void close_engine(tm_probe_engine *engine) {
     if (owner->waker) release(owner->waker);
     ggml->backend_buffer_free(owner->pool);
     tm_ggml_operands_free(ggml, &owner->operands);
+    tm_ggml_threads_free(&owner->threads);
     if (owner->backend) ggml->backend_free(owner->backend);
     free(owner);
 }
@@ -209,6 +216,7 @@ static tunemul_status start(ggml_engine *owner) {
     if (!owner->pool) return TM_OUT_OF_MEMORY();
     if (!owner->operands.is_on_cpu) return TUNEMUL_OK;
 
+    owner->threads = tm_ggml_threads_of(ggml, owner->backend);
     gg_buffer_type **(*list_types)(gg_device *);
     *(void **)&list_types =
         tm_ggml_device_function(api, owner->device, "ggml_backend_dev_get_extra_bufts");
