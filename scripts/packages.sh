@@ -2,9 +2,9 @@
 # Usage: packages.sh check|install GROUP...
 #
 # Finds which system packages of these groups are missing: build, blas, opencl, remote, test, opencl-test,
-# browser, vulkan, cross, emulation, lint, fuzz, deb, release-test and debootstrap. `install` gets them
-# with apt where there is one. Otherwise they are listed, and only those of blas, opencl and remote may
-# stay missing.
+# oclgrind, browser, vulkan, cross, emulation, lint, fuzz, deb, release-test and debootstrap. `install`
+# gets them with apt where there is one. Otherwise they are listed, and only those of blas, opencl and
+# remote may stay missing.
 set -eu
 
 action=$1
@@ -63,8 +63,8 @@ find_missing() {
             ;;
         opencl-test)
             need pocl-opencl-icd 'PoCL, which stands in for a GPU' test -f /etc/OpenCL/vendors/pocl.icd
-            need oclgrind Oclgrind has oclgrind
             ;;
+        oclgrind) need oclgrind Oclgrind has oclgrind ;;
         test)
             need libcmocka-dev 'cmocka 1.1.5 or later' pkg-config --exists 'cmocka >= 1.1.5'
             need g++ 'a C++ compiler' has c++

@@ -13,6 +13,10 @@ endif()
 find_file(OCLGRIND_DRIVER liboclgrind-rt-icd.so PATHS /usr /usr/local
           PATH_SUFFIXES lib lib64 lib/oclgrind lib64/oclgrind)
 target_compile_definitions(test_oclgrind PRIVATE OCLGRIND_DRIVER="${OCLGRIND_DRIVER}")
+if(NOT OCLGRIND_DRIVER)
+  message(STATUS "Without Oclgrind, test_oclgrind is left out")
+  set_tests_properties(test_oclgrind PROPERTIES DISABLED ON)
+endif()
 
 # It starts first, and the others find what it has compiled in PoCL's cache.
 set_tests_properties(test_opencl_kernels PROPERTIES COST 100)
