@@ -71,13 +71,18 @@ def pocl(monkeypatch, tmp_path):
     monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path), prepend=os.pathsep)
 
 
-@pytest.fixture
-def cuda_simulator(monkeypatch):
-    """Makes the simulated GPU the one CUDA device."""
+@pytest.fixture(scope="session")
+def cuda_build():
     build = PROGRAM.parent.parent
     if not (build / "lib" / "libtunemul-cuda.so").exists():
         pytest.skip("built without nvcc")
-    monkeypatch.setenv("LD_LIBRARY_PATH", str(build / "tests" / "cuda"), prepend=os.pathsep)
+    return build
+
+
+@pytest.fixture
+def cuda_simulator(cuda_build, monkeypatch):
+    """Makes the simulated GPU the one CUDA device."""
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(cuda_build / "tests" / "cuda"), prepend=os.pathsep)
 
 
 @pytest.fixture

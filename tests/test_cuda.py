@@ -156,7 +156,7 @@ def test_show_prints_the_batch_from_which_streaming_wins(tunemul):
 
 
 @pytest.fixture(scope="module")
-def cuda_check(tmp_path_factory):
+def cuda_check(cuda_build, tmp_path_factory):
     """Built where the headers of our other dependencies cannot be used."""
     folder = tmp_path_factory.mktemp("check")
     for name in ["hwloc", "jansson", "cmocka"]:

@@ -27,7 +27,9 @@ def device_curves(tunemul):
 
 
 def test_devices_lists_each_platform_and_device(tunemul):
-    two = {"POCL_DEVICES": "basic pthread", "GGML_OPENCL_DEVICE": "PTHREAD"}
+    two = {"POCL_DEVICES": "basic pthread"}
+    # Their names differ between PoCL's releases.
+    two["GGML_OPENCL_DEVICE"] = tunemul.json("devices", env=two)["devices"][1]["name"][:12].upper()
     result = tunemul.json("devices", env=two)
     first, second = result["devices"]
     assert first["platform"] == second["platform"] == "Portable Computing Language"

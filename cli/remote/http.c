@@ -137,8 +137,11 @@ tunemul_status cli_http_fetch(cli_http *http, cli_range *range) {
                        PATIENCE_SECONDS);
     if (code == CURLE_UNSUPPORTED_PROTOCOL && has_moved(http))
         return TM_FAIL(TUNEMUL_IO, "the server redirects to an address that is not https");
+    // A failure to receive comes in the TLS library's words, which do not name the cause.
     if (code != CURLE_OK && !transfer.was_cut)
-        return TM_FAIL(TUNEMUL_IO, "%s", http->error[0] ? http->error : curl_easy_strerror(code));
+        return TM_FAIL(TUNEMUL_IO, "%s%s",
+                       code == CURLE_RECV_ERROR ? "the connection closed early: " : "",
+                       http->error[0] ? http->error : curl_easy_strerror(code));
 
     const long answer = answer_of(http->curl);
     range->was_ignored = answer == WHOLE;
