@@ -57,8 +57,8 @@ function(tunemul_sources_in variable)
   set(${variable} ${files} PARENT_SCOPE)
 endfunction()
 
-# The core links no OpenMP runtime, since the plug-in must use its host's.
-tunemul_sources_in(core_sources src/base src/types src/machine src/backends src/backends/blas
+# The core links no OpenMP runtime, since the plug-in runs on its host's threads.
+tunemul_sources_in(core_sources src/base src/types src/machine src/runtime src/backends src/backends/blas
                    src/backends/cpu src/backends/cpu/generic src/tuner src/api)
 list(FILTER core_sources EXCLUDE REGEX "/src/base/openmp\\.c$")
 add_library(tunemul_core OBJECT ${core_sources})
@@ -77,7 +77,7 @@ target_include_directories(tunemul INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_
 set_target_properties(tunemul PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 add_library(tunemul::tunemul ALIAS tunemul)
 
-tunemul_sources_in(engine_sources src/attention src/ggml)
+tunemul_sources_in(engine_sources src/attention src/ops src/ggml)
 add_library(tunemul_engine OBJECT ${engine_sources})
 target_link_libraries(tunemul_engine PUBLIC tunemul_core)
 
@@ -92,7 +92,7 @@ target_link_libraries(tunemul_internal PUBLIC tunemul_core tunemul_engine tunemu
                       OpenMP::OpenMP_C)
 include(cmake/static.cmake)
 
-tunemul_sources_in(plugin_sources plugin)
+tunemul_sources_in(plugin_sources src/graph src/graph/rules src/host plugin)
 add_library(ggml-tunemul MODULE ${plugin_sources} ${kernel_objects})
 target_link_libraries(ggml-tunemul PRIVATE tunemul_core tunemul_engine)
 # It stays loaded, as ggml keeps pointers into it; and a host that also links libtunemul, of any
@@ -101,6 +101,7 @@ target_link_options(ggml-tunemul PRIVATE LINKER:-z,nodelete
                     LINKER:--version-script=${PROJECT_SOURCE_DIR}/plugin/exports.map)
 
 add_library(tunemul-preload MODULE plugin/preload/preload.c plugin/preload/notice.c)
+target_include_directories(tunemul-preload PRIVATE src)
 target_link_libraries(tunemul-preload PRIVATE ${CMAKE_DL_LIBS})
 
 tunemul_sources_in(cli_sources cli cli/page)
@@ -108,7 +109,6 @@ add_executable(tunemul_cli ${cli_sources})
 target_link_libraries(tunemul_cli PRIVATE tunemul_internal)
 set_target_properties(tunemul_cli PROPERTIES OUTPUT_NAME tunemul)
 target_compile_definitions(tunemul_cli PRIVATE INSTALLED_LIBRARIES="${installed_libraries}")
-target_include_directories(tunemul_cli PRIVATE plugin/preload)
 if(TUNEMUL_CURL)
   pkg_check_modules(tunemul_curl IMPORTED_TARGET libcurl>=7.85)
 endif()

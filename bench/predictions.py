@@ -111,7 +111,7 @@ def peak_memory(setup: Setup, case: Case, engine: str, depth: int) -> float:
         assert process.stderr
         log = process.stderr.read().decode(errors="replace")
         _, status, usage = os.wait4(process.pid, 0)
-    if status != 0 or (engine == "plugin" and "took 100.0%" not in log):
+    if status != 0 or (engine == "plugin" and "(100.0% of their arithmetic" not in log):
         raise SystemExit(f"{' '.join(command)} failed, or the plug-in left weights out:\n{log}")
     return usage.ru_maxrss * 1024.0
 

@@ -6,12 +6,13 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "advice.h"
+#include "base/log.h"
 #include "base/openmp.h"
 #include "command.h"
+#include "host/program.h"
 #include "loader.h"
 #include "message.h"
-#include "watcher.h"
+#include "static_program.h"
 
 enum { CANNOT_RUN = 126, NOT_FOUND = 127 };
 
@@ -35,13 +36,11 @@ static int run_run(const cli_options *options) {
     if (options->store) setenv("TUNEMUL_STORE", options->store, 1);
     const tunemul_status status = cli_preload();
     if (status != TUNEMUL_OK) return cli_finish(status);
-    cli_advise_tuning(command, options->store);
-    char notice[TM_PATH_BYTES] = "";
-    cli_start_watcher(command, notice);
+    if (tm_logger_make(NULL, NULL).level > 0 && cli_is_static_ggml_program(command[0]))
+        cli_say("inactive: %s", TM_GGML_IS_BUILT_IN);
     unpin();
     execvp(command[0], command);
     const int cause = errno;
-    unlink(notice);
     cli_say("cannot run '%s': %s", command[0], strerror(cause));
     return cause == ENOENT ? NOT_FOUND : CANNOT_RUN;
 }
@@ -50,9 +49,10 @@ const cli_command cli_run_command = {
     .name = "run",
     .summary = "Run a llama.cpp program on tunemul's kernels",
     .usage = "tunemul run [OPTIONS] -- COMMAND...\n",
-    .description = "The llama.cpp must use shared libraries, as its default build does. Other\n"
-                   "programs run as they would, and so may a script that starts llama.cpp.\n"
-                   "TUNEMUL_LOG=info shows what share of the work the plug-in took.\n",
+    .description = "The llama.cpp must use shared libraries, as its default build and its release\n"
+                   "archives do. whisper.cpp, llama-cpp-python and RPC servers work too, as does\n"
+                   "a script that starts one. A line at start-up says whether tunemul is active.\n"
+                   "TUNEMUL_LOG=info shows what share of the work it took.\n",
     .examples = "tunemul run -- llama-server -m model.gguf\n"
                 "TUNEMUL_LOG=info tunemul run -- llama-bench -m model.gguf\n",
     .accepts = CLI_TAKES_PROGRAM | CLI_TAKES_STORE,

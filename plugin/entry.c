@@ -1,55 +1,59 @@
-// The two functions that ggml looks for in a backend's library.
-#include <pthread.h>
+// The three ways in. The preloaded library calls the first function. ggml calls the other two, in a
+// library that GGML_BACKEND_PATH names or that has the name of one of its CPU libraries.
+#include <limits.h>
+#include <string.h>
 
-#include "device.h"
-#include "layout.h"
-#include "policy.h"
-#include "trial.h"
+#include "cpu_library.h"
+#include "host/attach.h"
+#include "host/layout.h"
 
+TUNEMUL_API void ggml_tunemul_attach(const void *caller, gg_registry *cpu);
 TUNEMUL_API int ggml_backend_score(void);
 TUNEMUL_API gg_registry *ggml_backend_init(void);
 
-static const int64_t oldest_tested = TM_GGML_VERSION(0, 9, 4);
-static const int64_t newest_tested = TM_GGML_VERSION(0, 21, 0);
-
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static bool decided, accepted;
-
-static tunemul_status open_plugin(const void *caller) {
-    TM_TRY(host_bind(caller));
-    host.cpu = host.ggml.backend_dev_by_type(GG_DEVICE_CPU);
-    if (!host.cpu) return TM_FAIL(TUNEMUL_UNSUPPORTED, "ggml's CPU backend must be loaded first");
-    host.build = tm_ggml_describe(&host.ggml);
-    // Builds from before ggml had releases are numbered 0.0.N.
-    if (host.build.version != 0 && host.build.version < oldest_tested)
-        return TM_FAIL(TUNEMUL_UNSUPPORTED, "ggml %s is older than 0.9.4", host.ggml.version());
-    TM_TRY(host_bind_openmp());
-    TM_TRY(policy_open());
-    if ((host.build.version == 0 || host.build.version > newest_tested) &&
-        trial_run() != TUNEMUL_OK)
-        return TM_FAIL(TUNEMUL_UNSUPPORTED, "ggml %s is newer than this plug-in, and %s",
-                       host.ggml.version(), tunemul_last_error());
-    TM_TRY(layout_discover());
-    device_build();
-    return TUNEMUL_OK;
+void ggml_tunemul_attach(const void *caller, gg_registry *cpu) {
+    if (attach_bind(caller)) attach_to(cpu);
 }
 
-// A process may hold several ggmls, of which we serve the first that asks.
-static bool serves(const void *caller) {
-    pthread_mutex_lock(&lock);
-    if (!decided) {
-        host.logger = tm_logger_make(host_write_log, NULL);
-        accepted = open_plugin(caller) == TUNEMUL_OK;
-        if (accepted) tm_log(&host.logger, TUNEMUL_LOG_INFO, "in use on %s", host.build.name);
-        else tm_log(&host.logger, TUNEMUL_LOG_WARNING, "not in use: %s", tunemul_last_error());
-        decided = true;
-    }
-    pthread_mutex_unlock(&lock);
-    return accepted && host_object(caller) == host.handle;
+// The host's, or else the one that we have loaded for it.
+static gg_registry *find_cpu(const void *caller) {
+    static gg_registry *loaded;
+    if (!attach_bind(caller)) return NULL;
+    gg_device *listed = host.api.ggml.backend_dev_by_type(GG_DEVICE_CPU);
+    if (listed) return host.api.ggml.backend_dev_backend_reg(listed);
+    if (!loaded) loaded = cpu_library_load();
+    if (!loaded)
+        attach_decline("there is no libggml-cpu beside this file; put it in the folder of the "
+                       "host's own, or use tunemul run");
+    return loaded;
 }
 
-int ggml_backend_score(void) { return serves(__builtin_return_address(0)); }
+// A score of 0 leaves the host to load its own, so it can never be left without a CPU backend.
+int ggml_backend_score(void) { return find_cpu(__builtin_return_address(0)) ? INT_MAX : 0; }
+
+static const char *name_of(const void *registry) {
+    (void)registry;
+    return "tunemul";
+}
+
+static size_t count_devices(const void *registry) {
+    (void)registry;
+    return 0;
+}
+
+// For a host that has its CPU backend already, and that would log an error for NULL.
+static gg_registry *empty_registry(const gg_registry *cpu) {
+    static host_table empty;
+    if (layout_discover() != TUNEMUL_OK) return NULL;
+    memcpy(&empty, cpu, sizeof(int)); // the version of the interface
+    SLOT(&empty, registry.name) = ADDRESS_OF(name_of);
+    SLOT(&empty, registry.device_count) = ADDRESS_OF(count_devices);
+    return (gg_registry *)&empty;
+}
 
 gg_registry *ggml_backend_init(void) {
-    return serves(__builtin_return_address(0)) ? device_registry() : NULL;
+    gg_registry *cpu = find_cpu(__builtin_return_address(0));
+    if (!cpu) return NULL;
+    attach_to(cpu);
+    return host.api.ggml.backend_dev_by_type(GG_DEVICE_CPU) ? empty_registry(cpu) : cpu;
 }

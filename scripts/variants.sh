@@ -26,8 +26,11 @@ add_x86() {
     for variant in avx512 avx512vnni avx512bf16 avx2 avxvnni; do
         add_run "$variant" "$build/tests/emulated/test_kernels"
     done
-    # The later sets have no attention kernels of their own.
-    for variant in avx512 avx2; do add_run "$variant" "$build/tests/emulated/test_attention"; done
+    # The later sets have only matmul kernels of their own.
+    for variant in avx512 avx2; do
+        add_run "$variant" "$build/tests/emulated/test_attention"
+        add_run "$variant" "$build/tests/emulated/test_op_kernels"
+    done
     add_run generic qemu-x86_64 -cpu qemu64 "$build/tests/test_kernels" ragged_columns
     add_run generic qemu-x86_64 -cpu SandyBridge "$build/tests/test_kernels" ragged_columns
     add_run avx2 qemu-x86_64 -cpu Haswell "$build/tests/test_kernels" ragged_columns
@@ -38,13 +41,14 @@ add_arm() {
     scripts/packages.sh install emulation
     scripts/cross.sh "$@" -DCMAKE_RULE_MESSAGES=OFF
     cmake --build "$folder" --parallel "$jobs" --target tunemul tunemul_cli ggml-tunemul \
-        tunemul-preload test_kernels test_attention
+        tunemul-preload test_kernels test_attention test_op_kernels
     libraries=$folder/arm64/usr/lib/aarch64-linux-gnu
     qemu="qemu-aarch64 -L /usr/aarch64-linux-gnu -E LD_LIBRARY_PATH=$libraries -cpu"
     add_run dotprod "$qemu" cortex-a76 "$folder/tests/test_kernels"
     add_run i8mm "$qemu" max "$folder/tests/test_kernels"
     # Nor has i8mm.
     add_run dotprod "$qemu" cortex-a76 "$folder/tests/test_attention"
+    add_run dotprod "$qemu" cortex-a76 "$folder/tests/test_op_kernels"
     add_run generic "$qemu" cortex-a53 "$folder/tests/test_kernels" ragged_columns
 }
 

@@ -17,7 +17,7 @@ BACKENDS = ROOT / "src" / "backends"
 
 
 def find(name, including):
-    folders = [including.parent, ROOT / "src", ROOT / "include", ROOT / "plugin" / "preload"]
+    folders = [including.parent, ROOT / "src", ROOT / "include"]
     found = [(folder / name).resolve() for folder in folders if (folder / name).exists()]
     assert found, f"{including} includes {name}, which is nowhere"
     return found[0]

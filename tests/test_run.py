@@ -1,6 +1,5 @@
 """`tunemul run` on programs that are not a working llama.cpp."""
 
-import os
 import shutil
 import signal
 import subprocess
@@ -50,20 +49,19 @@ def test_commands_that_cannot_run(tunemul):
     assert "name a command" in tunemul.error("run", status=2)
 
 
-@pytest.mark.parametrize(
-    ("flags", "wrapper", "cause"),
-    [([], [], "built in"), (["-static"], [], "statically"), ([], ["env", "-i"], "LD_PRELOAD")],
-)
-def test_warns_when_llama_runs_without_the_plugin(tunemul, flags, wrapper, cause):
+@pytest.mark.parametrize("flags", [[], ["-static"]])
+def test_says_when_it_cannot_reach_ggml(tunemul, flags):
     source = 'const char *volatile text = "GGML_ASSERT(%s) failed"; int main(void) { return 3; }'
-    server = compile_program(tunemul.folder / "llama-server", source, *flags)
-    temporary = tunemul.folder / "tmp"
-    temporary.mkdir()
-    command = [*wrapper, server, "-m", "x.gguf"]
-    result = tunemul("run", "--", *command, status=3, env={"TMPDIR": temporary})
-    (line,) = result.stderr.splitlines()
-    assert "without the plug-in" in line and cause in line
-    assert os.listdir(temporary) == []
+    compile_program(tunemul.folder / "llama-server", source, *flags)
+    env = {"PATH": f"/nowhere:{tunemul.folder}"}
+    (line,) = tunemul("run", "--", "llama-server", status=3, env=env).stderr.splitlines()
+    assert line.startswith("tunemul: inactive: this program has ggml built in")
+    assert tunemul("run", "--", "./llama-server", status=3, env={"TUNEMUL_LOG": "off"}).stderr == ""
+
+
+def test_another_static_program_gets_no_warning(tunemul):
+    program = compile_program(tunemul.folder / "tool", "int main(void) { return 0; }", "-static")
+    assert tunemul("run", "--", program).stderr == ""
 
 
 def test_a_launcher_named_like_llama_gets_no_warning(tunemul):

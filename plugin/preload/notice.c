@@ -1,37 +1,34 @@
-// Says at once when a llama.cpp cannot load the plug-in, rather than leave it to run slowly.
-#include "notice.h"
-
+// Says at once when a program cannot load the plug-in, rather than leave it to run slowly.
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
+#include <strings.h>
 
-#include "program.h"
+#include "host/program.h"
+#include "say.h"
 
-void tm_remove_notice(void) {
-    const char *notice = secure_getenv(TM_NOTICE_VARIABLE);
-    if (notice && strstr(notice, "/" TM_NOTICE_PREFIX)) unlink(notice);
+void tm_say_inactive(const char *cause) {
+    const char *level = getenv("TUNEMUL_LOG");
+    if (!level || (strcasecmp(level, "off") != 0 && strcmp(level, "0") != 0))
+        fprintf(stderr, "tunemul: inactive: %s\n", cause);
 }
 
-// NULL if there is none, or if this is only a launcher with a name like llama.cpp's.
+// NULL if there is none, or if this is only a launcher with such a name.
 static const char *find_obstacle(void) {
     if (dlsym(RTLD_NEXT, "ggml_backend_load")) return NULL;
-    if (dlsym(RTLD_NEXT, "ggml_init")) return "its ggml is too old to load any, or is a fork";
-    const bool built_in = tm_program_holds("GGML_ASSERT("); // as every build of ggml does
-    return built_in ? "it has ggml built in, and needs to be built with shared libraries" : NULL;
+    if (dlsym(RTLD_NEXT, "ggml_init"))
+        return "this ggml is too old, or is a fork such as ik_llama.cpp; use a current llama.cpp";
+    return tm_program_holds(TM_GGML_TEXT) ? TM_GGML_IS_BUILT_IN : NULL;
 }
 
 __attribute__((constructor)) static void notice_program(void) {
     const char *name = program_invocation_short_name;
-    if (!strstr(name, "llama") && !strstr(name, "rpc-server")) return;
+    if (!strstr(name, "llama") && !strstr(name, "whisper") && !strstr(name, "rpc-server")) return;
     const int error_before = errno;
-    tm_remove_notice();
     const char *obstacle = find_obstacle();
-    if (obstacle)
-        fprintf(stderr, "tunemul: warning: this llama.cpp runs without the plug-in: %s\n",
-                obstacle);
+    if (obstacle) tm_say_inactive(obstacle);
     dlerror();
     errno = error_before;
 }

@@ -7,7 +7,12 @@
 
 #include "backends/cpu/kernel.h"
 
-enum { TM_KEY_BLOCK = 128, TM_NARROW_SIZES = 3, TM_HALF_MINUS_INFINITY = 0xfc00 };
+enum {
+    TM_KEY_BLOCK = 128,
+    TM_MOST_TASK_ROWS = 128, // enough for decoding the keys not to show
+    TM_NARROW_SIZES = 3,
+    TM_HALF_MINUS_INFINITY = 0xfc00
+};
 
 // A softmax in progress: `sum` and `outputs` are of exp(score - highest).
 typedef struct tm_softmax {
@@ -16,18 +21,29 @@ typedef struct tm_softmax {
     float outputs[];
 } tm_softmax;
 
+static inline tm_softmax *tm_softmax_at(tm_softmax *first, int64_t bytes) {
+    return (tm_softmax *)((char *)first + bytes);
+}
+
 // Keys or values.
 typedef struct tm_cache_rows {
     tunemul_type type;
     const uint8_t *first;
     int64_t stride;
-    int64_t ahead; // bytes from those that are read to those that are prefetched
+    int64_t ahead;        // bytes from those that are read to those that are prefetched
+    const int32_t *index; // NULL, or which row each is; a negative one decodes to zeros
 } tm_cache_rows;
 
-// Both may touch the keys up to the next multiple of 8, and the scores up to one of 16.
 typedef struct tm_panel_kernel {
     int64_t lanes;
-    bool is_narrow; // it then reads f16 or f32 at any stride, and otherwise f32 without gaps
+    bool is_narrow; // it then reads f16 too. No panel reads through an index
+    // Brings a query for each lane into the panel's order.
+    void (*pack)(const float *const *rows, int64_t length, float scale, float *queries);
+    // Sets the first `count` rows to the sum of the parts' outputs, each times its `highest`. It
+    // overwrites the first part's.
+    void (*join)(tm_softmax *first, int64_t parts, int64_t part_bytes, int64_t length,
+                 float *const *rows, int64_t count);
+    // These two may touch the keys up to the next multiple of 8, and the scores up to one of 16.
     void (*score)(const float *queries, const tm_cache_rows *keys, int64_t length, int64_t count,
                   float *scores);
     // Takes `count` more keys into the softmax, and overwrites their scores.
@@ -42,7 +58,6 @@ typedef struct tm_visible {
 } tm_visible;
 
 typedef struct tm_attention_kernel {
-    bool (*loads)(tunemul_type type);
     void (*decode)(const tm_cache_rows *rows, int64_t length, int64_t count, float *values);
     tm_visible (*read_mask)(const tm_half *mask, int64_t count);
     void (*cap)(float *scores, int64_t count, float cap);

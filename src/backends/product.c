@@ -3,19 +3,25 @@
 
 #include "base/size.h"
 
-const uint8_t *tm_product_w(const tunemul_product *product, int64_t matrix, int64_t column) {
+int64_t tm_product_w_offset(const tunemul_product *product, int64_t matrix, int64_t column) {
     const tunemul_strides *strides = &product->w_strides;
     if (matrix < product->w_batches[0]) // spares the divisions
-        return (const uint8_t *)product->w + (matrix * strides->batch[0] + column * strides->row);
-    return (const uint8_t *)product->w +
-           (matrix % product->w_batches[0] * strides->batch[0] +
-            matrix / product->w_batches[0] * strides->batch[1] + column * strides->row);
+        return matrix * strides->batch[0] + column * strides->row;
+    return matrix % product->w_batches[0] * strides->batch[0] +
+           matrix / product->w_batches[0] * strides->batch[1] + column * strides->row;
 }
 
-static int64_t row_offset(const tunemul_product *product, const tunemul_strides *strides,
-                          int64_t matrix, int64_t row) {
-    if (matrix == 0 && row < product->m) return row * strides->row; // spares the divisions
+const uint8_t *tm_product_w(const tunemul_product *product, int64_t matrix, int64_t column) {
+    return (const uint8_t *)product->w + tm_product_w_offset(product, matrix, column);
+}
+
+int64_t tm_product_row_offset(const tunemul_product *product, const tunemul_strides *strides,
+                              int64_t matrix, int64_t row) {
     const int64_t *w_batches = product->w_batches;
+    // These spare the divisions.
+    if (matrix == 0 && row < product->m) return row * strides->row;
+    if (matrix < w_batches[0] && row < product->m && w_batches[0] == product->batches[0])
+        return matrix * strides->batch[0] + row * strides->row;
     const int64_t shared[2] = {product->batches[0] / w_batches[0],
                                product->batches[1] / w_batches[1]};
     const int64_t member = row / product->m;
@@ -25,11 +31,12 @@ static int64_t row_offset(const tunemul_product *product, const tunemul_strides 
 }
 
 const char *tm_product_x(const tunemul_product *product, int64_t matrix, int64_t row) {
-    return (const char *)product->x + row_offset(product, &product->x_strides, matrix, row);
+    return (const char *)product->x +
+           tm_product_row_offset(product, &product->x_strides, matrix, row);
 }
 
 char *tm_product_y(const tunemul_product *product, int64_t matrix, int64_t row) {
-    return (char *)product->y + row_offset(product, &product->y_strides, matrix, row);
+    return (char *)product->y + tm_product_row_offset(product, &product->y_strides, matrix, row);
 }
 
 static inline void gather(const char *first, int64_t stride, int64_t bytes, int64_t count,

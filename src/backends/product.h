@@ -20,6 +20,11 @@ static inline int64_t tm_product_rows(const tunemul_product *product) {
            (product->batches[1] / product->w_batches[1]);
 }
 
+// In bytes. The second is in X or Y, by their strides.
+int64_t tm_product_w_offset(const tunemul_product *product, int64_t matrix, int64_t column);
+int64_t tm_product_row_offset(const tunemul_product *product, const tunemul_strides *strides,
+                              int64_t matrix, int64_t row);
+
 const uint8_t *tm_product_w(const tunemul_product *product, int64_t matrix, int64_t column);
 const char *tm_product_x(const tunemul_product *product, int64_t matrix, int64_t row);
 char *tm_product_y(const tunemul_product *product, int64_t matrix, int64_t row);

@@ -1,5 +1,4 @@
-// All that we ask of OpenMP. The plug-in replaces this file's code with calls to its host's
-// runtime.
+// All that we ask of OpenMP. The plug-in, which has no threads of its own, does without.
 #pragma once
 
 #include "tunemul.h"

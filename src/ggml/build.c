@@ -7,10 +7,6 @@
 #include "base/size.h"
 #include "base/text.h"
 
-typedef struct feature {
-    const char *name, *value;
-} feature;
-
 static int64_t parse_version(const char *text) {
     int64_t parts[3];
     for (int i = 0; i < 3; i++) {
@@ -22,24 +18,25 @@ static int64_t parse_version(const char *text) {
     return TM_GGML_VERSION(parts[0], parts[1], parts[2]);
 }
 
-static const feature *features_of(const tm_ggml *ggml) {
-    static const feature none = {0};
-    const feature *(*list)(gg_registry *);
-    *(void **)&list = tm_ggml_cpu_function(ggml, "ggml_backend_get_features");
-    const feature *features =
-        list ? list(ggml->backend_dev_backend_reg(ggml->backend_dev_by_type(GG_DEVICE_CPU))) : NULL;
-    return features ? features : &none;
-}
-
-tm_ggml_build tm_ggml_describe(const tm_ggml *ggml) {
-    tm_ggml_build build = {.version = parse_version(ggml->version())};
+tm_ggml_build tm_ggml_describe_cpu(const tm_ggml *ggml, gg_registry *cpu) {
+    static const gg_feature none = {0};
+    const gg_feature *(*list)(gg_registry *);
+    *(void **)&list = ggml->backend_reg_get_proc_address(cpu, "ggml_backend_get_features");
+    tm_ggml_build build = {.version = parse_version(ggml->version()),
+                           .features = list ? list(cpu) : NULL};
+    if (!build.features) build.features = &none;
     snprintf(build.name, sizeof build.name, "ggml %s", ggml->version());
-    for (const feature *feature = features_of(ggml); feature->name; feature++) {
+    for (const gg_feature *feature = build.features; feature->name; feature++) {
         tm_append_item(build.name, sizeof build.name, feature->name);
         build.has_openmp |= strcmp(feature->name, "OPENMP") == 0;
     }
     tm_keep_printable(build.name);
     return build;
+}
+
+tm_ggml_build tm_ggml_describe(const tm_ggml *ggml) {
+    return tm_ggml_describe_cpu(
+        ggml, ggml->backend_dev_backend_reg(ggml->backend_dev_by_type(GG_DEVICE_CPU)));
 }
 
 bool tm_ggml_is_unmatched(const char *name, tm_isa isa) {
@@ -59,11 +56,11 @@ bool tm_ggml_is_unmatched(const char *name, tm_isa isa) {
         if (strcmp(name, extensions[i].name) == 0 && tm_isa_includes(measured, extensions[i].match))
             return false;
     return strncmp(name, "AVX", 3) == 0 || strncmp(name, "AMX", 3) == 0 ||
-           strcmp(name, "NEON") == 0;
+           strcmp(name, "NEON") == 0 || strcmp(name, "KLEIDIAI") == 0;
 }
 
-const char *tm_ggml_unmatched_isa(const tm_ggml *ggml, tm_isa isa) {
-    const feature *feature = features_of(ggml);
+const char *tm_ggml_unmatched_isa(const tm_ggml_build *build, tm_isa isa) {
+    const gg_feature *feature = build->features;
     while (feature->name && !tm_ggml_is_unmatched(feature->name, isa)) feature++;
     return feature->name;
 }

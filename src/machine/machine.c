@@ -41,6 +41,7 @@ static int64_t last_cache_bytes(hwloc_topology_t hardware, hwloc_const_cpuset_t 
 void tm_topology_read(hwloc_topology_t hardware, hwloc_const_cpuset_t allowed,
                       tm_topology *topology) {
     *topology = (tm_topology){.cache_bytes = last_cache_bytes(hardware, allowed)};
+    topology->numa_nodes = hwloc_get_nbobjs_by_type(hardware, HWLOC_OBJ_NUMANODE);
     name_cpu(hardware, topology->cpu, sizeof topology->cpu);
     hwloc_obj_t thread = NULL, previous_core = NULL;
     while ((thread = hwloc_get_next_obj_inside_cpuset_by_type(hardware, allowed, HWLOC_OBJ_PU,

@@ -10,7 +10,8 @@ enum { TM_MAX_THREADS = 1024, TM_MAX_THREAD_COUNTS = 5 };
 typedef struct tm_topology {
     char cpu[128];
     int hardware_threads, cores;
-    int fast_cores;      // all but those of the weakest kind, if there are several kinds
+    int fast_cores; // all but those of the weakest kind, if there are several kinds
+    int numa_nodes;
     int64_t cache_bytes; // the last level's total; 0 if unknown
     double quota;        // CPUs' worth of time; 0 for no limit
 } tm_topology;

@@ -1,4 +1,4 @@
-// What the probes ask of the operating system beyond POSIX. Each system_*.c answers for one.
+// What we ask of the operating system beyond POSIX. Each system_*.c answers for one.
 #pragma once
 
 #include "base/status.h"
@@ -12,6 +12,12 @@ typedef struct tm_system_memory {
 
 // Within this process's limits. `root` goes before the kernel's files: it is "" outside tests.
 tunemul_status tm_system_read_memory(const char *root, tm_system_memory *memory);
+
+// Of the calling thread, at this moment. 0 if that is not known.
+int tm_system_numa_node(void);
+
+// A hint, for memory that is not yet in use.
+void tm_system_prefer_huge_pages(void *memory, size_t bytes);
 
 typedef struct tm_volume {
     int64_t free_bytes; // for a user without privileges

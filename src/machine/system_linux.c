@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <sched.h>
+#include <sys/mman.h>
 #include <sys/statfs.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -26,6 +28,17 @@ tunemul_status tm_system_read_memory(const char *root, tm_system_memory *memory)
     TM_TRY(read_size(root, "SwapFree:", &memory->swap_available_bytes));
     tm_cgroup_limit_memory(root, memory);
     return TUNEMUL_OK;
+}
+
+int tm_system_numa_node(void) {
+    unsigned node;
+    return getcpu(NULL, &node) == 0 ? (int)node : 0;
+}
+
+void tm_system_prefer_huge_pages(void *memory, size_t bytes) {
+    const size_t page = 2 << 20, skipped = -(uintptr_t)memory % page;
+    if (bytes >= skipped + page)
+        (void)madvise((char *)memory + skipped, (bytes - skipped) / page * page, MADV_HUGEPAGE);
 }
 
 int tm_system_read_volume(const char *folder, tm_volume *volume) {

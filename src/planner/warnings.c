@@ -92,8 +92,9 @@ static void doubt_plugin(tm_warnings *warnings, const char *isa) {
         TM_DOUBT(warnings, "the plug-in has no kernels for this CPU, and llama.cpp's own were not "
                            "measured; profile with --ggml");
     if (strcasecmp(isa, "dotprod") == 0 || strcasecmp(isa, "i8mm") == 0)
-        tm_warn(warnings, "on Arm the plug-in stays out until 'tunemul tune MODEL --ggml DIR' has "
-                          "shown where it is faster");
+        tm_warn(warnings,
+                "on Arm the plug-in leaves dense weights to llama.cpp until 'tunemul tune "
+                "MODEL --ggml DIR' has shown where it is faster");
 }
 
 static bool knows_batches(const tm_request *request, const tm_engine *engine, tunemul_type type) {

@@ -17,7 +17,7 @@ foreach(set ${instruction_sets})
 endforeach()
 
 add_custom_target(emulated_tests)
-foreach(name test_kernels test_attention)
+foreach(name test_kernels test_attention test_op_kernels)
   add_executable(emulated_${name} ../unit/${name}.c ${PROJECT_SOURCE_DIR}/src/base/openmp.c)
   target_link_libraries(emulated_${name} PRIVATE tunemul_test_support tunemul_core tunemul_engine
                         emulated_cpu ${emulated_kernels})

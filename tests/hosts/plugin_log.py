@@ -5,9 +5,11 @@ from collections import Counter
 
 INFO = {"TUNEMUL_LOG": "info"}
 TALLY = re.compile(
-    r"tunemul: ran (?P<products>\d+) products \((?P<single>\d+) at batch 1, largest batch "
-    r"(?P<largest>\d+), (?P<experts>\d+) of experts, (?P<shared>\d+) on activations already "
-    r"rounded\).*; (?P<attentions>\d+) attentions.*; (?P<scalings>\d+) scalings"
+    r"tunemul: ran (?P<products>\d+) of (?P<all_products>\d+) matmuls \((?P<share>[\d.]+)% of "
+    r"their arithmetic; (?P<single>\d+) at batch 1, largest batch (?P<largest>\d+), "
+    r"(?P<experts>\d+) of experts\), (?P<attentions>\d+) of (?P<all_attentions>\d+) attentions, "
+    r"and (?P<nodes>\d+) of (?P<all_nodes>\d+) nodes, in (?P<phases>\d+) phases of "
+    r"(?P<graphs>\d+) graphs from (?P<plans>\d+) plans"
 )
 
 
@@ -15,14 +17,20 @@ def tally(log):
     """Over all of the run's contexts."""
     total = Counter()
     for match in TALLY.finditer(log):
-        counts = {name: int(value) for name, value in match.groupdict().items()}
+        counts = {name: int(value) for name, value in match.groupdict().items() if name != "share"}
         total["largest"] = max(total["largest"], counts.pop("largest"))
         total.update(counts)
     return total
 
 
 def share_taken(log):
-    return float(re.search(r"tunemul: took ([\d.]+)%", log)[1])
+    """Of the matmuls' arithmetic, in the context in which it was least."""
+    return min(float(match["share"]) for match in TALLY.finditer(log))
+
+
+def all_is_ours(log):
+    ran = tally(log)
+    return ran["nodes"] == ran["all_nodes"] > 0 and "tunemul: left to ggml" not in log
 
 
 def own_lines(log):

@@ -4,35 +4,67 @@ import json
 import subprocess
 import sys
 
+import ggml_program
+import layer_check
+import layers
 import pytest
 
-from . import ggml_program
-from .plugin_log import INFO
+from .plugin_log import all_is_ours, own_lines, tally
 
 
-@pytest.mark.parametrize("check", [check.__name__ for check in ggml_program.CHECKS])
+def run_program(module, *arguments):
+    command = [sys.executable, module.__file__, *arguments]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert result.returncode == 0, result.stderr[-4000:]
+    assert result.stderr.count("tunemul: active") == 1
+    return result.stderr
+
+
+@pytest.fixture(autouse=True)
+def quiet_threads(monkeypatch):
+    monkeypatch.setenv("OMP_WAIT_POLICY", "passive")
+    monkeypatch.setenv("TUNEMUL_LOG", "info")
+
+
+@pytest.mark.parametrize("check", ggml_program.CHECKS, ids=lambda check: check.__name__)
 def test_backend(host, plugin, check):
-    subprocess.run([sys.executable, ggml_program.__file__, host / "lib", plugin, check], check=True)
+    log = run_program(ggml_program, host, plugin, check.__name__)
+    if check is ggml_program.a_kept_plan_sees_new_data_and_a_changed_graph:
+        assert (tally(log)["graphs"], tally(log)["plans"]) == (4, 2)
+    is_starved = check is ggml_program.without_memory_the_host_computes
+    assert ("left to ggml: a whole graph: out of memory" in log) == is_starved
 
 
-def test_libllama_opened_privately_gets_the_plugin(tunemul, host):
-    program = f"import ctypes; ctypes.CDLL('{host}/lib/libllama.so').llama_print_system_info()"
-    result = tunemul("run", "--", sys.executable, "-c", program, env=INFO)
-    assert result.stderr.count("tunemul: in use on") == 1
+@pytest.mark.parametrize("layer", layers.ANY_HOST + layers.CURRENT_HOST, ids=lambda f: f.__name__)
+def test_layers_match_the_hosts(current_host, plugin, layer):
+    log = run_program(layer_check, current_host, plugin, layer.__name__)
+    ran = tally(log)
+    assert all_is_ours(log) if layer is not layers.tangle else ran["nodes"] > 0.9 * ran["all_nodes"]
 
 
-def test_other_users_of_ggml_are_left_alone(tunemul, host):
-    program = f"import ctypes; g = ctypes.CDLL('{host}/lib/libggml.so')"
-    program += "; g.ggml_backend_reg_by_name(b'x'); print(g.ggml_backend_dev_count())"
+def test_layers_match_an_older_hosts(recent_host, plugin):
+    names = [layer.__name__ for layer in layers.ANY_HOST]
+    ran = tally(run_program(layer_check, recent_host, plugin, *names, "--seeds", "6"))
+    assert ran["products"] == ran["all_products"] and ran["attentions"] == ran["all_attentions"] > 0
+
+
+@pytest.mark.parametrize("library", ["libllama.so", "libggml.so"])
+def test_a_library_that_is_opened_privately_gets_the_plugin(tunemul, host, library):
+    program = f"import ctypes; g = ctypes.CDLL('{host}/lib/{library}'); "
+    program += (
+        f"g.ggml_backend_dev_by_name(b'CPU') or g.ggml_backend_load_all_from_path(b'{host}/bin'); "
+    )
+    program += "print(g.ggml_backend_dev_count())"
     alone = subprocess.check_output([sys.executable, "-c", program], text=True)
-    result = tunemul("run", "--", sys.executable, "-c", program, env=INFO)
-    assert result.stdout == alone and "tunemul" not in result.stderr
+    result = tunemul("run", "--", sys.executable, "-c", program, env={"TUNEMUL_LOG": None})
+    (line,) = own_lines(result.stderr)
+    assert result.stdout == alone and line.startswith("tunemul: active")
 
 
 def test_bench_beside_a_peer(tunemul, host):
     cases = ["--type", "q4_0,q4_K,q6_K,q8_0,f16,f32", "--shape", "256x1024", "--batch", "1,16"]
     document = tunemul.json("bench", *cases, "--passes", "1", "--vs", host / "lib")
-    assert document["peer"].startswith("ggml 0.")
+    assert document["peer"].startswith("ggml ")
     assert len(document["results"]) == 12
     for row in document["results"]:
         assert row["speedup"] == pytest.approx(row["gflops"] / row["peer_gflops"], rel=0.01)

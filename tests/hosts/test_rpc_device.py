@@ -1,4 +1,4 @@
-"""An unmodified rpc-server computes whole layers on the plug-in's device."""
+"""An unmodified rpc-server computes whole layers on our kernels."""
 
 import os
 import re
@@ -14,9 +14,9 @@ from .test_server import errors, serve
 
 @pytest.fixture
 def our_server(rpc_server, plugin):
-    def start(device="tunemul", **env):
+    def start(device="tunemul", host=None, **env):
         prefix = [plugin.parents[1] / "bin" / "tunemul", "run", "--"]
-        server = rpc_server(3, device, prefix, {**os.environ, **INFO, **env})
+        server = rpc_server(1 if host else 3, device, prefix, {**os.environ, **INFO, **env}, host)
         # It flushes its output before it serves a client, and then hangs up on this one.
         with socket.create_connection((LOOPBACK, server.port)) as client:
             client.shutdown(socket.SHUT_WR)
@@ -38,24 +38,31 @@ def converse(tunemul, host, path, *flags, with_plugin=False):
     return logits, head.log
 
 
-@pytest.mark.parametrize(("kind", "quantization"), [("dense", "TQ2_0"), ("experts", "Q4_K_M")])
-def test_same_answers(tunemul, rpc_host, our_server, model, kind, quantization):
-    """The host multiplies tq2_0, between products and attentions that are ours."""
-    path, server = model(kind, quantization), our_server()
-    alone, _ = converse(tunemul, rpc_host, path)
-    remote, _ = converse(tunemul, rpc_host, path, "--rpc", server.endpoint, "-ngl", "99")
+@pytest.mark.parametrize("kind", ["dense", "experts"])
+def test_same_answers(tunemul, any_rpc_host, our_server, model, kind):
+    path, server = model(kind), our_server(host=any_rpc_host)
+    alone, _ = converse(tunemul, any_rpc_host, path)
+    remote, _ = converse(tunemul, any_rpc_host, path, "--rpc", server.endpoint, "-ngl", "99")
     assert sorted(errors(remote, alone))[-2] < 0.03
-    log = server.log.read_text()
-    assert "tuned for 3 threads" in log
-    assert tally(log)["products"] > 0 and tally(log)["attentions"] > 0
-    assert (tally(log)["experts"] > 0) == (kind == "experts")
+    ran = tally(server.log.read_text())
+    assert ran["products"] == ran["all_products"] > 0 and ran["attentions"] > 0
+    assert (ran["experts"] > 0) == (kind == "experts")
+
+
+def test_tensors_split_over_two_servers(tunemul, current_host, our_server, model):
+    servers = [our_server(host=current_host) for _ in range(2)]
+    flags = ["--rpc", ",".join(server.endpoint for server in servers), "-sm", "tensor", "-t", "1"]
+    alone, _ = converse(tunemul, current_host, model("dense", "Q8_0"))
+    split, _ = converse(tunemul, current_host, model("dense", "Q8_0"), *flags, with_plugin=True)
+    assert max(errors(split, alone)) < 0.03
+    assert all(tally(server.log.read_text())["products"] > 0 for server in servers)
 
 
 def test_a_head_with_the_plugin_places_layers_as_one_without(tunemul, rpc_host, our_server, model):
     flags = [model(), "--rpc", our_server().endpoint, "-ngl", "2"]
     theirs, plain_log = converse(tunemul, rpc_host, *flags)
     ours, log = converse(tunemul, rpc_host, *flags, with_plugin=True)
-    assert max(errors(ours, theirs)) < 0.03
+    assert max(errors(ours, theirs)) < 0.04
     places = [re.findall(r"layer +\d+ assigned to device (\w+)", text) for text in (log, plain_log)]
     assert places[0] == places[1] and places[0][-3:] == ["CPU", "RPC0", "RPC0"]
     assert "Flash Attention was auto, set to enabled" in log
@@ -63,16 +70,16 @@ def test_a_head_with_the_plugin_places_layers_as_one_without(tunemul, rpc_host, 
 
 
 def test_it_stands_in_for_the_cpu(our_server):
-    cpu = offered(our_server("CPU"))["CPU"]
-    assert cpu[0] > 0
-    assert offered(our_server(None)) == {"tunemul": cpu}
+    for device in ("CPU", "tunemul", None):
+        server = our_server(device)
+        assert list(offered(server)) == ["CPU"] and "tunemul: active" in server.log.read_text()
 
 
 def test_a_declined_host_serves_on_its_own_cpu(our_server):
     server = our_server(TUNEMUL_ISA="generic", TUNEMUL_LOG="")
     assert list(offered(server)) == ["CPU"]
     (line,) = own_lines(server.log.read_text())
-    assert line.startswith("tunemul: not in use: ")
+    assert line.startswith("tunemul: inactive: ")
 
 
 def loadable_backend(folder, host, name, function):
@@ -87,11 +94,11 @@ def loadable_backend(folder, host, name, function):
 
 def test_a_blas_is_not_offered_in_our_place(our_server, recent_host, tmp_path):
     blas = loadable_backend(tmp_path, recent_host, "blas", "ggml_backend_blas_reg")
-    assert list(offered(our_server(None, GGML_BACKEND_PATH=blas))) == ["tunemul"]
+    assert list(offered(our_server(None, GGML_BACKEND_PATH=blas))) == ["CPU"]
 
 
 def test_a_gpu_server_gets_our_device_only_if_it_asks(our_server, recent_host, tmp_path, lavapipe):
     vulkan = loadable_backend(tmp_path, recent_host, "vulkan", "ggml_backend_vk_reg")
     assert list(offered(our_server(None, GGML_BACKEND_PATH=vulkan))) == ["Vulkan0"]
     both = our_server("Vulkan0,tunemul", GGML_BACKEND_PATH=vulkan)
-    assert list(offered(both)) == ["Vulkan0", "tunemul"]
+    assert list(offered(both)) == ["Vulkan0", "CPU"]

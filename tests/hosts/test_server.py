@@ -13,7 +13,7 @@ import gguf
 import numpy as np
 import pytest
 
-from .plugin_log import INFO, share_taken, tally
+from .plugin_log import INFO, all_is_ours, share_taken, tally
 
 VOCABULARY = 512
 PROMPT = np.random.default_rng(3).integers(3, VOCABULARY, 540).tolist()
@@ -25,13 +25,16 @@ class Server:
     port: int
     log: str = ""  # once it has ended
 
-    def ask(self, path, body=None):
+    def open(self, path, body=None):
         request = urllib.request.Request(
             f"http://127.0.0.1:{self.port}{path}",
             json.dumps(body).encode() if body else None,
             {"Content-Type": "application/json"},
         )
-        with DIRECT.open(request, timeout=120) as response:
+        return DIRECT.open(request, timeout=120)
+
+    def ask(self, path, body=None):
+        with self.open(path, body) as response:
             return json.load(response)
 
     def logits(self, prompt):
@@ -99,31 +102,46 @@ def compare(tunemul, host, *flags, use=Server.conversation):
 def test_default_flags(tunemul, host, model, kind):
     log, _ = compare(tunemul, host, "-m", model(kind))
     ran = tally(log)
-    assert share_taken(log) > 99
+    assert all_is_ours(log)
     assert ran["single"] > 0 and ran["largest"] == 512
     assert (ran["experts"] > 0) == (kind == "experts")
-    assert (ran["scalings"] > 0) == (kind == "experts")
-    assert ran["shared"] > 0
     assert ran["attentions"] >= 2 * 5, "flash attention stays on, and is ours at batch 1 too"
-    assert log.count("tunemul: in use on") == 1
+    assert log.count("tunemul: active") == 1
+
+
+def assert_nearly_all_is_ours(log):
+    """A small hybrid has matrices of too few rows for our kernels."""
+    ran = tally(log)
+    assert share_taken(log) > 99 and ran["attentions"] == ran["all_attentions"] > 0
+    assert ran["all_nodes"] - ran["nodes"] == ran["all_products"] - ran["products"]
 
 
 @pytest.mark.parametrize(
-    ("flags", "takes_attention"),
-    [
-        (["-fa", "off"], False),
-        (["-fa", "on"], True),
-        (["-ctk", "q8_0", "-ctv", "q8_0"], True),
-        (["-fa", "off", "-ctk", "q8_0"], False),
-        (["-ctk", "q4_0", "-ctv", "q4_0"], False),
-        (["--no-mmap", "-t", "3"], True),
-    ],
-    ids=lambda value: " ".join(value) if isinstance(value, list) else "",
+    ("family", "mix"),
+    [("experts", "q4_k_m"), ("hybrid", "q4"), ("latent", "q4"), ("sinks", "mxfp4")],
 )
-def test_other_flags(tunemul, recent_host, model, flags, takes_attention):
-    log, _ = compare(tunemul, recent_host, "-m", model(), *flags)
-    assert tally(log)["largest"] == 512
-    assert (tally(log)["attentions"] > 0) == takes_attention
+def test_families(tunemul, current_host, family_model, family, mix):
+    log, _ = compare(tunemul, current_host, "-m", family_model(family, mix))
+    assert_nearly_all_is_ours(log)
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "-fa off",
+        "-fa off -ctk q8_0",
+        "-ctk q8_0 -ctv q8_0",
+        "-ctk q4_0 -ctv q4_0",
+        "-ctk bf16 -ctv bf16",
+        "-ctk q8_0 -ctv q5_1",
+        "--load-mode none -t 1",
+    ],
+)
+def test_other_flags(tunemul, current_host, model, flags):
+    log, _ = compare(tunemul, current_host, "-m", model(), *flags.split())
+    ran = tally(log)
+    assert share_taken(log) == 100 and ran["attentions"] == ran["all_attentions"]
+    assert (ran["attentions"] == 0) == ("off" in flags)
 
 
 @pytest.mark.parametrize(
@@ -134,14 +152,57 @@ def test_other_types(tunemul, recent_host, model, quantization):
     assert share_taken(log) > 99
 
 
-@pytest.mark.parametrize("cache", [[], ["-np", "4"]], ids=["shared cache", "a cache each"])
-def test_parallel_requests(tunemul, recent_host, model, cache):
-    def at_once(server):
-        with ThreadPoolExecutor(4) as pool:
-            return list(pool.map(server.logits, [PROMPT[i * 40 : i * 70 + 9] for i in range(8)]))
+def at_once(server):
+    with ThreadPoolExecutor(4) as pool:
+        return list(pool.map(server.logits, [PROMPT[i * 40 : i * 70 + 9] for i in range(8)]))
 
-    log, _ = compare(tunemul, recent_host, "-m", model(), *cache, use=at_once)
-    assert tally(log)["attentions"] > 0
+
+@pytest.mark.parametrize("cache", ["", "-np 4"], ids=["shared cache", "a cache each"])
+def test_parallel_requests(tunemul, host, model, cache):
+    log, _ = compare(tunemul, host, "-m", model(), *cache.split(), use=at_once)
+    assert all_is_ours(log) and tally(log)["attentions"] > 0
+
+
+def test_parallel_requests_to_a_hybrid_with_a_quantized_cache(tunemul, current_host, family_model):
+    flags = ["-m", family_model("hybrid", "q4"), "-ctk", "q8_0", "-ctv", "q8_0"]
+    log, _ = compare(tunemul, current_host, *flags, use=at_once)
+    assert_nearly_all_is_ours(log)
+
+
+def test_a_cancelled_request(tunemul, current_host, model):
+    def cancel_and_go_on(server):
+        request = {"prompt": PROMPT, "n_predict": 7000, "ignore_eos": True, "stream": True}
+        with server.open("/completion", request) as stream:
+            stream.readline()
+        return server.conversation()
+
+    log, _ = compare(tunemul, current_host, "-m", model(), use=cancel_and_go_on)
+    assert all_is_ours(log) and tally(log)["graphs"] < 7000
+
+
+def test_speculation_runs_two_contexts(tunemul, current_host, model):
+    flags = ["-m", model(), "-md", model("dense", "Q8_0"), "--spec-type", "draft-simple"]
+    with serve(tunemul, current_host, *flags, "--spec-draft-p-min", "0") as server:
+        request = {"prompt": PROMPT[:50], "n_predict": 40, "temperature": 0, "ignore_eos": True}
+        timings = server.ask("/completion", request)["timings"]
+    assert timings["draft_n_accepted"] > 0
+    assert all_is_ours(server.log) and server.log.count("tunemul: ran") == 2
+
+
+def test_imatrix_sees_the_same_activations(tunemul, current_host, family_model):
+    """Its callback cuts the graph after each matmul, and reads that node's sources."""
+    text = tunemul.folder / "text"
+    text.write_text("".join(chr(32 + token % 90) for token in PROMPT))
+    command = [current_host / "bin" / "llama-imatrix", "-m", family_model("latent", "q4")]
+    command += ["-f", text, "-c", "128", "-t", "2", "-o"]
+    paths = [tunemul.folder / f"{name}.gguf" for name in ("ours", "theirs")]
+    assert share_taken(tunemul("run", "--", *command, paths[0], env=INFO).stderr) == 100
+    subprocess.run([*command, paths[1]], check=True, capture_output=True)
+    ours, theirs = (
+        [each.data for each in gguf.GGUFReader(path).tensors if each.name.endswith("in_sum2")]
+        for path in paths
+    )
+    assert len(theirs) > 40 and max(errors(ours, theirs)) < 0.1
 
 
 def test_embeddings(tunemul, recent_host, model):
@@ -154,7 +215,7 @@ def test_embeddings(tunemul, recent_host, model):
     assert tally(log)["products"] > 0
 
 
-def test_lora_adapter(tunemul, recent_host, model):
+def test_lora_adapter(tunemul, host, model):
     writer = gguf.GGUFWriter(tunemul.folder / "adapter.gguf", "llama")
     writer.add_type("adapter")
     writer.add_string("adapter.type", "lora")
@@ -169,6 +230,6 @@ def test_lora_adapter(tunemul, recent_host, model):
     writer.write_tensors_to_file()
     writer.close()
 
-    _, adapted = compare(tunemul, recent_host, "-m", model(), "--lora", writer.path)
-    with serve(tunemul, recent_host, "-m", model()) as server:
+    _, adapted = compare(tunemul, host, "-m", model(), "--lora", writer.path)
+    with serve(tunemul, host, "-m", model()) as server:
         assert min(errors(adapted, server.conversation())) > 0.1

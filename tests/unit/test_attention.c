@@ -8,7 +8,7 @@
 #include "support_variant.h"
 #include "types/synthetic.h"
 
-enum { CASES = 160, EMULATED_CASES = 24, MOST_KEYS = 400, MOST_LENGTH = 160, HIDDEN = 0xfc00 };
+enum { CASES = 160, EMULATED_CASES = 24, MOST_KEYS = 600, MOST_LENGTH = 160, HIDDEN = 0xfc00 };
 typedef enum masking { NO_MASK, CAUSAL, WINDOW, SCATTERED, MASKINGS } masking;
 
 typedef struct problem {
@@ -44,10 +44,12 @@ static void read_row(const tm_head_rows *rows, int64_t sequence, int64_t head, i
 }
 
 static void open_problem(problem *problem, tm_random *random) {
-    static const tunemul_type types[] = {TUNEMUL_F16, TUNEMUL_F32, TUNEMUL_Q8_0};
-    const tunemul_type k_type = types[tm_random_below(random, 3)];
-    const tunemul_type v_type = types[tm_random_below(random, 3)];
-    const int64_t step = k_type == TUNEMUL_Q8_0 || v_type == TUNEMUL_Q8_0 ? 32 : 8;
+    static const tunemul_type types[] = {TUNEMUL_F16,  TUNEMUL_F16,  TUNEMUL_F16,    TUNEMUL_F32,
+                                         TUNEMUL_BF16, TUNEMUL_Q8_0, TUNEMUL_Q4_0,   TUNEMUL_Q4_1,
+                                         TUNEMUL_Q5_0, TUNEMUL_Q5_1, TUNEMUL_IQ4_NL, TUNEMUL_MXFP4};
+    const tunemul_type k_type = types[tm_random_below(random, TM_COUNT(types))];
+    const tunemul_type v_type = types[tm_random_below(random, TM_COUNT(types))];
+    const int64_t step = tunemul_block_values(k_type) * tunemul_block_values(v_type) > 1 ? 32 : 8;
     tm_attention *a = &problem->attention;
     *a = (tm_attention){0};
     a->queries = 1 + tm_random_below(random, tm_random_below(random, 2) ? 3 : 45);
@@ -183,7 +185,8 @@ static void an_infinite_value_reaches_only_the_rows_that_see_it(void **state) {
         set_case("seed %d", seed);
         open_problem(&problem, &random);
         if (a->v.type == TUNEMUL_F32) *(float *)a->v.data = INFINITY;
-        else *(uint16_t *)a->v.data = 0x7c00;
+        else if (a->v.type == TUNEMUL_MXFP4) *(uint16_t *)a->v.data = 0x77fe; // 6 * 2^127
+        else *(uint16_t *)a->v.data = a->v.type == TUNEMUL_BF16 ? 0x7f80 : 0x7c00;
         attend(&problem, isa, 1 + seed % 8);
         for (int64_t query = 0; query < a->queries && a->mask.data; query++) {
             const bool hidden = tm_load_u16((char *)a->mask.data + query * a->mask.row) == HIDDEN;
@@ -197,8 +200,26 @@ static void an_infinite_value_reaches_only_the_rows_that_see_it(void **state) {
     REQUIRE(hidden_rows > 0);
 }
 
+static void any_number_of_workers_gives_the_same_bits(void **state) {
+    (void)state;
+    const tm_isa isa = require_kernels();
+    for (int seed = 0; seed < cases() / 4; seed++) {
+        problem problems[2];
+        set_case("seed %d", seed);
+        for (int i = 0; i < 2; i++) {
+            open_problem(&problems[i], &(tm_random){(uint64_t)seed});
+            attend(&problems[i], isa, i ? 2 + seed * 7 % 63 : 1);
+        }
+        REQUIRE(memcmp(problems[0].out.data, problems[1].out.data, (size_t)problems[0].out.bytes) ==
+                0);
+        for (int i = 0; i < 2; i++) close_problem(&problems[i]);
+    }
+    clear_case();
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {TEST(matches_the_definition),
+                                       TEST(any_number_of_workers_gives_the_same_bits),
                                        TEST(a_nan_in_a_query_shows_in_its_row_alone),
                                        TEST(an_infinite_value_reaches_only_the_rows_that_see_it)};
     return RUN_TESTS(tests, argc, argv);

@@ -1,5 +1,5 @@
 // The plug-in's resident weights, on a simulated device and without a host.
-#include "../../plugin/residents.c" // NOLINT(bugprone-suspicious-include): no library has it
+#include "host/residents.c" // NOLINT(bugprone-suspicious-include): no library has it
 #include "support_device.h"
 
 __typeof__(host) host;
@@ -12,7 +12,7 @@ static int holds_weights(gg_buffer *buffer) {
 
 static void other_weights_at_a_tensors_address_are_sent_anew(void **state) {
     (void)state;
-    host.backend_buffer_get_usage = holds_weights;
+    host.api.backend_buffer_get_usage = holds_weights;
     simulated = (simulation){.memory_bytes = 1 << 30, .largest_buffer = 1 << 30};
     tunemul_context *context = open_context((tunemul_options){.threads = 1, .backends = "cpu"});
     add_simulated_device(context, "one");

@@ -1,4 +1,4 @@
-// Rows that choose their weight matrix, and activations that are rounded once for two products.
+// Experts' matmuls, plain and gated, on every CPU kernel and between guard pages.
 #include <stdlib.h>
 
 #include "backends/cpu/driver.h"
@@ -6,102 +6,121 @@
 #include "support_guard.h"
 #include "types/synthetic.h"
 
-enum { N = 40, K = 512, MATRICES = 5, TOKENS = 70, ROUTES = 2 * TOKENS };
+enum { N = 40, K = 512, EXPERTS = 5, TOKENS = 200, SLOTS = 2, WORKERS = 5 };
 
 typedef struct mixture {
-    float x[TOKENS][K], y[ROUTES][N];
-    tm_group groups[MATRICES];
-    tm_route routes[ROUTES];
-    char *outputs[ROUTES];
-    tm_routing routing;
+    float x[TOKENS][K], y[TOKENS][SLOTS][N], biases[2][EXPERTS][N];
+    int32_t ids[TOKENS][SLOTS];
+    guarded w[2], routing;
 } mixture;
 
-// Every token takes matrix 3 and one other, so groups differ in length. None takes matrix 2.
-static int64_t matrix_of(int64_t route) { return route % 2 ? 3 : route == 8 ? 4 : route % 10 == 0; }
-
+// Every token takes expert 3, which is more than one group holds. None takes expert 2.
 static void route_rows(mixture *mixture) {
-    tm_routing *routing = &mixture->routing;
-    *routing = (tm_routing){mixture->groups, 0, TOKENS, mixture->routes, ROUTES, mixture->outputs};
-    for (int64_t matrix = 0, placed = 0; matrix < MATRICES; matrix++) {
-        tm_group group = {matrix, placed, 0};
-        for (int64_t route = 0; route < ROUTES; route++) {
-            if (matrix_of(route) != matrix) continue;
-            mixture->routes[route] =
-                (tm_route){(const char *)mixture->x[route / 2], routing->group_count, group.rows++};
-            mixture->outputs[placed++] = (char *)mixture->y[route];
-        }
-        if (group.rows > 0) mixture->groups[routing->group_count++] = group;
+    for (int token = 0; token < TOKENS; token++) {
+        mixture->ids[token][0] = token == 4 ? 4 : token % 17 == 1 ? -1 : token % 5 == 0;
+        mixture->ids[token][1] = 3;
     }
+    const tm_expert_ids ids = {EXPERTS, TOKENS, SLOTS, sizeof mixture->ids[0], sizeof(int32_t)};
+    mixture->routing = guarded_open(tm_routing_bytes(&ids), 8, AT_END);
+    tm_route_tokens(&ids, (const char *)mixture->ids, (tm_routing *)mixture->routing.data);
+}
+
+static void subtract(const void *shape, char *const *rows) {
+    for (int64_t i = 0; i < ((const struct tm_row_shape *)shape)->length; i++)
+        ((float *)rows[0])[i] = ((float *)rows[1])[i] - ((float *)rows[2])[i];
+}
+
+// Each worker's memory ends at a guard page.
+static void run(tm_matmul *matmul) {
+    tm_task_range ranges[WORKERS] = {0};
+    tm_matmul_plan(matmul, WORKERS);
+    guarded scratch = guarded_open(matmul->scratch_bytes, 64, AT_END);
+    guarded rows = guarded_open(matmul->held_bytes, 64, AT_END);
+    for (int index = WORKERS; index-- > 0;)
+        tm_matmul_run(
+            matmul, &(tm_worker){index, ranges, NULL, scratch.data, &(tm_held){.data = rows.data}});
+    guarded_close(&scratch);
+    guarded_close(&rows);
 }
 
 // A kernel's result for a row does not depend on the other rows, so it must match to the bit.
-static void check_rows(const tm_cpu_call *call, const mixture *mixture, const tm_threads *threads) {
-    for (int64_t route = 0; route < ROUTES; route++) {
-        float alone[N];
-        const tunemul_product one = tunemul_dense_product(
-            call->product->type, 1, N, K, tm_product_w(call->product, matrix_of(route), 0),
-            mixture->x[route / 2], alone);
-        const tm_cpu_call single = {call->strategy, &one, NULL, false};
-        guarded workspace = guarded_open(tm_cpu_workspace(&single), 64, AT_END);
-        tm_cpu_multiply(&single, threads, workspace.data);
-        guarded_close(&workspace);
-        for (int i = 0; i < N; i++) ASSERT_NEAR(mixture->y[route][i], alone[i], 0);
+static void check_rows(const tm_matmul *routed, mixture *mixture) {
+    for (int route = 0; route < TOKENS * SLOTS; route += 1 + 6 * (route > 10)) {
+        const int token = route / SLOTS, expert = mixture->ids[token][route % SLOTS];
+        float sides[2][N] = {0};
+        for (int side = 0; side <= routed->is_gated && expert >= 0; side++) {
+            const char *w = mixture->w[side].data + expert * routed->product.w_strides.batch[0];
+            run(&(tm_matmul){.product = tunemul_dense_product(routed->product.type, 1, N, K, w,
+                                                              mixture->x[token], sides[side]),
+                             .blockings = {routed->blockings[0]}});
+            for (int i = 0; i < N && routed->is_gated; i++)
+                sides[side][i] += mixture->biases[side][expert][i];
+        }
+        for (int i = 0; i < N; i++)
+            ASSERT_NEAR(mixture->y[token][route % SLOTS][i],
+                        routed->is_gated ? sides[1][i] - sides[0][i] : sides[0][i], 0);
     }
 }
 
-static void check_strategy(const tm_strategy *strategy, const tm_threads *threads,
-                           mixture *mixture) {
-    const tm_type *type =
-        tm_type_find(strategy->type == TM_ANY_TYPE ? TUNEMUL_Q5_0 : strategy->type);
-    set_case("%s on %s", strategy->name, type->name);
-    tm_random random = {1};
-    guarded w = guarded_open(tm_row_bytes(type, (int64_t)MATRICES * N * K), 4, AT_END);
-    tunemul_product product = tunemul_dense_product(type->id, 1, N, K, w.data, NULL, NULL);
-    product.batches[0] = product.w_batches[0] = MATRICES;
-    product.w_strides.batch[0] = N * product.w_strides.row;
-    tm_cpu_call call = {strategy, &product, &mixture->routing, false};
-    guarded workspace = guarded_open(tm_cpu_workspace(&call), 64, AT_END);
-    for (int turn = 0; turn < 2; turn++, call.x_is_prepared = true) {
-        tm_random_weights(type, w.data, (int64_t)MATRICES * N * K, &random);
-        tm_random_activations(mixture->x[0], TOKENS, K, false, &(tm_random){2});
-        if (call.x_is_prepared) memset(mixture->x, 0xff, sizeof mixture->x); // must go unread
-        tm_cpu_multiply(&call, threads, workspace.data);
-        tm_random_activations(mixture->x[0], TOKENS, K, false, &(tm_random){2});
-        check_rows(&call, mixture, threads);
+static void check_blocking(const tm_blocking *blocking, mixture *mixture) {
+    const tm_kernel *kernel = blocking->kernel;
+    const tm_type *type = tm_type_find(kernel->type == TM_ANY_TYPE ? TUNEMUL_Q5_0 : kernel->type);
+    for (int side = 0; side < 2; side++) {
+        mixture->w[side] = guarded_open(tm_row_bytes(type, (int64_t)EXPERTS * N * K), 4, AT_END);
+        tm_random_weights(type, mixture->w[side].data, (int64_t)EXPERTS * N * K,
+                          &(tm_random){(uint64_t)side});
     }
-    guarded_close(&workspace);
-    guarded_close(&w);
+    const int64_t bytes = kernel->format->unit_bytes;
+    guarded shared = guarded_open(K / TM_UNIT * TOKENS * bytes, 64, AT_END);
+    for (int token = 0; token < TOKENS; token++)
+        tm_quantize_row(kernel->format, (const char *)mixture->x[token], sizeof(float), K,
+                        shared.data + token * bytes, TOKENS * bytes);
+    tunemul_product product = tunemul_dense_product(type->id, SLOTS, N, K, mixture->w[0].data,
+                                                    mixture->x[0], mixture->y[0][0]);
+    product.batches[0] = TOKENS;
+    product.w_batches[0] = EXPERTS;
+    product.w_strides.batch[0] = N * product.w_strides.row;
+    product.x_strides = (tunemul_strides){sizeof(float), 0, {sizeof mixture->x[0]}};
+    product.y_strides.batch[0] = sizeof mixture->y[0];
+    // The gated one gathers rows that are quantized already, and the other quantizes its own.
+    for (int is_gated = 0; is_gated < 2; is_gated++) {
+        tm_matmul matmul = {.product = product,
+                            .experts = true,
+                            .routing = (tm_routing *)mixture->routing.data,
+                            .is_gated = is_gated,
+                            .gating = {mixture->w[1].data, mixture->biases[1][0],
+                                       mixture->biases[0][0], .activation = subtract},
+                            .blockings = {*blocking},
+                            .up_to = {INT64_MAX},
+                            .x_format = is_gated ? kernel->format : NULL,
+                            .x = shared.data};
+        memset(mixture->y, 0xff, sizeof mixture->y);
+        run(&matmul);
+        check_rows(&matmul, mixture);
+    }
+    guarded_close(&shared);
+    for (int side = 0; side < 2; side++) guarded_close(&mixture->w[side]);
 }
 
 static void routed_rows_match_single_ones(void **state) {
     (void)state;
-    tunemul_context *context = open_context(
-        (tunemul_options){.threads = 5, .backends = "cpu", .parallel_for = run_backwards});
-    const tm_tuner *tuner = &context->tuner;
+    tunemul_context *context = open_context((tunemul_options){.threads = 1, .backends = "cpu"});
+    const tm_strategies *strategies = &context->tuner.strategies;
     mixture *mixture = allocate(1, sizeof *mixture);
+    tm_random_activations(mixture->x[0], TOKENS, K, false, &(tm_random){2});
+    tm_random_activations(mixture->biases[0][0], 2 * EXPERTS, N, false, &(tm_random){3});
     route_rows(mixture);
-    for (size_t i = 0; i < tuner->strategies.count; i++)
-        if (tuner->strategies.items[i]->threads == tuner->threads.team)
-            check_strategy(tuner->strategies.items[i], &tuner->threads, mixture);
+    for (size_t i = 0; i < strategies->count; i++) {
+        set_case("%s, type %d", strategies->items[i]->name, strategies->items[i]->type);
+        check_blocking(tm_cpu_blocking(strategies->items[i]), mixture);
+    }
     clear_case();
+    guarded_close(&mixture->routing);
     free(mixture);
     tunemul_destroy(context);
 }
 
-static void a_strategy_keeps_its_kernel_on_more_threads(void **state) {
-    (void)state;
-    tunemul_context *context = open_context((tunemul_options){.threads = 5, .backends = "cpu"});
-    const tm_strategies *list = &context->tuner.strategies;
-    for (size_t i = 0; i < list->count; i++) {
-        const tm_strategy *widened = tm_cpu_on_most_threads(list, list->items[i]);
-        assert_int_equal(widened->threads, 5);
-        assert_ptr_equal(widened->user, list->items[i]->user);
-    }
-    tunemul_destroy(context);
-}
-
 int main(int argc, char **argv) {
-    const struct CMUnitTest tests[] = {TEST(a_strategy_keeps_its_kernel_on_more_threads),
-                                       TEST(routed_rows_match_single_ones)};
+    const struct CMUnitTest tests[] = {TEST(routed_rows_match_single_ones)};
     return RUN_TESTS(tests, argc, argv);
 }

@@ -2,17 +2,19 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "backends/cpu/queue.h"
+#include "runtime/queue.h"
 #include "support_strategies.h"
 
 typedef struct tally {
     tm_task_range *ranges;
+    int64_t tasks;
     _Atomic int *taken;
 } tally;
 
 static void take_tasks(void *argument, int worker, int workers) {
     const tally *tally = argument;
-    tm_task_cursor cursor = {.ranges = tally->ranges, .workers = workers, .worker = worker};
+    tm_task_cursor cursor = {
+        .ranges = tally->ranges, .workers = workers, .worker = worker, .tasks = tally->tasks};
     for (int64_t task; tm_tasks_take(&cursor, &task);) tally->taken[task]++;
 }
 
@@ -24,8 +26,8 @@ static void each_task_is_taken_once(void **state) {
     for (size_t i = 0; i < TM_COUNT(worker_counts) * TM_COUNT(task_counts); i++) {
         const int workers = worker_counts[i / TM_COUNT(task_counts)];
         const int64_t tasks = task_counts[i % TM_COUNT(task_counts)];
-        tally tally = {ranges, allocate(tasks + workers, sizeof *tally.taken)};
-        tm_tasks_split(ranges, workers, tasks);
+        tally tally = {ranges, tasks, allocate(tasks + workers, sizeof *tally.taken)};
+        memset(ranges, 0, sizeof ranges);
 #pragma omp parallel for num_threads(4) schedule(static, 1)
         for (int worker = 0; worker < workers; worker++) take_tasks(&tally, worker, workers);
         for (int64_t task = 0; task < tasks + workers; task++)
@@ -36,9 +38,8 @@ static void each_task_is_taken_once(void **state) {
 
 static void a_worker_starts_on_its_own_range_and_then_helps(void **state) {
     (void)state;
-    tm_task_range ranges[3];
-    tm_tasks_split(ranges, 3, 9);
-    tm_task_cursor cursor = {.ranges = ranges, .workers = 3, .worker = 2};
+    tm_task_range ranges[3] = {0};
+    tm_task_cursor cursor = {.ranges = ranges, .workers = 3, .worker = 2, .tasks = 9};
     int64_t task = -1;
     static const int64_t order[] = {6, 7, 8, 2, 1, 0, 5, 4, 3};
     for (size_t i = 0; i < TM_COUNT(order); i++) {

@@ -116,7 +116,33 @@ TM_INLINE void absorb(float *scores, const tm_cache_rows *values, int64_t length
         absorb_tile(scores, &own, at, length, count, kept, softmax->outputs, type, rows, 1);
 }
 
+TM_INLINE void pack(const float *const *from, int64_t length, float scale, float *queries,
+                    int rows) {
+    for (int row = 0; row < rows; row++)
+        for (int64_t at = 0; at < length; at += TM_LANES)
+            tm_store_floats(queries + row * length + at,
+                            tm_mulf(tm_load_floats(from[row] + at), tm_set_float(scale)));
+}
+
+static void join(tm_softmax *first, int64_t parts, int64_t part_bytes, int64_t length,
+                 float *const *rows, int64_t count) {
+    for (int64_t row = 0; row < count; row++) {
+        for (int64_t part = 0; part < parts; part++) {
+            const tm_softmax *own = tm_softmax_at(first, part * part_bytes);
+            for (int64_t at = 0; at < length; at += TM_LANES)
+                tm_store_floats(rows[row] + at,
+                                tm_fma(tm_load_floats(own->outputs + row * length + at),
+                                       tm_set_float(own->highest[row]),
+                                       part ? tm_load_floats(rows[row] + at) : tm_set_float(0)));
+        }
+    }
+}
+
 #define FUNCTIONS(rows)                                                                            \
+    static void pack_##rows(const float *const *from, int64_t length, float scale,                 \
+                            float *queries) {                                                      \
+        pack(from, length, scale, queries, rows);                                                  \
+    }                                                                                              \
     static void score_##rows(const float *queries, const tm_cache_rows *keys, int64_t length,      \
                              int64_t count, float *scores) {                                       \
         if (keys->type == TUNEMUL_F16)                                                             \
@@ -134,6 +160,6 @@ FUNCTIONS(2)
 FUNCTIONS(4)
 
 #define PANEL(rows)                                                                                \
-    { rows, true, score_##rows, absorb_##rows }
+    { rows, true, pack_##rows, join, score_##rows, absorb_##rows }
 #define TM_NARROW_PANELS                                                                           \
     { PANEL(1), PANEL(2), PANEL(4) }

@@ -33,9 +33,10 @@ TM_INLINE int64_t tile_height(int64_t left) { return left == 8 ? 4 : tm_min(left
 static void score(const float *queries, const tm_cache_rows *decoded, int64_t length, int64_t count,
                   float *scores) {
     const float *keys = (const float *)decoded->first;
+    const int64_t stride = decoded->stride / (int64_t)sizeof(float);
     for (int64_t key = 0, rows; key < count; key += rows) {
         rows = tile_height(count - key);
-        TM_WITH_ROWS(rows, TILE_ROWS, tile, queries, keys + key * length, length, 1, length, NULL,
+        TM_WITH_ROWS(rows, TILE_ROWS, tile, queries, keys + key * stride, stride, 1, length, NULL,
                      scores + key * LANES);
     }
 }
@@ -43,6 +44,7 @@ static void score(const float *queries, const tm_cache_rows *decoded, int64_t le
 static void absorb(float *scores, const tm_cache_rows *decoded, int64_t length, int64_t count,
                    tm_softmax *softmax) {
     const float *values = (const float *)decoded->first;
+    const int64_t stride = decoded->stride / (int64_t)sizeof(float);
     tm_floats highest[2][2], kept[2];
     TM_UNROLL for (int i = 0; i < 4; i++) {
         highest[i / 2][i % 2] = tm_load_floats(softmax->highest + i % 2 * TM_LANES);
@@ -65,9 +67,50 @@ static void absorb(float *scores, const tm_cache_rows *decoded, int64_t length, 
     }
     for (int64_t i = 0, rows; i < length; i += rows) {
         rows = tile_height(length - i);
-        TM_WITH_ROWS(rows, TILE_ROWS, tile, scores, values + i, 1, length, count, kept,
+        TM_WITH_ROWS(rows, TILE_ROWS, tile, scores, values + i, 1, stride, count, kept,
                      softmax->outputs + i * LANES);
     }
 }
 
-const tm_panel_kernel TM_OWN(wide_panel) = {LANES, false, score, absorb};
+static void pack(const float *const *rows, int64_t length, float scale, float *queries) {
+    for (int64_t at = 0; at < length; at += 4) {
+        TM_UNROLL for (int side = 0; side < 2; side++) {
+            tm_ints values[4];
+            tm_load_transposed((const uint8_t *const *)rows + side * TM_LANES,
+                               (size_t)at * sizeof(float), values);
+            TM_UNROLL for (int i = 0; i < 4; i++) {
+                tm_store_floats(queries + (at + i) * LANES + side * TM_LANES,
+                                tm_mulf(tm_as_floats(values[i]), tm_set_float(scale)));
+            }
+        }
+    }
+}
+
+static void join(tm_softmax *first, int64_t parts, int64_t part_bytes, int64_t length,
+                 float *const *rows, int64_t count) {
+    for (int64_t part = 0; part < parts; part++) {
+        const tm_softmax *own = tm_softmax_at(first, part * part_bytes);
+        for (int64_t at = 0; at < length * LANES; at += TM_LANES)
+            tm_store_floats(first->outputs + at,
+                            tm_fma(tm_load_floats(own->outputs + at),
+                                   tm_load_floats(own->highest + at % LANES),
+                                   part ? tm_load_floats(first->outputs + at) : tm_set_float(0)));
+    }
+    for (int64_t lane = 0; lane < count; lane += TM_LANES) {
+        for (int64_t at = 0; at < length; at += 4) {
+            tm_ints values[4];
+            TM_UNROLL for (int i = 0; i < 4; i++) {
+                values[i] = tm_load(first->outputs + (at + i) * LANES + lane);
+            }
+            tm_transpose_halves(values);
+            float fours[4][TM_LANES];
+            TM_UNROLL for (int i = 0; i < 4; i++) tm_store(fours[i], values[i]);
+            TM_UNROLL for (int i = 0; i < TM_LANES; i++) {
+                if (lane + i < count)
+                    memcpy(rows[lane + i] + at, &fours[i % 4][i / 4 * 4], 4 * sizeof(float));
+            }
+        }
+    }
+}
+
+const tm_panel_kernel TM_OWN(wide_panel) = {LANES, false, pack, join, score, absorb};

@@ -63,11 +63,4 @@ static tunemul_status open_cpu(const tm_machine *machine, tm_backend_state *open
     return TUNEMUL_OK;
 }
 
-const tm_strategy *tm_cpu_on_most_threads(const tm_strategies *list, const tm_strategy *strategy) {
-    for (size_t i = 0; i < list->count; i++)
-        if (list->items[i]->user == strategy->user && list->items[i]->threads > strategy->threads)
-            strategy = list->items[i];
-    return strategy;
-}
-
 const tm_backend tm_cpu_backend = {"cpu", open_cpu};

@@ -1,207 +1,112 @@
 #include "backends/cpu/driver.h"
 
-#include "backends/cpu/job.h"
-#include "machine/features.h"
+enum {
+    WORKER_MULTIPLIES = 1 << 16, // less work than this does not pay for waking a worker
+    WORKER_UNITS = 64,           // nor do fewer activations to quantize
+    TASK_UNITS = 16,
+};
 
-// Walks through the next task's weights, so that memory works while the tiles compute.
-typedef struct prefetcher {
-    const uint8_t *row;
-    int64_t offset, row_bytes, row_stride, rows;
-    int64_t step; // bytes for each tile
-    tm_upcoming upcoming;
-} prefetcher;
+// The workspace holds the quantized X, then each phase's task ranges, then each worker's scratch.
+typedef struct call {
+    tm_matmul matmul;
+    int quantizers;
+    int64_t all_units, x_bytes;
+    tm_task_range *ranges;
+    char *scratch;
+} call;
 
-static prefetcher start_prefetch(const tm_job *job, const tm_task *current, const tm_task *next) {
-    const tunemul_product *product = job->product;
-    prefetcher ahead = {.upcoming.directly = tm_cpu_prefetches_directly()};
-    if (!next) return ahead;
-    if (product->packed) {
-        ahead.row = (const uint8_t *)product->w +
-                    tm_job_packed_offset(job, next->group.matrix, next->first_column, 0);
-        ahead.row_stride = ahead.row_bytes = job->units * job->kernel->unpacked_bytes;
-        ahead.rows = next->panels;
-    } else if (product->w_strides.element == job->type->block_bytes) {
-        ahead.row = tm_product_w(product, next->group.matrix, next->first_column);
-        ahead.row_bytes = tm_row_bytes(job->type, product->k);
-        ahead.row_stride = product->w_strides.row;
-        ahead.rows = next->columns;
-    }
-    if (ahead.row_stride == ahead.row_bytes) {
-        ahead.row_bytes *= ahead.rows;
-        ahead.rows = 1;
-    }
-    const int64_t tiles =
-        job->units * current->panels * tm_ceil_div(current->rows, job->kernel->rows);
-    ahead.step = tm_round_up(tm_ceil_div(ahead.rows * ahead.row_bytes, tiles), TM_CACHE_LINE);
-    return ahead;
+static call plan(const tm_blocking *blocking, const tunemul_product *product, int workers) {
+    const tm_format *format = blocking->kernel->format;
+    const int64_t rows = tm_product_matrices(product) * tm_product_rows(product);
+    const int64_t multiplies = tm_mul(tm_mul(rows, product->n), product->k);
+    call call = {.matmul = {.product = *product, .blockings = {*blocking}, .x_format = format}};
+    tm_matmul_plan(&call.matmul, (int)tm_clamp(multiplies / WORKER_MULTIPLIES, 1, workers));
+    call.matmul.workers =
+        (int)tm_min(call.matmul.workers, tm_matmul_tasks(&call.matmul, &(tm_worker){0}).tasks);
+    call.all_units = rows * call.matmul.units;
+    call.quantizers = (int)tm_clamp(call.all_units / WORKER_UNITS, 1, workers);
+    call.x_bytes = tm_mul(call.all_units, format->unit_bytes);
+    return call;
 }
 
-// With nothing left, an address that is in the cache.
-static inline const tm_upcoming *next_upcoming(prefetcher *ahead) {
-    const bool is_done = ahead->rows == 0 || ahead->step == 0;
-    ahead->upcoming.at = is_done ? (const uint8_t *)ahead : ahead->row + ahead->offset;
-    ahead->upcoming.bytes = is_done ? 0 : tm_min(ahead->step, ahead->row_bytes - ahead->offset);
-    ahead->offset += ahead->upcoming.bytes;
-    if (!is_done && ahead->offset == ahead->row_bytes) {
-        ahead->offset = 0;
-        if (--ahead->rows > 0) ahead->row += ahead->row_stride;
-    }
-    return &ahead->upcoming;
+static int64_t range_bytes(const call *call) {
+    return (call->matmul.workers + call->quantizers) * (int64_t)sizeof(tm_task_range);
 }
 
-static char *output_row(const tm_job *job, const tm_task *task, int64_t row) {
-    char *y = job->routing ? job->routing->y[task->group.first + task->first_row + row]
-                           : tm_product_y(job->product, task->group.matrix, task->first_row + row);
-    return y + task->first_column * job->product->y_strides.element;
-}
-
-// A task's piece of each row of Y is too short for the hardware to prefetch.
-static void prefetch_outputs(const tm_job *job, const tm_task *task, int64_t row, int64_t end) {
-    const int64_t bytes = task->columns * (int64_t)sizeof(float);
-    for (; row < end; row++) {
-        const char *y = output_row(job, task, row);
-        for (int64_t at = 0; at < bytes; at += TM_CACHE_LINE) __builtin_prefetch(y + at, 1, 2);
+// Units `index` to `end`, counting row by row.
+static void quantize_units(const tm_matmul *matmul, int64_t index, int64_t end) {
+    const tunemul_product *product = &matmul->product;
+    const int64_t bytes = matmul->x_format->unit_bytes, stride = product->x_strides.element;
+    for (int64_t units; index < end; index += units) {
+        const int64_t unit = index % matmul->units, row = index / matmul->units % matmul->rows;
+        const int64_t matrix = index / matmul->units / matmul->rows;
+        units = tm_min(matmul->units - unit, end - index);
+        tm_quantize_row(matmul->x_format,
+                        tm_product_x(product, matrix, row) + unit * TM_UNIT * stride, stride,
+                        tm_min(units * TM_UNIT, product->k - unit * TM_UNIT),
+                        matmul->x + ((matrix * matmul->units + unit) * matmul->rows + row) * bytes,
+                        matmul->rows * bytes);
     }
 }
 
-static void store_totals(const tm_job *job, const tm_task *task, const float *totals, int64_t row,
-                         int64_t end) {
-    const int64_t stride = job->product->y_strides.element, width = job->kernel->columns;
-    for (; row < end; row++) {
-        char *y = output_row(job, task, row);
-        for (int64_t column = 0; column < task->columns; column += TM_PANEL) {
-            const int64_t across = column & (width - 1);
-            const float *from = totals + (column - across) * task->rows + row * width + across;
-            const int64_t count = tm_min(TM_PANEL, task->columns - column);
-            if (count == TM_PANEL && stride == sizeof(float)) // inlined, unlike the general case
-                memcpy(y + column * stride, from, TM_PANEL * sizeof(float));
-            else tm_scatter_floats(from, count, y + column * stride, stride);
-        }
-    }
+static void quantize(void *argument, int index, int workers) {
+    const call *call = argument;
+    const tm_worker worker = {.index = index, .ranges = call->ranges + call->matmul.workers};
+    tm_task_cursor cursor =
+        tm_worker_tasks(&worker, workers, tm_ceil_div(call->all_units, TASK_UNITS));
+    for (int64_t task; tm_tasks_take(&cursor, &task);)
+        quantize_units(&call->matmul, task * TASK_UNITS,
+                       tm_min(call->all_units, (task + 1) * TASK_UNITS));
 }
 
-static void run_tiles(const tm_job *job, const tm_task *task, prefetcher ahead, char *scratch) {
-    const tm_kernel *kernel = job->kernel;
-    const int64_t matrix = task->group.matrix;
-    const bool packed = job->product->packed != NULL;
-    float *totals = (float *)scratch;
-    memset(totals, 0, (size_t)(task->panels * task->rows * kernel->columns) * sizeof(float));
-    tm_panel_rows panels[TM_MOST_PANELS];
-    for (int64_t panel = 0; panel < task->panels && !packed; panel++)
-        tm_job_panel(job, matrix, task->first_column + panel * kernel->columns, &panels[panel]);
-
-    for (int64_t unit = 0; unit < job->units; unit++) {
-        const int64_t count = tm_job_unit_values(job, unit);
-        const char *unpacked[TM_MOST_PANELS];
-        for (int64_t panel = 0; panel < task->panels; panel++) {
-            const int64_t column = task->first_column + panel * kernel->columns;
-            char *own = scratch + job->totals_bytes + panel * kernel->unpacked_bytes;
-            if (!packed) kernel->unpack(&panels[panel], unit * TM_UNIT, count, own);
-            unpacked[panel] = packed ? (const char *)job->product->w +
-                                           tm_job_packed_offset(job, matrix, column, unit)
-                                     : own;
-        }
-        const char *x = tm_job_prepared(job, &task->group, unit, task->first_row);
-        for (int64_t row = 0; row < task->rows; row += kernel->rows) {
-            const int rows = (int)tm_min(kernel->rows, task->rows - row);
-            // Rows are stored as they end, so that their lines of Y arrive while the tiles compute.
-            const bool is_last = unit == job->units - 1;
-            if (is_last) prefetch_outputs(job, task, row, row + rows);
-            for (int64_t panel = 0; panel < task->panels; panel++) {
-                kernel->tile(unpacked[panel], x + row * kernel->format->unit_bytes, count, rows,
-                             totals + (panel * task->rows + row) * kernel->columns,
-                             next_upcoming(&ahead));
-            }
-            if (is_last) store_totals(job, task, totals, row, row + rows);
-        }
-    }
-}
-
-static void run_dots(const tm_job *job, const tm_task *task, const tm_task *next, float *totals) {
-    const tm_kernel *kernel = job->kernel;
-    for (int64_t panel = 0; panel < task->panels; panel++) {
-        tm_panel_rows w;
-        tm_job_panel(job, task->group.matrix, task->first_column + panel * kernel->columns, &w);
-        if (panel + 1 < task->panels) w.ahead = kernel->columns * job->product->w_strides.row;
-        else if (next)
-            w.ahead =
-                tm_product_w(job->product, next->group.matrix, next->first_column) - w.rows[0];
-        for (int64_t row = 0; row < task->rows; row += kernel->rows)
-            kernel->dot(&w, job->product->k,
-                        tm_job_prepared(job, &task->group, 0, task->first_row + row),
-                        task->group.rows * kernel->format->unit_bytes,
-                        (int)tm_min(kernel->rows, task->rows - row),
-                        totals + (panel * task->rows + row) * kernel->columns);
-    }
-    store_totals(job, task, totals, 0, task->rows);
-}
-
-static void compute(void *argument, int worker, int workers) {
-    const tm_job *job = argument;
-    char *scratch = job->scratch + worker * job->scratch_bytes;
-    tm_task_cursor cursor = {.ranges = job->ranges, .workers = workers, .worker = worker};
-    for (int64_t index; tm_tasks_take(&cursor, &index);) {
-        const tm_task task = tm_job_task(job, index);
-        if (task.rows <= 0) continue;
-        tm_task following;
-        const tm_task *next =
-            tm_tasks_continue(&cursor) && tm_job_next_weights(job, index, &following) ? &following
-                                                                                      : NULL;
-        if (job->kernel->dot) run_dots(job, &task, next, (float *)scratch);
-        else run_tiles(job, &task, start_prefetch(job, &task, next), scratch);
-    }
+static void multiply(void *argument, int index, int workers) {
+    (void)workers;
+    const call *call = argument;
+    tm_matmul_run(&call->matmul,
+                  &(tm_worker){.index = index,
+                               .ranges = call->ranges,
+                               .scratch = call->scratch + index * call->matmul.scratch_bytes});
 }
 
 bool tm_cpu_accepts(void *user, const tunemul_product *product, int workers,
                     size_t *workspace_bytes) {
-    const tm_job job = tm_job_plan(user, product, NULL, workers);
-    if (!product->packed && !job.kernel->strided &&
-        product->w_strides.element != job.type->block_bytes)
+    const call call = plan(user, product, workers);
+    if (!product->packed && !call.matmul.blockings[0].kernel->strided &&
+        product->w_strides.element != call.matmul.type->block_bytes)
         return false;
-    *workspace_bytes = (size_t)tm_job_workspace(&job);
+    *workspace_bytes = (size_t)tm_add(
+        call.x_bytes, range_bytes(&call) + call.matmul.workers * call.matmul.scratch_bytes);
     return true;
 }
 
 tunemul_status tm_cpu_run(void *user, const tunemul_product *product, int workers, void *workspace,
                           tunemul_run *run) {
-    tm_job job = tm_job_plan(user, product, NULL, workers);
-    tm_job_place(&job, workspace);
-    tm_run_stage_on(run, TUNEMUL_PREPARE, job.preparers, tm_job_prepare, &job);
-    tm_run_stage_on(run, TUNEMUL_COMPUTE, job.workers, compute, &job);
+    call call = plan(user, product, workers);
+    call.matmul.x = workspace;
+    call.ranges = memset(call.matmul.x + call.x_bytes, 0, (size_t)range_bytes(&call));
+    call.scratch = (char *)call.ranges + range_bytes(&call);
+    tm_run_stage_on(run, TUNEMUL_PREPARE, call.quantizers, quantize, &call);
+    tm_run_stage_on(run, TUNEMUL_COMPUTE, call.matmul.workers, multiply, &call);
     return TUNEMUL_OK;
 }
 
-static tm_job plan_call(const tm_cpu_call *call) {
-    return tm_job_plan(call->strategy->user, call->product, call->routing, call->strategy->threads);
-}
-
-int64_t tm_cpu_workspace(const tm_cpu_call *call) {
-    const tm_job job = plan_call(call);
-    return tm_job_workspace(&job);
-}
-
-void tm_cpu_multiply(const tm_cpu_call *call, const tm_threads *threads, void *workspace) {
-    tm_job job = plan_call(call);
-    tm_job_place(&job, workspace);
-    if (!call->x_is_prepared) tm_parallel_for(threads, job.preparers, tm_job_prepare, &job);
-    tm_parallel_for(threads, job.workers, compute, &job);
-}
-
 int64_t tm_cpu_packed_bytes(void *user, const tunemul_product *product) {
-    const tm_job job = tm_job_plan(user, product, NULL, 1);
-    return tm_job_packed_offset(&job, job.groups, 0, 0);
+    const call call = plan(user, product, 1);
+    return tm_matmul_packed_offset(&call.matmul, tm_product_matrices(product), 0);
 }
 
 void tm_cpu_pack(void *user, const tunemul_product *product, void *packed) {
-    const tm_job job = tm_job_plan(user, product, NULL, 1);
-    for (int64_t matrix = 0; matrix < job.groups; matrix++) {
-        for (int64_t column = 0; column < product->n; column += job.kernel->columns) {
+    const tm_matmul matmul = plan(user, product, 1).matmul;
+    const tm_kernel *kernel = matmul.blockings[0].kernel;
+    for (int64_t matrix = 0; matrix < tm_product_matrices(product); matrix++) {
+        for (int64_t column = 0; column < product->n; column += kernel->columns) {
+            char *units = (char *)packed + tm_matmul_packed_offset(&matmul, matrix, column);
             tm_panel_rows panel;
-            tm_job_panel(&job, matrix, column, &panel);
-            for (int64_t unit = 0; unit < job.units; unit++)
-                job.kernel->unpack(&panel, unit * TM_UNIT, tm_job_unit_values(&job, unit),
-                                   (char *)packed +
-                                       tm_job_packed_offset(&job, matrix, column, unit));
+            tm_matmul_panel(&matmul, kernel, tm_product_w(product, matrix, column),
+                            product->n - column, &panel);
+            for (int64_t unit = 0; unit < matmul.units; unit++)
+                kernel->unpack(&panel, unit * TM_UNIT, tm_matmul_unit_values(&matmul, unit),
+                               units + unit * kernel->unpacked_bytes);
         }
     }
 }

@@ -4,9 +4,6 @@
 
 #include "machine/isa.h"
 
-// Of the values in rows that the plug-in scales. Fewer do not repay a split of the graph.
-enum { TM_FEWEST_SCALED = 4096 };
-
 // Whether a dot and a tile kernel were written for this very type, and run on this instruction set.
 bool tm_has_own_kernels(tunemul_type type, tm_isa isa);
 

@@ -1,0 +1,138 @@
+// Cutting a matmul into tasks. K is never cut, so any number of workers gives the same bits.
+#include "backends/cpu/matmul.h"
+
+enum {
+    MOST_TASK_ROWS = 516,  // a whole number of every tile's rows, and at least a usual prompt
+    FEWEST_TASK_ROWS = 48, // with fewer, unpacking again costs more than uneven ends
+    TASKS_PER_WORKER = 4,  // enough to even out the ends
+    MOST_HELD_BYTES = 1 << 19,
+    EXPERT_OVERHEAD_ROWS = 12, // Heuristic: reading and unpacking an expert costs so many rows
+};
+
+static void cut(tm_matmul *matmul, int64_t columns, int64_t row_parts) {
+    matmul->task_columns = columns;
+    matmul->task_rows = tm_ceil_div(matmul->rows, row_parts);
+    if (row_parts > 1)
+        matmul->task_rows = tm_round_up(matmul->task_rows, matmul->blockings[0].kernel->rows);
+    matmul->column_parts = tm_ceil_div(matmul->product.n, matmul->task_columns);
+    matmul->row_parts = tm_ceil_div(matmul->rows, matmul->task_rows);
+}
+
+// For experts this is only a guess until they are routed.
+static int64_t task_count(const tm_matmul *matmul) {
+    const tunemul_product *product = &matmul->product;
+    const int64_t matrices = matmul->experts
+                                 ? tm_min(product->w_batches[0], product->m * product->batches[0])
+                                 : tm_product_matrices(product);
+    return matrices * matmul->column_parts * matmul->row_parts;
+}
+
+static void cut_rows_for(tm_matmul *matmul, int64_t wanted, int64_t row_parts) {
+    while (task_count(matmul) < wanted && matmul->task_rows / 2 >= FEWEST_TASK_ROWS)
+        cut(matmul, matmul->task_columns, row_parts *= 2);
+    // But it costs less than an idle worker.
+    while (task_count(matmul) < matmul->workers &&
+           matmul->task_rows > matmul->blockings[0].kernel->rows)
+        cut(matmul, matmul->task_columns, ++row_parts);
+}
+
+void tm_matmul_plan(tm_matmul *matmul, int workers) {
+    const tunemul_product *product = &matmul->product;
+    matmul->type = tm_type_find(product->type);
+    matmul->units = tm_ceil_div(product->k, TM_UNIT);
+    matmul->rows = matmul->experts ? tm_min(TM_MOST_GROUP_ROWS, product->m * product->batches[0])
+                                   : tm_product_rows(product);
+    matmul->workers = workers;
+    int64_t columns = 0, panel = 0, held_row_bytes = 0, unpacked_column_bytes = 0;
+    for (const tm_blocking *each = matmul->blockings;
+         each < matmul->blockings + TM_MOST_BLOCKINGS && each->kernel; each++) {
+        const tm_kernel *kernel = each->kernel;
+        columns = tm_max(columns, tm_min(each->columns, (int64_t)TM_MOST_PANELS * kernel->columns));
+        panel = tm_max(panel, kernel->columns);
+        unpacked_column_bytes =
+            tm_max(unpacked_column_bytes, tm_ceil_div(kernel->unpacked_bytes, kernel->columns));
+        if (matmul->experts || kernel->format != matmul->x_format)
+            held_row_bytes = tm_max(held_row_bytes, matmul->units * kernel->format->unit_bytes);
+    }
+    const int64_t most_rows = held_row_bytes ? tm_clamp(MOST_HELD_BYTES / held_row_bytes,
+                                                        FEWEST_TASK_ROWS, MOST_TASK_ROWS)
+                                             : MOST_TASK_ROWS;
+    const int64_t row_parts = matmul->experts ? 1 : tm_ceil_div(matmul->rows, most_rows);
+    const int64_t wanted = workers > 1 ? workers * TASKS_PER_WORKER : 1;
+    cut(matmul, columns, row_parts);
+    while (task_count(matmul) < wanted && matmul->task_columns > panel)
+        cut(matmul, matmul->task_columns / 2, row_parts);
+    if (!matmul->experts) cut_rows_for(matmul, wanted, row_parts);
+
+    matmul->totals_bytes = matmul->task_columns * matmul->task_rows * (int64_t)sizeof(float);
+    matmul->scratch_bytes = tm_round_up((1 + matmul->is_gated) * matmul->totals_bytes +
+                                            matmul->task_columns * unpacked_column_bytes,
+                                        TM_CACHE_LINE);
+    matmul->held_bytes = tm_mul(matmul->task_rows, held_row_bytes);
+}
+
+static int64_t cost_before(const tm_routing *routing, int64_t group) {
+    return group * EXPERT_OVERHEAD_ROWS +
+           (group < routing->group_count ? routing->groups[group].first : routing->route_count);
+}
+
+// Popular experts cost more, so ranges of equal cost have unequal numbers of tasks.
+static int64_t first_expert_task(const void *user, int worker) {
+    const tm_matmul *matmul = user;
+    const tm_routing *routing = matmul->routing;
+    const int64_t parts = matmul->column_parts;
+    const int64_t cost =
+        cost_before(routing, routing->group_count) * parts * worker / matmul->workers;
+    int64_t low = 0, high = routing->group_count;
+    while (high - low > 1) {
+        const int64_t middle = (low + high) / 2;
+        *(cost_before(routing, middle) * parts <= cost ? &low : &high) = middle;
+    }
+    return low * parts + (cost - cost_before(routing, low) * parts) /
+                             (routing->groups[low].rows + EXPERT_OVERHEAD_ROWS);
+}
+
+// Generation waits for memory. On several NUMA nodes each worker then takes the same slice of
+// whichever experts are used, so that it finds them on the node that first read them.
+static bool is_sliced(const tm_matmul *matmul, const tm_task_cursor *cursor) {
+    return cursor->nodes && matmul->routing->route_count <= 2 * matmul->routing->group_count;
+}
+
+tm_task_cursor tm_matmul_tasks(const tm_matmul *matmul, const tm_worker *worker) {
+    if (!matmul->experts) return tm_worker_tasks(worker, matmul->workers, task_count(matmul));
+    tm_task_cursor cursor = tm_worker_tasks(worker, matmul->workers,
+                                            matmul->routing->group_count * matmul->column_parts);
+    cursor.first_task = is_sliced(matmul, &cursor) ? NULL : first_expert_task;
+    cursor.user = matmul;
+    return cursor;
+}
+
+static tm_task task_at(const tm_matmul *matmul, tm_group group, int64_t group_index, int64_t part) {
+    const int64_t first = part * matmul->task_columns;
+    return (tm_task){group, group_index, first,
+                     tm_min(matmul->task_columns, matmul->product.n - first)};
+}
+
+// These go by slice of the columns, group and column.
+static tm_task expert_task(const tm_matmul *matmul, int64_t slices, int64_t index) {
+    const int64_t groups = matmul->routing->group_count, parts = matmul->column_parts;
+    const int64_t slice = ((index / groups + 1) * slices - 1) / parts;
+    const int64_t first = parts * slice / slices, width = parts * (slice + 1) / slices - first;
+    const int64_t within = index - first * groups, group = within / width;
+    return task_at(matmul, matmul->routing->groups[group], group, first + within % width);
+}
+
+tm_task tm_matmul_task(const tm_matmul *matmul, const tm_task_cursor *cursor, int64_t index) {
+    const int64_t parts = matmul->column_parts, row_parts = matmul->row_parts;
+    if (matmul->experts)
+        return expert_task(matmul, is_sliced(matmul, cursor) ? tm_min(matmul->workers, parts) : 1,
+                           index);
+    // A worker's tasks share their weights, unless it quantizes their rows itself.
+    const int64_t matrix = index / (parts * row_parts), within = index % (parts * row_parts);
+    const int64_t row_part = matmul->held_bytes ? within / parts : within % row_parts;
+    const int64_t first = row_part * matmul->task_rows;
+    return task_at(matmul,
+                   (tm_group){matrix, first, tm_min(matmul->task_rows, matmul->rows - first)},
+                   (matrix * matmul->rows + first) * (MOST_TASK_ROWS + 1) + matmul->task_rows,
+                   matmul->held_bytes ? within % parts : within / row_parts);
+}

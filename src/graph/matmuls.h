@@ -1,0 +1,37 @@
+// What the rules for matmuls share, and what the plug-in asks about one before it has a graph.
+#pragma once
+
+#include "graph/builder.h"
+
+// A MUL_MAT or MUL_MAT_ID node in a form that we compute.
+typedef struct tm_matmul_node {
+    const gg_tensor *node;
+    bool of_experts;
+    // For experts: every matrix, with as many rows as each would get if they were shared evenly.
+    tunemul_product product;
+} tm_matmul_node;
+
+// False for any other node, and if `isa` has no kernels for its weights.
+bool tm_read_matmul(const tm_ggml_host *host, const gg_tensor *node, tm_isa isa,
+                    tm_matmul_node *matmul);
+
+// The same, if the policy also prefers our kernels.
+bool tm_takes_matmul(const tm_builder *builder, const tm_value *node, tm_matmul_node *matmul);
+
+// The strategy of the device that is to compute it, or NULL for the CPU. It may point the product
+// at weights that the device holds.
+const tm_strategy *tm_device_strategy_for(const tm_builder *builder, tm_matmul_node *matmul,
+                                          size_t *workspace_bytes);
+
+// The tensors that go with a tm_gating. The biases may be NULL.
+typedef struct tm_gate_tensors {
+    tm_gating gating;
+    const gg_tensor *w, *gate_bias, *bias, *result;
+} tm_gate_tensors;
+
+// `gate` may be NULL. False if the CPU has no strategy for it.
+bool tm_add_cpu_matmul(tm_builder *builder, const tm_matmul_node *matmul,
+                       const tm_gate_tensors *gate);
+
+// The row function and constants of a GLU node. False if we have none.
+bool tm_read_glu(const tm_builder *builder, const gg_tensor *node, tm_gating *gating);

@@ -1,0 +1,33 @@
+// Copies and concatenations.
+#include "graph/copies.h"
+#include "graph/rules.h"
+
+bool tm_rule_copy(tm_builder *builder, tm_value *node) {
+    const gg_tensor *to = node->tensor, *from = to->sources[0];
+    if (!gg_uses_only(to, 2, 0)) return false;
+    tm_operand rows = tm_rows_of(builder, to);
+    if (!gg_same_extents(to, from)) {
+        const tm_type *type = tm_type_find(to->type);
+        if (!gg_is_contiguous(to) || gg_stride(to, 0) != type->block_bytes ||
+            from->extents[0] % type->block_values != 0)
+            return false;
+        rows.strides[0] = tm_row_bytes(type, from->extents[0]);
+        for (int axis = 1; axis < TM_ROW_AXES; axis++)
+            rows.strides[axis] = rows.strides[axis - 1] * from->extents[axis];
+    }
+    return tm_add_copy(builder, to, rows, from);
+}
+
+bool tm_rule_concat(tm_builder *builder, tm_value *node) {
+    const gg_tensor *y = node->tensor, *first = y->sources[0], *second = y->sources[1];
+    const int axis = y->parameters[0];
+    tm_row_copy copy;
+    if (!gg_uses_only(y, 2, 1) || tunemul_block_values(y->type) != 1 || first->type != y->type ||
+        second->type != y->type || !tm_plan_row_copy(builder, y, first, &copy) ||
+        !tm_plan_row_copy(builder, y, second, &copy))
+        return false;
+    tm_operand rows = tm_rows_of(builder, y);
+    tm_add_copy(builder, y, rows, first);
+    rows.row.at = tm_address_plus(rows.row.at, first->extents[axis] * gg_stride(y, axis));
+    return tm_add_copy(builder, y, rows, second);
+}

@@ -1,0 +1,89 @@
+#include "stream.h"
+
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "host.h"
+#include "machine/system.h"
+#include "policy.h"
+#include "report.h"
+#include "tuners.h"
+
+enum { HOST_DEFAULT_THREADS = 4 };
+
+static const tm_strategy *resident_strategy(void *user, const gg_tensor *weights,
+                                            tunemul_product *product, size_t *workspace_bytes) {
+    stream *stream = user;
+    return residents_choose(&stream->residents, stream->tuner, weights, product, workspace_bytes);
+}
+
+static tunemul_status reserve_workspace(stream *stream, int64_t bytes) {
+    if (bytes <= stream->workspace_bytes) return TUNEMUL_OK;
+    free(stream->workspace);
+    bytes = tm_add(bytes, bytes / 8); // since attention's needs grow with the context
+    stream->workspace = tm_allocate(bytes);
+    stream->workspace_bytes = stream->workspace ? bytes : 0;
+    // A task touches a page of each row of Y, which is more than a core keeps translations for.
+    tm_system_prefer_huge_pages(stream->workspace, (size_t)stream->workspace_bytes);
+    return stream->workspace ? TUNEMUL_OK : TUNEMUL_NO_MEMORY;
+}
+
+static tunemul_status prepare(stream *stream, gg_graph *graph) {
+    const int workers =
+        (int)tm_min(stream->threads > 0 ? stream->threads : HOST_DEFAULT_THREADS, TM_MAX_THREADS);
+    stream->tuner = tuner_for(workers);
+    if (!stream->tuner) return TUNEMUL_FAILED;
+    policy_note_tuner(stream->tuner);
+    const tm_graph_policy policy = {stream->tuner, policy_prefers_ours, resident_strategy, stream,
+                                    &stream->devices};
+    tm_graph_plan *plan;
+    bool is_new;
+    TM_TRY(tm_graph_plans_find(&stream->plans, &host.api, graph, &policy, workers, &plan, &is_new));
+    if (is_new) {
+        tm_graph_plan_log(plan, &host.logger);
+        report_what_is_left(&plan->tally);
+    }
+    if (plan->shadow) {
+        TM_TRY(reserve_workspace(stream, plan->workspace_bytes));
+        tm_schedule_start(plan->schedule, stream->workspace,
+                          stream->tuner->machine.topology.numa_nodes > 1 ? stream->numa_nodes
+                                                                         : NULL);
+    }
+    stream->running = plan;
+    return TUNEMUL_OK;
+}
+
+gg_graph *stream_begin(stream *stream, gg_graph *graph) {
+    stream->running = NULL;
+    if (prepare(stream, graph) != TUNEMUL_OK) report_graph_left(tunemul_last_error());
+    return stream->running && stream->running->shadow ? stream->running->shadow : graph;
+}
+
+int stream_end(stream *stream, int status) {
+    const tm_graph_plan *plan = stream->running;
+    if (!plan) return status;
+    // A program can set the threads by a call that we do not see.
+    if (plan->threads_seen > tm_schedule_workers(plan->schedule))
+        stream->threads = plan->threads_seen;
+    tm_tally_add(&stream->tally, &plan->tally);
+    // A server ends by being killed, so it reports after 1, 2, 4... graphs.
+    const int64_t graphs = ++stream->graphs;
+    if (host.is_server && (graphs & (graphs - 1)) == 0)
+        report_totals(&stream->tally, graphs, stream->plans.made, stream->residents.bytes);
+    if (stream->devices.has_fallen_back && plan->tally.on_devices > 0)
+        tm_graph_plans_clear(&stream->plans, &host.api);
+    const tunemul_status failure = stream->devices.status;
+    stream->devices.status = TUNEMUL_OK;
+    if (failure == TUNEMUL_OK) return status;
+    stream->devices.has_fallen_back = true;
+    tm_graph_plans_clear(&stream->plans, &host.api);
+    tm_log(&host.logger, TUNEMUL_LOG_WARNING, "neither a device nor the CPU could finish a matmul");
+    return failure == TUNEMUL_NO_MEMORY ? GG_NO_MEMORY : GG_FAILED;
+}
+
+void stream_close(stream *stream) {
+    report_totals(&stream->tally, stream->graphs, stream->plans.made, stream->residents.bytes);
+    tm_graph_plans_clear(&stream->plans, &host.api);
+    residents_free(&stream->residents);
+    free(stream->workspace);
+}
