@@ -10,6 +10,7 @@ import os
 import shlex
 import subprocess
 from collections import defaultdict
+from collections.abc import Callable
 from statistics import median
 
 PEAK_MEMORY = "peak MiB"
@@ -34,27 +35,33 @@ def run(command: list[str]) -> dict[str, float]:
     return {**figures, PEAK_MEMORY: usage.ru_maxrss / 1024}
 
 
-def main() -> None:
+def commands_parser(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--flags", default="", help="added to every command")
     parser.add_argument("commands", nargs="+")
-    arguments = parser.parse_args()
+    return parser
 
+
+def interleave(
+    commands: list[str], flags: str, rounds: int, measure: Callable[[list[str]], dict[str, float]]
+) -> None:
+    """Prints each command's median, and the median of the first's figure over it in each round."""
     results: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-    for round_number in range(arguments.rounds):
-        for command in arguments.commands[:: -1 if round_number % 2 else 1]:
-            for name, value in run(shlex.split(f"{command} {arguments.flags}")).items():
+    for round_number in range(rounds):
+        for command in commands[:: -1 if round_number % 2 else 1]:
+            for name, value in measure(shlex.split(f"{command} {flags}")).items():
                 results[name][command].append(value)
     for name, by_command in results.items():
         print(name)
-        first = by_command[arguments.commands[0]]
+        first = by_command[commands[0]]
         for command, values in by_command.items():
             ratio = median(a / b for a, b in zip(first, values, strict=True))
-            print(f"  {median(values):8.1f}  {ratio:5.2f}x  {command}")
+            print(f"  {median(values):8.1f}  {ratio:5.2f}x  {command}", flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    given = commands_parser(__doc__).parse_args()
+    interleave(given.commands, given.flags, given.rounds, run)

@@ -1,4 +1,4 @@
-"""ggml's public API through ctypes: enough to build a graph and run it with the plug-in or without."""
+"""ggml's public API through ctypes: enough to build a graph, and to run it."""
 
 import ctypes
 from ctypes import c_bool, c_char_p, c_float, c_int, c_int64, c_size_t, c_void_p
