@@ -32,6 +32,8 @@ def choose(file: str, commands: list[Command]) -> list[Command]:
     for ending, sets in CHOSEN_SETS.items():
         if file.endswith(ending):
             return [command for command in commands if instruction_set(command) in sets]
+    if "/src/types/" in file:  # its decoder, and its reader if it has one
+        return [command for command in commands if instruction_set(command) in (None, "avx2")]
     return commands[:1]
 
 

@@ -11,9 +11,13 @@ from collections.abc import Iterable
 from statistics import median
 from typing import Any
 
-QUANTIZED = "q2_K q3_K q4_0 q4_1 q4_K iq4_nl iq4_xs mxfp4 q5_0 q5_1 q5_K q6_K q8_0"
-FLOATS = ["f16", "bf16", "f32"]
-SMALL_BATCHES = [2, 3, 4, 6, 8, 12, 16, 24, 32, 64]
+QUANTIZED = """
+    iq1_s iq1_m iq2_xxs iq2_xs iq2_s iq3_xxs iq3_s q2_K q3_K q4_0 q4_1 q4_K iq4_nl iq4_xs mxfp4
+    q5_0 q5_1 q5_K q6_K q8_0 q1_0 tq1_0 tq2_0 q2_0 nvfp4
+"""
+NOT_IN_IK = ["q1_0", "tq1_0", "tq2_0", "q2_0", "nvfp4", "f8_e4m3"]
+FLOATS = ["f16", "bf16", "f32", "f8_e4m3"]
+SMALL_BATCHES = [2, 3, 4, 6, 8, 9, 12, 16]
 # Real matrices, with the batches that they meet; the last fills no tile.
 SHAPES = {
     "256x2048": [1, 16, 512],
@@ -51,12 +55,15 @@ class Tables:
 
     def type_row(self, name: str) -> list[str]:
         batches = [1, *SMALL_BATCHES, 512]
-        peers = [self.arguments.ggml, self.arguments.ik]
+        peers = [self.arguments.ggml, *([] if name in NOT_IN_IK else [self.arguments.ik])]
         runs = [self.bench([name], batches, "--vs", peer) for peer in peers]
         row = [name]
         for run in runs:
             speedups = [result["speedup"] for result in run]
             row += [f"{value:.2f}" for value in (speedups[0], min(speedups[1:-1]), speedups[-1])]
+        row += [""] * 3 * (2 - len(runs))
+        by_batch = dict(zip(batches, runs[0], strict=True))
+        row += [f"{4 * by_batch[1]['gflops'] / by_batch[4]['gflops']:.1f}"]
         errors = [
             result[key] / result[f"peer_{key}"]
             for result in runs[0]
@@ -72,8 +79,8 @@ class Tables:
         ]
 
     def peers(self) -> None:
-        heading = ["Type", "ggml 1", "2-64", "512", "ik 1", "2-64", "512"]
-        heading += ["Bandwidth", "GFLOPS", "Ceiling", "Error"]
+        heading = ["Type", "ggml 1", "2-16", "512", "ik 1", "2-16", "512"]
+        heading += ["4 over 1", "Bandwidth", "GFLOPS", "Ceiling", "Error"]
         print_table(heading, map(self.type_row, self.types))
 
     def shape_row(self, shape: str) -> list[str]:

@@ -11,24 +11,31 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
     list(APPEND instruction_sets avxvnni)
     target_compile_definitions(tunemul_core PRIVATE TM_HAS_AVXVNNI)
   endif()
+  check_c_compiler_flag(-mamx-bf16 TUNEMUL_HAS_AMX) # likewise
+  if(TUNEMUL_HAS_AMX AND CMAKE_SYSTEM_NAME STREQUAL Linux)
+    list(APPEND instruction_sets amx)
+    target_compile_definitions(tunemul_core PRIVATE TM_HAS_AMX)
+  endif()
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
   set(instruction_sets dotprod i8mm)
 endif()
 
 # Each set's vector bits, the bits of the sums that its multiplies give, and its kernels' folders.
-set(avx2_kernels 256 16 dots sums16 floats)
-set(avxvnni_kernels 256 32 dots sums32)
-set(avx512_kernels 512 16 dots sums16 floats)
-set(avx512vnni_kernels 512 32 dots sums32)
+set(avx2_kernels 256 16 dots columns sums16 readers floats)
+set(avxvnni_kernels 256 32 dots sums32 readers)
+set(avx512_kernels 512 16 dots sums16 readers floats)
+set(avx512vnni_kernels 512 32 dots sums32 readers)
 set(avx512bf16_kernels 512 32 floats pairs)
-set(dotprod_kernels 256 32 dots sums32 floats)
-set(i8mm_kernels 256 32 sums32)
+set(amx_kernels 512 32 matrices pairs)
+set(dotprod_kernels 256 32 dots sums32 readers floats)
+set(i8mm_kernels 256 32 sums32 readers)
 
 set(avx2_flags -mavx2 -mfma -mf16c)
 set(avxvnni_flags ${avx2_flags} -mavxvnni)
 set(avx512_flags ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
 set(avx512vnni_flags ${avx512_flags} -mavx512vnni)
 set(avx512bf16_flags ${avx512vnni_flags} -mavx512bf16)
+set(amx_flags ${avx512bf16_flags} -mamx-tile -mamx-bf16)
 set(dotprod_flags -march=armv8.2-a+dotprod)
 set(i8mm_flags -march=armv8.2-a+dotprod+i8mm)
 
@@ -41,6 +48,16 @@ if(dotprod IN_LIST instruction_sets AND CMAKE_C_COMPILER_ID STREQUAL GNU)
   set_source_files_properties(${PROJECT_SOURCE_DIR}/src/backends/cpu/vector/sums32/tile_groups.c
                               PROPERTIES COMPILE_OPTIONS -fno-tree-ter)
 endif()
+
+# A type's file is compiled once for its decoder and, if it has a reader, again for each set.
+file(GLOB type_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/types/*.c)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/types/list.h)
+foreach(source ${type_sources})
+  file(STRINGS ${source} reader REGEX "^TM_READER\\(")
+  if(reader)
+    list(APPEND reader_sources ${source})
+  endif()
+endforeach()
 
 # Defines the object library `name` of one set's kernels. Attention's go with the float ones,
 # unless those multiply pairs of bf16.
@@ -56,7 +73,18 @@ function(add_kernels name set)
          ${PROJECT_SOURCE_DIR}/src/ops/vector)
   endif()
   tunemul_sources_in(sources ${PROJECT_SOURCE_DIR}/src/backends/cpu/vector ${folders})
+  if("columns" IN_LIST ${set}_kernels)
+    list(FILTER sources EXCLUDE REGEX "/dots/groups_32\\.c$") # it has the same types
+  endif()
   add_library(${name} OBJECT ${sources})
+  if("readers" IN_LIST ${set}_kernels)
+    target_sources(${name} PRIVATE ${reader_sources})
+    target_compile_definitions(${name} PRIVATE
+                               TM_READER_HEADER="backends/cpu/vector/readers/kernels.h")
+  endif()
+  if("dots" IN_LIST ${set}_kernels)
+    target_compile_definitions(${name} PRIVATE TM_HAS_DOTS)
+  endif()
   string(TOUPPER ${set} upper)
   target_compile_definitions(${name} PRIVATE TM_TARGET=${set} TM_TARGET_ISA=TM_ISA_${upper}
                              TM_VECTOR_BITS=${vector_bits} TM_SUM_BITS=${sum_bits}

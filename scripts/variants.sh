@@ -23,9 +23,10 @@ add_x86() {
     cmake -S . -B "$build" -DTUNEMUL_TESTS=ON >/dev/null
     cmake --build "$build" --parallel "$jobs" --target test_kernels
     cmake --build "$build" --parallel "$jobs" --target emulated_tests
-    for variant in avx512 avx512vnni avx512bf16 avx2 avxvnni; do
+    for variant in avx512 avx512vnni avx512bf16 amx avx2 avxvnni; do
         add_run "$variant" "$build/tests/emulated/test_kernels"
     done
+    add_run amx "$build/tests/emulated/test_amx"
     # The later sets have only matmul kernels of their own.
     for variant in avx512 avx2; do
         add_run "$variant" "$build/tests/emulated/test_attention"

@@ -12,6 +12,7 @@ import gguf
 import numpy as np
 import pytest
 from ggjt_types import OLD_TYPES, decode_old
+from new_types import NEW_TYPES
 from numpy.typing import NDArray
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -76,12 +77,15 @@ def context(library: ctypes.CDLL, request: pytest.FixtureRequest) -> Iterator[c_
 
 
 def type_named(name: str) -> int:
-    return OLD_TYPES[name].number if name in OLD_TYPES else gguf.GGMLQuantizationType[name.upper()]
+    own = OLD_TYPES.get(name) or NEW_TYPES.get(name)
+    return own.number if own else gguf.GGMLQuantizationType[name.upper()]
 
 
 def block_sizes(name: str) -> tuple[int, int]:
     if name in OLD_TYPES:
         return 32, OLD_TYPES[name].block.itemsize
+    if name in NEW_TYPES:
+        return NEW_TYPES[name].block_values, NEW_TYPES[name].block_bytes
     return gguf.GGML_QUANT_SIZES[type_named(name)]
 
 
@@ -95,6 +99,12 @@ def decode_in_python(name: str, blocks: NDArray[np.uint8]) -> NDArray[np.float32
     with np.errstate(all="ignore"):
         if name in OLD_TYPES:
             return decode_old(name, blocks)
+        if name in NEW_TYPES:
+            return (
+                NEW_TYPES[name]
+                .decode(blocks.reshape(-1, block_sizes(name)[1]))
+                .reshape(len(blocks), -1)
+            )
         return np.asarray(gguf.dequantize(blocks, type_named(name)), dtype=np.float32)
 
 

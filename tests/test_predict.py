@@ -191,22 +191,13 @@ def test_the_hosts_blas_takes_prompts(predict):
     assert helped["generation_tps"] == alone["generation_tps"]
 
 
-def test_a_type_that_the_plugin_lacks_runs_on_the_host(predict):
-    stock = device("ggml")
+def test_a_codebook_type_runs_at_the_plugins_rate(predict):
+    own, stock = device(), device("ggml")
+    own["rates"] += [product("iq3_s", 1, 20), product("iq3_s", 512, 60)]
     stock["rates"] += [product("iq3_s", 1, 10), product("iq3_s", 512, 20)]
-    result = predict(model={"kind": Type.IQ3_S}, devices=[device(), stock])
-    assert result["generation_tps"] == approx(result["without_plugin"]["generation_tps"])
+    result = predict(model={"kind": Type.IQ3_S}, devices=[own, stock])
+    assert result["prompt_tps"] > 2 * result["without_plugin"]["prompt_tps"]
     assert not result["rough"]
-
-
-def test_our_decoders_rate_is_never_a_models(predict):
-    own, stock, model = device(), device("ggml"), {"kind": Type.TQ2_0}
-    own["rates"] += [product("tq2_0", 1, 0.1), product("tq2_0", 512, 0.2)]
-    stock["rates"] += [product("tq2_0", 1, 10), product("tq2_0", 512, 20)]
-    result = predict(model=model, devices=[own, stock])
-    assert result["generation_tps"] == approx(result["without_plugin"]["generation_tps"])
-    guess = predict(model=model, devices=[own])
-    assert guess["rough"] and guess == predict(model=model, devices=[device()])
 
 
 def test_nodes_cost_time_and_the_plugin_adds_no_graph(predict):

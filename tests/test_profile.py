@@ -47,7 +47,7 @@ def on_disk():
 
 
 def test_a_profile_with_a_model(tunemul):
-    tensors = small_llama() | {"blk.1.ffn_up.weight": (Type.IQ2_XXS, 256, 256)}
+    tensors = small_llama() | {"blk.1.ffn_up.weight": (Type.Q8_K, 256, 256)}
     write_model(tunemul.folder / "model.gguf", tensors, ATTENTION)
     arguments = ("profile", "model.gguf", "--name", "büro", "--rank", "3", "-t", "2", *BRIEFLY)
     only = ("--type", "q4_K", "--backend", "cpu", "--probe", "CPU, memory,devices,model")
@@ -86,7 +86,7 @@ def test_a_profile_with_a_model(tunemul):
     }
     for batch in (1, 32, 512):
         assert all(measured(products[t, batch], "gflops") for t in ("q4_K", "q6_K", "q8_0", "f16"))
-        assert missing(products["iq2_xxs", batch], "cannot be multiplied", "gflops")
+        assert missing(products["q8_K", batch], "cannot be multiplied", "gflops")
     assert products["q4_K", 1]["k"] == 256 and len(products) == 15
     assert {rate["batch"] for rate in device["rates"] if rate["threads"] == 1} == {1, 512}
     attention = [rate for rate in device["rates"] if rate["operation"] == "attention"]

@@ -85,19 +85,18 @@ def test_an_untuned_shape_shows_its_default(tunemul):
 
 
 def test_types_that_cannot_be_multiplied_are_named_and_skipped(tunemul, tmp_path):
-    write_model(tmp_path / "m.gguf", {"a": (Type.IQ2_XXS, 8, 256), "b": (Type.Q4_0, 8, 32)})
+    write_model(tmp_path / "m.gguf", {"a": (Type.Q8_K, 8, 256), "b": (Type.Q4_0, 8, 32)})
     result = tunemul("tune", "m.gguf", *QUICK, "-o", "json")
-    assert "skipping iq2_xxs 8x256" in result.stderr
+    assert "skipping q8_K 8x256" in result.stderr
     assert sides(json.loads(result.stdout)) == [("q4_0", 8, 32)]
-    assert "no shape that can be multiplied" in tunemul.error("tune", "m.gguf", "--type", "iq2_xxs")
+    assert "no shape that can be multiplied" in tunemul.error("tune", "m.gguf", "--type", "q8_K")
 
 
-def test_a_type_without_kernels_is_said_to_stay_with_llama_cpp(tunemul, tmp_path):
-    tensors = {"a": (Type.TQ2_0, 8, 256), "b": (Type.TQ2_0, 16, 256), "c": (Type.Q4_0, 8, 32)}
+def test_codebook_and_ternary_types_are_tuned_for_the_plugin(tunemul, tmp_path):
+    tensors = {"a": (Type.TQ2_0, 8, 256), "b": (Type.IQ2_XXS, 16, 256), "c": (Type.Q4_0, 8, 32)}
     write_model(tmp_path / "m.gguf", tensors)
     result = tunemul("tune", "m.gguf", *QUICK, "-o", "json")
-    assert result.stderr.count("to llama.cpp") == 1
-    assert "the plug-in leaves tq2_0 to llama.cpp" in result.stderr
+    assert "to llama.cpp" not in result.stderr
     assert [shape["tuned"] for shape in json.loads(result.stdout)["shapes"]] == [True] * 3
 
 

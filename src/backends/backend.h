@@ -8,7 +8,7 @@
 #include "machine/machine.h"
 
 // Raise it with any change that alters a built-in strategy's speed: older times are then not used.
-enum { TM_KERNEL_REVISION = 2 };
+enum { TM_KERNEL_REVISION = 3 };
 
 enum { TM_ANY_TYPE = -1, TM_DETAIL_BYTES = 512 };
 

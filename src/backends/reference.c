@@ -63,5 +63,6 @@ double tm_relative_error(const tunemul_product *product, int64_t rows, int64_t c
 
 double tm_error_limit(const tm_type *type) {
     if (tm_is_quantized(type)) return 2e-2;
-    return fmax(1e-4, ldexp(1, -type->floats[0].fraction_bits));
+    // A device may round X to the weights' precision, but to none below that of bf16.
+    return fmax(1e-4, fmin(0x1p-7, ldexp(1, -type->floats[0].fraction_bits)));
 }

@@ -2,7 +2,20 @@
 
 #if defined(__x86_64__)
 #include <cpuid.h>
-#include <stdatomic.h>
+
+#if defined(TM_HAS_AMX)
+#include <sys/syscall.h>
+#include <unistd.h>
+
+// Linux lets a process use the matrix registers only once it has asked.
+static bool has_amx(void) {
+    enum { BF16_AND_TILES = 1 << 22 | 1 << 24, REQUEST_PERMISSION = 0x1023, TILE_DATA = 18 };
+    unsigned eax, ebx, ecx, edx;
+    return __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) &&
+           (edx & BF16_AND_TILES) == BF16_AND_TILES && __builtin_cpu_supports("avx512bf16") &&
+           syscall(SYS_arch_prctl, REQUEST_PERMISSION, TILE_DATA) == 0;
+}
+#endif
 
 // The builtin also checks that the system saves the wide registers. clang's lacks F16C and
 // AVX-VNNI.
@@ -21,21 +34,18 @@ bool tm_cpu_has_extension(tm_isa isa) {
     case TM_ISA_AVX512VNNI: return __builtin_cpu_supports("avx512vnni");
     case TM_ISA_AVX512BF16: // only AMD's is known to be faster than multiplying in F32
         return __builtin_cpu_is("amd") && __builtin_cpu_supports("avx512bf16");
+#if defined(TM_HAS_AMX)
+    case TM_ISA_AMX: return has_amx();
+#endif
     default: return false;
     }
 }
 
-static unsigned read_family(void) {
+unsigned tm_amd_family(void) {
     unsigned eax = 0, ebx, ecx, edx;
+    if (!__builtin_cpu_is("amd")) return 0;
     __get_cpuid(1, &eax, &ebx, &ecx, &edx);
     return (eax >> 8 & 0xf) + (eax >> 20 & 0xff);
-}
-
-bool tm_cpu_prefetches_directly(void) {
-    enum { ZEN_5 = 26 };
-    static atomic_uint family; // kept, since a virtual machine traps each question
-    if (family == 0) family = read_family();
-    return __builtin_cpu_is("amd") && family >= ZEN_5;
 }
 #elif defined(__aarch64__)
 #include <sys/auxv.h>
@@ -53,5 +63,5 @@ bool tm_cpu_has_extension(tm_isa isa) {
 #endif
 
 #if !defined(__x86_64__)
-bool tm_cpu_prefetches_directly(void) { return false; }
+unsigned tm_amd_family(void) { return 0; }
 #endif

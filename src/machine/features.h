@@ -5,6 +5,8 @@
 // Whether this CPU and its system have what `isa` adds to the set that it extends.
 bool tm_cpu_has_extension(tm_isa isa);
 
-// Whether a core reads memory fastest when asked for it straight into the first-level cache. Zen 5
-// does. Intel's have few buffers at that level, and go further with a stop at the second.
+// 0 on any other maker's CPU.
+unsigned tm_amd_family(void);
+
+// That field of tm_this_core().
 bool tm_cpu_prefetches_directly(void);

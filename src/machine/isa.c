@@ -16,6 +16,7 @@ static const struct {
     [TM_ISA_AVX512] = {"avx512", TM_ISA_AVX2, true},
     [TM_ISA_AVX512VNNI] = {"avx512vnni", TM_ISA_AVX512, true},
     [TM_ISA_AVX512BF16] = {"avx512bf16", TM_ISA_AVX512VNNI, true},
+    [TM_ISA_AMX] = {"amx", TM_ISA_AVX512VNNI, false},
     [TM_ISA_DOTPROD] = {"dotprod", TM_ISA_GENERIC, false},
     [TM_ISA_I8MM] = {"i8mm", TM_ISA_DOTPROD, false},
 };
@@ -52,6 +53,6 @@ tunemul_status tm_isa_detect(const char *ceiling, tm_isa *isa) {
                            ceiling, known);
     }
     *isa = TM_ISA_COUNT - 1;
-    while (!cpu_runs(*isa) || (ceiling && !tm_isa_includes(named, *isa))) --*isa;
+    while ((ceiling && !tm_isa_includes(named, *isa)) || !cpu_runs(*isa)) --*isa;
     return TUNEMUL_OK;
 }

@@ -11,6 +11,7 @@ typedef enum tm_isa {
     TM_ISA_AVX512,
     TM_ISA_AVX512VNNI,
     TM_ISA_AVX512BF16,
+    TM_ISA_AMX,
     TM_ISA_DOTPROD,
     TM_ISA_I8MM,
     TM_ISA_COUNT

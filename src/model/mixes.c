@@ -59,6 +59,13 @@ tunemul_type tm_mix_type(tm_mix mix, tm_role role, int64_t layer, int64_t layers
     case TUNEMUL_Q4_K: return TUNEMUL_Q5_0;
     case TUNEMUL_Q5_K: return TUNEMUL_Q5_1;
     case TUNEMUL_Q6_K: return TUNEMUL_Q8_0;
+    case TUNEMUL_IQ1_S:
+    case TUNEMUL_IQ1_M:
+    case TUNEMUL_IQ2_XXS:
+    case TUNEMUL_IQ2_XS:
+    case TUNEMUL_IQ2_S:
+    case TUNEMUL_IQ3_XXS:
+    case TUNEMUL_IQ3_S:
     case TUNEMUL_IQ4_XS: return TUNEMUL_IQ4_NL;
     default: return TUNEMUL_Q4_0;
     }

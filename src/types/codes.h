@@ -34,3 +34,12 @@ static inline void tm_look_up_nibbles(const uint8_t *restrict bytes, const float
         values[j + 16] = scale * levels[bytes[j] >> 4];
     }
 }
+
+// The values of four-bit floats, doubled so that they are whole.
+static const float tm_doubled_fp4_levels[16] = {0, 1,  2,  3,  4,  6,  8,  12,
+                                                0, -1, -2, -3, -4, -6, -8, -12};
+
+// Of an eight-bit float. Its low seven bits, in an f16's place, are 256 times too small.
+static inline float tm_e4m3_magnitude(uint8_t bits) {
+    return 256 * tm_half_value(&(tm_half){{(uint8_t)(bits << 7), (uint8_t)(bits >> 1 & 0x3f)}});
+}

@@ -3,15 +3,14 @@
 #include "types/codes.h"
 
 // Levels are doubled and the scale halved, so that exponent 255 still has a finite scale.
-static const float doubled_levels[16] = {0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12};
-
 static float halved_scale(uint32_t exponent) {
     return tm_float_from_bits(exponent < 2 ? 0x200000U << exponent : (exponent - 1) << 23);
 }
 
 static void decode(const void *restrict blocks, int64_t count, float *restrict values) {
     for (const tm_mxfp4 *block = blocks; count > 0; count--, block++, values += 32) {
-        tm_look_up_nibbles(block->nibbles, doubled_levels, halved_scale(block->exponent), values);
+        tm_look_up_nibbles(block->nibbles, tm_doubled_fp4_levels, halved_scale(block->exponent),
+                           values);
     }
 }
 

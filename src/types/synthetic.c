@@ -9,7 +9,10 @@ void tm_set_float_field(const tm_float_field *field, void *block, bool negative,
     uint32_t bits = (uint32_t)(exponent + bias) << field->fraction_bits |
                     (fraction & ((1U << field->fraction_bits) - 1));
     if (field->fraction_bits > 0) bits |= (uint32_t)negative << magnitude_bits;
-    memcpy((char *)block + field->offset, &bits, (size_t)(magnitude_bits + 7) / 8);
+    uint8_t *bytes = (uint8_t *)block + field->offset;
+    if (!field->is_scattered) memcpy(bytes, &bits, (size_t)(magnitude_bits + 7) / 8);
+    for (int i = 0; field->is_scattered && 4 * i <= magnitude_bits; i++)
+        bytes[2 * i + 1] = (uint8_t)((bytes[2 * i + 1] & 15) | bits >> 4 * i << 4);
 }
 
 void tm_random_weights(const tm_type *type, void *weights, int64_t count, tm_random *random) {

@@ -4,61 +4,20 @@
 
 #include "base/size.h"
 #include "base/text.h"
+#include "types/list.h"
 #include "types/type.h"
 
-// A ROW is a file of this folder. A type that is only LISTED cannot be multiplied: its number, name
-// and a block's values and bytes are enough to name and to size its tensors.
-#define GGML_TYPES(ROW, LISTED)                                                                    \
-    ROW(f32)                                                                                       \
-    ROW(f16)                                                                                       \
-    ROW(bf16)                                                                                      \
-    ROW(q4_0)                                                                                      \
-    ROW(q4_1)                                                                                      \
-    ROW(q5_0)                                                                                      \
-    ROW(q5_1)                                                                                      \
-    ROW(q8_0)                                                                                      \
-    ROW(q2_k)                                                                                      \
-    ROW(q3_k)                                                                                      \
-    ROW(q4_k)                                                                                      \
-    ROW(q5_k)                                                                                      \
-    ROW(q6_k)                                                                                      \
-    ROW(iq4_nl)                                                                                    \
-    ROW(iq4_xs)                                                                                    \
-    ROW(mxfp4)                                                                                     \
-    LISTED(9, "q8_1", 32, 36)                                                                      \
-    LISTED(15, "q8_K", 256, 292)                                                                   \
-    LISTED(16, "iq2_xxs", 256, 66)                                                                 \
-    LISTED(17, "iq2_xs", 256, 74)                                                                  \
-    LISTED(18, "iq3_xxs", 256, 98)                                                                 \
-    LISTED(19, "iq1_s", 256, 50)                                                                   \
-    LISTED(21, "iq3_s", 256, 110)                                                                  \
-    LISTED(22, "iq2_s", 256, 82)                                                                   \
-    LISTED(24, "i8", 1, 1)                                                                         \
-    LISTED(25, "i16", 1, 2)                                                                        \
-    LISTED(26, "i32", 1, 4)                                                                        \
-    LISTED(27, "i64", 1, 8)                                                                        \
-    LISTED(28, "f64", 1, 8)                                                                        \
-    LISTED(29, "iq1_m", 256, 56)                                                                   \
-    LISTED(34, "tq1_0", 256, 54)                                                                   \
-    ROW(tq2_0)                                                                                     \
-    LISTED(40, "nvfp4", 64, 36)                                                                    \
-    LISTED(41, "q1_0", 128, 18)                                                                    \
-    LISTED(42, "q2_0", 64, 18)
-#define GGJT_TYPES(ROW)                                                                            \
-    ROW(q4_0_v2)                                                                                   \
-    ROW(q4_1_v2)                                                                                   \
-    ROW(q8_0_v2)
-
-#define SKIP(...)
-#define DECLARE(name) extern const tm_type tm_type_##name;
-#define ADDRESS(name) &tm_type_##name,
+#define SKIP TM_SKIP_TYPE
+#define DECLARE(name, ...) extern const tm_type tm_type_##name;
+#define ADDRESS(name, ...) &tm_type_##name,
 #define DESCRIBE(number, text, values, bytes)                                                      \
     {.id = (number), .name = (text), .block_values = (values), .block_bytes = (bytes)},
-GGML_TYPES(DECLARE, SKIP)
-GGJT_TYPES(DECLARE)
-const tm_type *const tm_all_types[] = {GGML_TYPES(ADDRESS, SKIP) GGJT_TYPES(ADDRESS) NULL};
-const tm_type *const tm_types[] = {GGML_TYPES(ADDRESS, SKIP) NULL};
-static const tm_type listed_types[] = {GGML_TYPES(SKIP, DESCRIBE)};
+TM_GGML_TYPES(DECLARE, DECLARE, SKIP, )
+TM_GGJT_TYPES(DECLARE, )
+const tm_type *const tm_all_types[] = {TM_GGML_TYPES(ADDRESS, ADDRESS, SKIP, )
+                                           TM_GGJT_TYPES(ADDRESS, ) NULL};
+const tm_type *const tm_types[] = {TM_GGML_TYPES(ADDRESS, ADDRESS, SKIP, ) NULL};
+static const tm_type listed_types[] = {TM_GGML_TYPES(SKIP, SKIP, DESCRIBE, )};
 
 const tm_type *tm_type_find(tunemul_type id) {
     for (const tm_type *const *type = tm_all_types; *type; type++)
@@ -94,7 +53,7 @@ tunemul_status tm_type_require(tunemul_type id, const tm_type **type) {
 tunemul_status tm_type_parse(const char *name, const tm_type **type) {
     *type = tm_type_named(name);
     if (*type && (*type)->decode) return TUNEMUL_OK;
-    char names[256] = "";
+    char names[384] = "";
     for (const tm_type *const *known = tm_all_types; *known; known++)
         tm_append_item(names, sizeof names, (*known)->name);
     if (*type)

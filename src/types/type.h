@@ -13,20 +13,21 @@ typedef struct tm_float_field {
     uint8_t exponent_bits; // 0 ends the list
     uint8_t fraction_bits; // with 0 the field has no sign either
     int8_t usual_exponent; // the power of two that gives weights of a trained model's size
+    bool is_scattered;     // over the top four bits of as many 16-bit words as it takes
 } tm_float_field;
 
 #define TM_HALF_FIELD(block, member, exponent)                                                     \
-    { offsetof(block, member), 5, 10, exponent }
+    { offsetof(block, member), 5, 10, exponent, false }
 #define TM_SINGLE_FIELD(block, member, exponent)                                                   \
-    { offsetof(block, member), 8, 23, exponent }
+    { offsetof(block, member), 8, 23, exponent, false }
 
 typedef struct tm_type {
     tunemul_type id;
+    tm_float_field floats[4];
     const char *name;
     int64_t block_values, block_bytes;
     // NULL for a type that is only listed. `blocks` has no alignment.
     void (*decode)(const void *restrict blocks, int64_t count, float *restrict values);
-    tm_float_field floats[2];
 } tm_type;
 
 // The types that can be multiplied, and those of them that ggml has too. Each ends with NULL.

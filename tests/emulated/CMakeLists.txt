@@ -16,11 +16,17 @@ foreach(set ${instruction_sets})
   list(APPEND emulated_kernels emulated_${set})
 endforeach()
 
+add_library(amx_model OBJECT amx_model.c)
+target_link_libraries(amx_model PRIVATE tunemul_core)
+target_compile_options(amx_model PRIVATE -O3)
+
 add_custom_target(emulated_tests)
-foreach(name test_kernels test_attention test_op_kernels)
-  add_executable(emulated_${name} ../unit/${name}.c ${PROJECT_SOURCE_DIR}/src/base/openmp.c)
+foreach(source ../unit/test_kernels.c ../unit/test_attention.c ../unit/test_op_kernels.c
+        test_amx.c)
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(emulated_${name} ${source} ${PROJECT_SOURCE_DIR}/src/base/openmp.c)
   target_link_libraries(emulated_${name} PRIVATE tunemul_test_support tunemul_core tunemul_engine
-                        emulated_cpu ${emulated_kernels})
+                        emulated_cpu amx_model ${emulated_kernels})
   add_dependencies(emulated_tests emulated_${name})
   set_target_properties(emulated_${name} PROPERTIES OUTPUT_NAME ${name}
                         RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

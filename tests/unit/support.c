@@ -34,7 +34,8 @@ int leave_sandbox(int failures) {
 
 void clear_settings(void) {
     static const char *const settings[] = {"TUNEMUL_STORE", "TUNEMUL_BACKENDS", "TUNEMUL_ISA",
-                                           "TUNEMUL_BLAS",  "TUNEMUL_LOG",      "XDG_CACHE_HOME"};
+                                           "TUNEMUL_CPU",   "TUNEMUL_BLAS",     "TUNEMUL_LOG",
+                                           "XDG_CACHE_HOME"};
     for (size_t i = 0; i < TM_COUNT(settings); i++) unsetenv(settings[i]);
     unsetenv("GGML_OPENCL_PLATFORM");
     unsetenv("GGML_OPENCL_DEVICE");

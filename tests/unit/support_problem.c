@@ -5,9 +5,11 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "machine/features.h"
+
 enum { UNIT = TM_MAX_BLOCK_VALUES };
 
-// In steps of a unit's largest magnitude: ordinary rounding has 127, the coarsest format 31.
+// In steps of a unit's largest magnitude: ordinary rounding has 127, and a quad at least 31.
 static const double usual_steps = 127, fewest_steps = 31, deviations = 6.5;
 
 tunemul_product dense_layout(tunemul_type type, int64_t m, int64_t n, int64_t k) {
@@ -155,7 +157,8 @@ void problem_solve(problem *problem, rounding errors) {
         if (fabsf(w[i]) > largest_weight) largest_weight = fabsf(w[i]);
 
     // bf16 multiplies take every subnormal product for zero.
-    const double underflows = problem->type->id == TUNEMUL_BF16 ? (double)k : 1;
+    const bool may_be_bf16 = problem->type->id == TUNEMUL_BF16 || tm_cpu_has_extension(TM_ISA_AMX);
+    const double underflows = may_be_bf16 ? (double)k : 1;
     activations x = {.values = allocate(k, sizeof(double)), .ranges = allocate(k, sizeof(double))};
     for (int64_t row = 0; row < problem->x_rows; row++) {
         read_activations(problem, row, &x);

@@ -86,7 +86,7 @@ static void bad_types(void **state) {
     static const struct {
         tunemul_type type;
         const char *cause;
-    } cases[] = {{16, "iq2_xxs cannot be multiplied"}, {4, "4 is unknown"}, {-1, "-1 is unknown"}};
+    } cases[] = {{15, "q8_K cannot be multiplied"}, {4, "4 is unknown"}, {-1, "-1 is unknown"}};
     tunemul_context *context = open_tuner("");
     for (size_t i = 0; i < TM_COUNT(cases); i++) {
         const tunemul_shape odd = {cases[i].type, 4, 256};

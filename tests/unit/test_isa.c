@@ -9,6 +9,7 @@ enum {
     AVX512 = 1 << TM_ISA_AVX512,
     AVX512VNNI = 1 << TM_ISA_AVX512VNNI,
     AVX512BF16 = 1 << TM_ISA_AVX512BF16,
+    AMX = 1 << TM_ISA_AMX,
     DOTPROD = 1 << TM_ISA_DOTPROD,
     I8MM = 1 << TM_ISA_I8MM,
 
@@ -24,7 +25,7 @@ static int extensions;
 
 // The linker then leaves the library's own out.
 bool tm_cpu_has_extension(tm_isa isa) { return extensions >> isa & 1; }
-bool tm_cpu_prefetches_directly(void) { return false; }
+unsigned tm_amd_family(void) { return 0; }
 
 static void assert_detects(int cpu, const char *ceiling, const char *wanted) {
     tm_isa isa;
@@ -44,6 +45,7 @@ static void each_cpu_gets_its_best(void **state) {
     assert_detects(SKYLAKE | AVXVNNI, NULL, "avx512");
     assert_detects(ICE_LAKE, NULL, "avx512vnni");
     assert_detects(SAPPHIRE_RAPIDS, NULL, "avx512vnni");
+    assert_detects(SAPPHIRE_RAPIDS | AMX, NULL, "amx");
     assert_detects(ZEN_4, NULL, "avx512bf16");
     assert_detects(DOTPROD, NULL, "dotprod");
     assert_detects(NEOVERSE_V1, NULL, "i8mm");
@@ -60,7 +62,7 @@ static void an_extension_needs_all_that_it_extends(void **state) {
 
 static void a_ceiling_allows_only_what_it_includes(void **state) {
     (void)state;
-    assert_detects(SAPPHIRE_RAPIDS, "avx512vnni", "avx512vnni");
+    assert_detects(SAPPHIRE_RAPIDS | AMX, "avx512vnni", "avx512vnni");
     assert_detects(SAPPHIRE_RAPIDS, "avx512", "avx512");
     assert_detects(SAPPHIRE_RAPIDS, "AvxVnni", "avxvnni");
     assert_detects(SAPPHIRE_RAPIDS, "avx2", "avx2");
@@ -79,7 +81,7 @@ static void an_unknown_ceiling_gets_the_list(void **state) {
     (void)state;
     tm_isa isa;
     ASSERT_FAILS(tm_isa_detect("sve", &isa), TUNEMUL_INVALID,
-                 "generic, avx2, avxvnni, avx512, avx512vnni, avx512bf16, dotprod, i8mm");
+                 "generic, avx2, avxvnni, avx512, avx512vnni, avx512bf16, amx, dotprod, i8mm");
 }
 
 static void a_set_includes_itself_and_what_it_extends(void **state) {
@@ -87,7 +89,7 @@ static void a_set_includes_itself_and_what_it_extends(void **state) {
     static const int included[TM_ISA_COUNT] = {
         [TM_ISA_AVX2] = AVX2,           [TM_ISA_AVXVNNI] = ALDER_LAKE, [TM_ISA_AVX512] = SKYLAKE,
         [TM_ISA_AVX512VNNI] = ICE_LAKE, [TM_ISA_AVX512BF16] = ZEN_4,   [TM_ISA_DOTPROD] = DOTPROD,
-        [TM_ISA_I8MM] = NEOVERSE_V1};
+        [TM_ISA_I8MM] = NEOVERSE_V1,    [TM_ISA_AMX] = ICE_LAKE | AMX};
     for (tm_isa isa = TM_ISA_GENERIC; isa < TM_ISA_COUNT; isa++) {
         for (tm_isa other = TM_ISA_GENERIC; other < TM_ISA_COUNT; other++) {
             set_case("%s and %s", tm_isa_name(isa), tm_isa_name(other));
@@ -102,7 +104,9 @@ static void an_unmeasured_set_falls_back_on_the_best_measured_one(void **state) 
     (void)state;
     for (tm_isa isa = TM_ISA_GENERIC; isa < TM_ISA_COUNT; isa++) {
         const bool is_arm = isa == TM_ISA_DOTPROD || isa == TM_ISA_I8MM;
-        assert_int_equal(tm_isa_measured(isa), is_arm ? TM_ISA_GENERIC : isa);
+        assert_int_equal(tm_isa_measured(isa), is_arm              ? TM_ISA_GENERIC
+                                               : isa == TM_ISA_AMX ? TM_ISA_AVX512VNNI
+                                                                   : isa);
     }
 }
 
@@ -111,11 +115,11 @@ static void a_host_feature_is_matched_only_by_kernels_that_use_as_much(void **st
     static const struct {
         const char *feature;
         int matched_by;
-    } cases[] = {{"AVX_VNNI", AVXVNNI | AVX512VNNI | AVX512BF16},
-                 {"AVX512", AVX512 | AVX512VNNI | AVX512BF16},
-                 {"AVX512_VNNI", AVX512VNNI | AVX512BF16},
-                 {"AVX512_VBMI", AVX512VNNI | AVX512BF16},
-                 {"AVX512_BF16", AVX512VNNI | AVX512BF16},
+    } cases[] = {{"AVX_VNNI", AVXVNNI | AVX512VNNI | AVX512BF16 | AMX},
+                 {"AVX512", AVX512 | AVX512VNNI | AVX512BF16 | AMX},
+                 {"AVX512_VNNI", AVX512VNNI | AVX512BF16 | AMX},
+                 {"AVX512_VBMI", AVX512VNNI | AVX512BF16 | AMX},
+                 {"AVX512_BF16", AVX512VNNI | AVX512BF16 | AMX},
                  {"AMX_INT8", 0},
                  {"AVX10", 0},
                  {"NEON", 0},

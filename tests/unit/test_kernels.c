@@ -2,8 +2,10 @@
 // named here: a new one is tested as soon as it has its row.
 #include <float.h>
 #include <math.h>
+#include <stdlib.h>
 
 #include "backends/cpu/driver.h"
+#include "backends/cpu/fast_types.h"
 #include "support_strategies.h"
 #include "support_variant.h"
 
@@ -153,11 +155,104 @@ static void the_overall_error_is_that_of_8_bit_rounding(void **state) {
             set_case("%s on %s", list->items[i]->name, type->name);
             run_strategy(list->items[i], &problem.product, AT_END);
             const tm_kernel *kernel = tm_cpu_kernel(list->items[i]);
-            const bool rounds_to_bf16 = kernel && kernel->isa == TM_ISA_AVX512BF16;
+            const bool rounds_to_bf16 =
+                kernel && (kernel->isa == TM_ISA_AVX512BF16 || kernel->isa == TM_ISA_AMX);
             ASSERT_NEAR(problem_error(&problem), 0,
                         tm_is_quantized(type) ? 0.008
                         : rounds_to_bf16      ? 0.002
                                               : 2e-6);
+        }
+        problem_close(&problem);
+    }
+    clear_case();
+}
+
+enum { GAUSSIAN, OUTLIERS, UNIFORM, POSITIVE, POSITIVE_GAUSSIAN, NEAR_THE_PEAK, DISTRIBUTIONS };
+
+static void draw_activations(const problem *problem, int distribution) {
+    const int64_t count = problem->product.m * problem->product.k;
+    float *x = problem_x(problem, 0, 0);
+    tm_random random = {11};
+    tm_random_activations(x, problem->product.m, problem->product.k, distribution == OUTLIERS,
+                          &random);
+    for (int64_t i = 0; i < count; i++) {
+        const float uniform = (float)tm_random_below(&random, 1 << 20) * 0x1p-20F;
+        if (distribution == UNIFORM) x[i] = 2 * uniform - 1;
+        if (distribution == POSITIVE) x[i] = uniform;
+        if (distribution == POSITIVE_GAUSSIAN) x[i] = fabsf(x[i]);
+        if (distribution == NEAR_THE_PEAK) x[i] = -(1 + uniform);
+    }
+}
+
+// ggml's plain kernels round X to 127 steps of the largest in 256 values if the weights' blocks are
+// that long, and else in 32. Their products are then exact.
+static double error_of_plain_rounding(problem *problem) {
+    const tunemul_product *product = &problem->product;
+    const int64_t k = product->k, length = problem->type->block_values == 256 ? 256 : 32;
+    float *x = allocate(product->m * k, sizeof *x), *w = allocate(k, sizeof *w);
+    for (int64_t first = 0; first < product->m * k; first += length) {
+        const float *given = product->x + first;
+        float step = 0;
+        for (int64_t i = 0; i < length; i++) step = fmaxf(step, fabsf(given[i]) / 127);
+        for (int64_t i = 0; i < length; i++) x[first + i] = rintf(given[i] / step) * step;
+    }
+    for (int64_t column = 0; column < product->n; column++) {
+        problem->type->decode(problem_block(problem, column, 0), problem->row_blocks, w);
+        for (int64_t row = 0; row < product->m; row++) {
+            double sum = 0;
+            for (int64_t i = 0; i < k; i++) sum += (double)w[i] * x[row * k + i];
+            *problem_y(problem, row, column) = (float)sum;
+        }
+    }
+    free(x);
+    free(w);
+    return problem_error(problem);
+}
+
+static void no_kernel_errs_much_more_than_ggml(void **state) {
+    (void)state;
+    const tm_strategies *list = &context->tuner.strategies;
+    FOR_EACH_TESTED_TYPE (type) {
+        for (int drawn = 0; drawn < DISTRIBUTIONS && tm_is_quantized(type); drawn++) {
+            problem problem = open_dense(type, 128, 16, 256, AT_END);
+            draw_activations(&problem, drawn);
+            problem_solve(&problem, INDEPENDENT_ERRORS);
+            const double plain = error_of_plain_rounding(&problem);
+            for (size_t i = 0; i < list->count; i++) {
+                const tm_strategy *strategy = list->items[i];
+                if (!is_under_test(strategy, type->id) || strategy->type != type->id ||
+                    !tm_cpu_kernel(strategy) || strategy->threads > 1 ||
+                    !tm_strategy_accepts(strategy, &problem.product, NULL))
+                    continue;
+                set_case("%s on %s, distribution %d", strategy->name, type->name, drawn);
+                run_strategy(strategy, &problem.product, AT_END);
+                ASSERT_NEAR(problem_error(&problem) / plain, 0, 1.15);
+            }
+            problem_close(&problem);
+        }
+    }
+    clear_case();
+}
+
+// Speculative decoding gives the text of plain decoding only if this holds.
+static void a_row_has_the_same_bits_in_every_batch_up_to_8(void **state) {
+    (void)state;
+    enum { MOST = 8, N = 19 };
+    FOR_EACH_TESTED_TYPE (type) {
+        if (!tm_has_own_kernels(type->id, context->tuner.machine.isa)) continue;
+        problem problem = open_dense(type, MOST, N, 1824, AT_END);
+        tunemul_product product = problem.product;
+        float alone[MOST][N];
+        product.m = 1;
+        for (int64_t row = 0; row < MOST; row++) {
+            product.x = problem_x(&problem, row, 0);
+            product.y = alone[row];
+            ASSERT_OK(tunemul_multiply(context, &product, NULL, 0));
+        }
+        for (product = problem.product; product.m > 1; product.m--) {
+            set_case("%s at batch %d", type->name, (int)product.m);
+            ASSERT_OK(tunemul_multiply(context, &product, NULL, 0));
+            assert_memory_equal(product.y, alone, (size_t)product.m * sizeof alone[0]);
         }
         problem_close(&problem);
     }
@@ -218,8 +313,10 @@ static void set_extreme_scales(const problem *problem, bool largest) {
     for (int64_t at = 0; at < problem->w.bytes; at += type->block_bytes) {
         for (size_t i = 0; i < TM_COUNT(type->floats) && type->floats[i].exponent_bits; i++) {
             const uint32_t bits = (uint32_t)tm_random_bits(&random);
+            const bool is_byte = type->floats[i].exponent_bits == 4;
+            const int exponent = is_byte ? 7 : 15;
             tm_set_float_field(&type->floats[i], problem->w.data + at, bits >> 31,
-                               largest ? 15 : -15, largest ? UINT32_MAX : bits % 4);
+                               largest ? exponent : -exponent, largest ? UINT32_MAX : bits % 4);
         }
     }
 }
@@ -299,6 +396,8 @@ int main(int argc, char **argv) {
         TEST(large_sides),
         TEST(each_weight_meets_its_own_activation),
         TEST(the_overall_error_is_that_of_8_bit_rounding),
+        TEST(no_kernel_errs_much_more_than_ggml),
+        TEST(a_row_has_the_same_bits_in_every_batch_up_to_8),
         TEST(outlier_channels),
         TEST(a_nan_or_infinity_shows_in_its_row_and_no_other),
         TEST(all_zero_blocks),

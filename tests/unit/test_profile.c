@@ -200,7 +200,7 @@ static void a_model_chooses_the_shapes(void **state) {
                                           {TUNEMUL_Q8_0, 4096, 4096}};
     for (size_t i = 0; i < TM_COUNT(first); i++)
         REQUIRE(tm_same_shape(wishes.types[i].shape, first[i]) && !wishes.types[i].optional);
-    REQUIRE(wishes.type_count == 16 && wishes.types[15].optional && wishes.longest_side == 14336);
+    REQUIRE(wishes.type_count == 29 && wishes.types[28].optional && wishes.longest_side == 14336);
     tm_parts_free(&parts);
     tm_model_free(&model);
 }

@@ -14,6 +14,7 @@ const tm_ceiling_loops *tm_ceiling_loops_for(tm_isa isa) {
         [TM_ISA_AVX2] = &tm_avx2_ceiling_loops,
         [TM_ISA_AVX512] = &tm_avx512_ceiling_loops,
         [TM_ISA_AVX512VNNI] = &tm_avx512vnni_ceiling_loops,
+        [TM_ISA_AMX] = &tm_avx512vnni_ceiling_loops, // that of the default kernels
         [TM_ISA_AVX512BF16] = &tm_avx512bf16_ceiling_loops,
 #elif defined(__aarch64__)
         [TM_ISA_DOTPROD] = &tm_dotprod_ceiling_loops,

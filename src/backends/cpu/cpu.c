@@ -3,6 +3,8 @@
 #include <stdlib.h>
 
 #include "backends/cpu/driver.h"
+#include "base/size.h"
+#include "machine/cores.h"
 
 enum { BLOCKINGS = 2 };
 
@@ -15,7 +17,7 @@ static tunemul_status add_strategies(const tm_machine *machine, tm_blocking *blo
             .threads = machine->thread_counts[i],
             .stages = {{"cpu", TUNEMUL_PARALLEL, TUNEMUL_SPIN, true},
                        {"cpu", TUNEMUL_PARALLEL, TUNEMUL_SPIN, false}},
-            .default_up_to = i == 0 ? default_up_to : 0,
+            .default_up_to = i == 0 && !kernel->only_if_tuned ? default_up_to : 0,
             .is_fallback =
                 kernel->type == TM_ANY_TYPE || tm_isa_outgrows(machine->isa, kernel->isa),
             .accepts = tm_cpu_accepts,
@@ -36,13 +38,23 @@ static tunemul_status add_strategies(const tm_machine *machine, tm_blocking *blo
     return TUNEMUL_OK;
 }
 
+static int64_t dot_up_to(const tm_kernel *kernel) {
+    const tm_core *core = tm_this_core();
+    if (kernel->isa != TM_ISA_AVX2) return kernel->small_batch;
+    if (core->float_dots_up_to > 0 && (kernel->type == TUNEMUL_F16 || kernel->type == TUNEMUL_F32))
+        return core->float_dots_up_to;
+    if (core->quantized_dots_up_to > 0 && tm_is_quantized(tm_type_find(kernel->type)))
+        return tm_min(core->quantized_dots_up_to, kernel->small_batch);
+    return kernel->small_batch;
+}
+
 // Narrow tasks read the weights in order, which a batch that waits for memory needs. Wide ones
 // reuse each row of X for as many panels as the first-level cache holds.
 static tunemul_status add_kernel(const tm_machine *machine, const tm_kernel *kernel,
                                  tm_blocking blockings[BLOCKINGS], tm_strategies *list) {
     if (kernel->dot) {
         blockings[0] = (tm_blocking){kernel, 64};
-        return add_strategies(machine, &blockings[0], kernel->small_batch, list);
+        return add_strategies(machine, &blockings[0], dot_up_to(kernel), list);
     }
     blockings[0] = (tm_blocking){kernel, kernel->columns};
     blockings[1] = (tm_blocking){kernel, 64};
@@ -52,6 +64,7 @@ static tunemul_status add_kernel(const tm_machine *machine, const tm_kernel *ker
 
 static tunemul_status open_cpu(const tm_machine *machine, tm_backend_state *opened,
                                tm_strategies *list) {
+    TM_TRY(tm_check_core_setting());
     size_t kernels = 1;
     while (tm_kernels[kernels]) kernels++;
     tm_blocking *blockings = opened->state = calloc(kernels * BLOCKINGS, sizeof *blockings);

@@ -1,5 +1,5 @@
-// Which types are worth taking from llama.cpp. Any other is multiplied through its decoder, at some
-// batches or at all, which is slower than ggml.
+// Which types are worth taking from llama.cpp. Without vector kernels a type is multiplied through
+// its decoder, which is slower than ggml.
 #pragma once
 
 #include "machine/isa.h"

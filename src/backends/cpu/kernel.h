@@ -72,6 +72,7 @@ typedef struct tm_kernel {
     int columns; // in a panel: TM_PANEL or, for a tile kernel, TM_WIDEST_PANEL
     // Untuned, a dot kernel is taken up to here, and a tile kernel on narrow tasks. Below 128.
     int small_batch;
+    bool only_if_tuned; // is never a default: `tune` must check its result, and find it faster
 
     // A dot kernel, for small batches, streams the weights once and sets the totals.
     void (*dot)(const tm_panel_rows *w, int64_t k, const void *x, int64_t x_unit_stride, int rows,

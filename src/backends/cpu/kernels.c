@@ -1,28 +1,14 @@
 #include "backends/cpu/kernel.h"
+#include "types/list.h"
 
-// One row for each type that has kernels of its own. EACH gives an instruction set's kernels of it.
+// EACH gives an instruction set's kernels of one type.
 #define QUANTIZED(EACH, ROW, isa)                                                                  \
-    EACH(ROW, isa, q4_0)                                                                           \
-    EACH(ROW, isa, q4_0_v2)                                                                        \
-    EACH(ROW, isa, q4_1)                                                                           \
-    EACH(ROW, isa, q4_1_v2)                                                                        \
-    EACH(ROW, isa, q5_0)                                                                           \
-    EACH(ROW, isa, q5_1)                                                                           \
-    EACH(ROW, isa, q8_0)                                                                           \
-    EACH(ROW, isa, q8_0_v2)                                                                        \
-    EACH(ROW, isa, q2_k)                                                                           \
-    EACH(ROW, isa, q3_k)                                                                           \
-    EACH(ROW, isa, q4_k)                                                                           \
-    EACH(ROW, isa, q5_k)                                                                           \
-    EACH(ROW, isa, q6_k)                                                                           \
-    EACH(ROW, isa, iq4_nl)                                                                         \
-    EACH(ROW, isa, iq4_xs)                                                                         \
-    EACH(ROW, isa, mxfp4)
-#define FLOATS(ROW, isa) BOTH(ROW, isa, f16) BOTH(ROW, isa, bf16) BOTH(ROW, isa, f32)
+    TM_GGML_TYPES(TM_SKIP_TYPE, EACH, TM_SKIP_TYPE, ROW, isa) TM_GGJT_TYPES(EACH, ROW, isa)
+#define FLOATS(ROW, isa) TM_GGML_TYPES(BOTH, TM_SKIP_TYPE, TM_SKIP_TYPE, ROW, isa)
 
-#define DOT(ROW, isa, type) ROW(isa##_dot_##type)
-#define TILE(ROW, isa, type) ROW(isa##_tile_##type)
-#define BOTH(ROW, isa, type) DOT(ROW, isa, type) TILE(ROW, isa, type)
+#define DOT(type, id, ROW, isa) ROW(isa##_dot_##type)
+#define TILE(type, id, ROW, isa) ROW(isa##_tile_##type)
+#define BOTH(type, id, ROW, isa) DOT(type, id, ROW, isa) TILE(type, id, ROW, isa)
 
 #if defined(TM_HAS_AVXVNNI)
 #define AVXVNNI_KERNELS(ROW) QUANTIZED(BOTH, ROW, avxvnni)
@@ -30,9 +16,17 @@
 #define AVXVNNI_KERNELS(ROW)
 #endif
 
+#if defined(TM_HAS_AMX)
+#define AMX_KERNELS(ROW)                                                                           \
+    ROW(amx_tile_bf16) TM_GGML_TYPES(TM_SKIP_TYPE, TILE, TM_SKIP_TYPE, ROW, amx)
+#else
+#define AMX_KERNELS(ROW)
+#endif
+
 #if defined(__x86_64__)
 #define TYPED_KERNELS(ROW)                                                                         \
-    BOTH(ROW, avx512bf16, bf16)                                                                    \
+    AMX_KERNELS(ROW)                                                                               \
+    BOTH(bf16, BF16, ROW, avx512bf16)                                                              \
     QUANTIZED(BOTH, ROW, avx512vnni)                                                               \
     QUANTIZED(BOTH, ROW, avx512)                                                                   \
     FLOATS(ROW, avx512)                                                                            \

@@ -65,6 +65,12 @@ SHIFT(tm_shr32, uint32x4_t, >>)
 SHIFT(tm_sar32, int32x4_t, >>)
 BINARY(tm_shr32_each, uint32x4_t, tm_neon_shr32)
 BINARY(tm_look_up, uint8x16_t, vqtbl1q_u8)
+BINARY(tm_greater8, int8x16_t, vcgtq_s8)
+BINARY(tm_pack16, uint8x16_t, vuzp1q_u8)
+BINARY(tm_even_lanes, int32x4_t, vuzp1q_s32)
+BINARY(tm_odd_lanes, int32x4_t, vuzp2q_s32)
+BINARY(tm_zip8_low, uint8x16_t, vzip1q_u8)
+BINARY(tm_zip8_high, uint8x16_t, vzip2q_u8)
 BINARY(tm_zip32_low, int32x4_t, vzip1q_s32)
 BINARY(tm_zip32_high, int32x4_t, vzip2q_s32)
 BINARY(tm_zip64_low, int64x2_t, vzip1q_s64)
@@ -164,6 +170,12 @@ TM_INLINE tm_ints tm_gather_fours(const uint8_t *const rows[8], size_t at) {
     return tm_set_eight(v[0], v[1], v[2], v[3], v[4], v[5], v[6], v[7]);
 }
 
+TM_INLINE tm_ints tm_gather_entries(const uint32_t *table, const size_t indices[8]) {
+    int v[8];
+    TM_UNROLL for (int i = 0; i < 8; i++) v[i] = (int)table[indices[i]];
+    return tm_set_eight(v[0], v[1], v[2], v[3], v[4], v[5], v[6], v[7]);
+}
+
 TM_INLINE tm_floats tm_neon_convert_f16(uint16x8_t words) {
     return (tm_floats){vcvt_f32_f16(vget_low_f16((float16x8_t)words)),
                        vcvt_high_f32_f16((float16x8_t)words)};
@@ -177,6 +189,12 @@ TM_INLINE tm_floats tm_leading_f16(const uint8_t *const blocks[8]) {
 
 TM_INLINE tm_floats tm_load_f16(const void *from) {
     return tm_neon_convert_f16((uint16x8_t)vld1q_u8(from));
+}
+
+// As f16 that are 256 times too small. Where all seven bits are set, the carry makes a NaN.
+TM_INLINE tm_floats tm_load_e4m3(const void *from) {
+    const uint16x8_t moved = (uint16x8_t)vshll_n_s8(vld1_s8(from), 7);
+    return tm_mulf(tm_neon_convert_f16(moved ^ ((moved + 0x80) & 0x4000)), tm_set_float(256));
 }
 
 TM_INLINE tm_floats tm_load_bf16(const void *from) {

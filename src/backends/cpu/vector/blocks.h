@@ -15,12 +15,16 @@
 #include "types/q8_0.h"
 #include "types/q8_0_v2.h"
 
+typedef struct tm_indices tm_indices;
+
 // Lane b of codes[s] holds values 4s to 4s + 3 of block b.
 typedef struct tm_lane_weights {
     tm_ints codes[8];
     tm_floats scale;
+    tm_floats second_scale;       // for types with a scale for each 16 values
     tm_floats minimum;            // for types that have one
     tm_ints factors[2], minimums; // for types with one for each 16 values
+    const tm_indices *indices;    // given to a reader that asked for them
 } tm_lane_weights;
 
 // Each block starts `at` bytes after its address. Sets `codes`, `scale` and perhaps `minimum`.

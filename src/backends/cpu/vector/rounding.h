@@ -45,10 +45,3 @@ TM_INLINE tm_ints tm_sum_bytes(const tm_ints *vectors, int count) {
     TM_UNROLL for (int i = 1; i < count; i++) sums = tm_add_products(sums, tm_set8(1), vectors[i]);
     return sums;
 }
-
-// The step at which sums of `count` magnitudes stay within `limit`, if at `step` the largest is
-// more.
-TM_INLINE float tm_coarser_step(float step, int largest, int limit, int count) {
-    const int rounding = count / 2; // half a step for each code
-    return step * ((float)(largest + rounding) / (float)(limit - rounding));
-}

@@ -7,12 +7,16 @@
 //   tm_look_up(table, i)          Bytes i of the same half; 0 where i is negative
 //   tm_spread(v, s)               Lane s of each half, in all four
 //   tm_spread_two(a, b, s)        That lane of a twice, then of b
+//   tm_even_lanes, tm_odd_lanes   Those of a's half, then those of b's
+//   tm_pack16(a, b)               The words of a's half and then of b's, all below 256, as bytes
+//   tm_greater8(a, b)             -1 in each byte where a's is the greater, signed
 //   tm_cross_halves(a, b, out)    Of each eight: a's low half and b's high; a's high and b's low
 //   tm_add8_where(v, t, bits, a)  Adds a's bytes where t has any of `bits`, which are below 128
 //   tm_load_eight(at)             The same eight lanes in each eight
 //   tm_load_halves(from)          Each half from its own address
 //   tm_unit_*(units, at)          Each eight from its own unit: 32 bytes, 16 twice, or two f16
 //   tm_gather_fours(rows, at)     Each lane from its own row
+//   tm_gather_entries(table, i)   Each lane from its own index
 //   tm_leading_f16(blocks)        The first f16 of each block, where each eight are consecutive
 //   tm_byte_products(a, b)        Unsigned by signed bytes, each two added in 16 bits
 //   tm_word_products(a, b)        Signed words, each two added in 32 bits

@@ -60,6 +60,9 @@ TM_INLINE tm_ints tm_accumulate32(tm_ints sum, tm_ints a) {
 #define tm_sar32(a, bits) X86(srai_epi32)(a, (uint8_t)(bits))
 #define tm_shr32_each X86(srlv_epi32)
 #define tm_look_up X86(shuffle_epi8)
+#define tm_pack16 X86(packus_epi16)
+#define tm_zip8_low X86(unpacklo_epi8)
+#define tm_zip8_high X86(unpackhi_epi8)
 #define tm_zip16_low X86(unpacklo_epi16)
 #define tm_zip16_high X86(unpackhi_epi16)
 #define tm_zip32_low X86(unpacklo_epi32)
@@ -93,6 +96,39 @@ TM_INLINE tm_ints tm_spread_two(tm_ints a, tm_ints b, int s) {
 }
 
 TM_INLINE tm_ints tm_spread(tm_ints v, int s) { return tm_spread_two(v, v, s); }
+
+TM_INLINE tm_ints tm_even_lanes(tm_ints a, tm_ints b) {
+    return tm_as_ints(X86(shuffle_ps)(tm_as_floats(a), tm_as_floats(b), 0x88));
+}
+
+TM_INLINE tm_ints tm_odd_lanes(tm_ints a, tm_ints b) {
+    return tm_as_ints(X86(shuffle_ps)(tm_as_floats(a), tm_as_floats(b), 0xdd));
+}
+
+// Not the gather instructions, which are slower on AMD's cores and on Intel's patched ones.
+TM_INLINE tm_ints tm_gather_entries(const uint32_t *table, const size_t indices[TM_LANES]) {
+    __m128i halves[2 * TM_EIGHTS];
+    TM_UNROLL for (int h = 0; h < 2 * TM_EIGHTS; h++) {
+        const size_t *own = indices + 4 * h;
+        halves[h] = _mm_cvtsi32_si128((int)table[own[0]]);
+        halves[h] = _mm_insert_epi32(halves[h], (int)table[own[1]], 1);
+        halves[h] = _mm_insert_epi32(halves[h], (int)table[own[2]], 2);
+        halves[h] = _mm_insert_epi32(halves[h], (int)table[own[3]], 3);
+    }
+    return tm_from_halves(halves);
+}
+
+// As f16 that are 256 times too small. Where all seven bits are set, the carry makes a NaN.
+TM_INLINE tm_floats tm_load_e4m3(const void *from) {
+    __m128i words[TM_EIGHTS];
+    TM_UNROLL for (int e = 0; e < TM_EIGHTS; e++) {
+        const __m128i bytes = _mm_loadl_epi64((const void *)((const char *)from + 8 * e));
+        const __m128i moved = _mm_slli_epi16(_mm_cvtepi8_epi16(bytes), 7);
+        const __m128i carried = _mm_add_epi16(moved, _mm_set1_epi16(0x80));
+        words[e] = _mm_xor_si128(moved, _mm_and_si128(carried, _mm_set1_epi16(0x4000)));
+    }
+    return tm_mulf(tm_convert_f16(words), tm_set_float(256));
+}
 
 // A load from 2b bytes before block b puts its f16 in word b, so that blends can collect them.
 TM_INLINE __m128i tm_leading_words(const uint8_t *const blocks[8]) {

@@ -10,6 +10,7 @@ enum { TM_EIGHTS = 1, TM_LANES = 8, TM_REGISTERS = 16 };
 
 #define tm_as_floats _mm256_castsi256_ps
 #define tm_as_ints _mm256_castps_si256
+#define tm_greater8 _mm256_cmpgt_epi8
 #define tm_set_eight _mm256_setr_epi32
 
 TM_INLINE tm_ints tm_load_eight(const void *from) { return _mm256_loadu_si256(from); }
@@ -17,6 +18,10 @@ TM_INLINE tm_ints tm_load_eight(const void *from) { return _mm256_loadu_si256(fr
 TM_INLINE tm_ints tm_load_halves(const uint8_t *const from[2]) {
     return _mm256_inserti128_si256(_mm256_castsi128_si256(_mm_loadu_si128((const void *)from[0])),
                                    _mm_loadu_si128((const void *)from[1]), 1);
+}
+
+TM_INLINE tm_ints tm_from_halves(const __m128i halves[2]) {
+    return _mm256_inserti128_si256(_mm256_castsi128_si256(halves[0]), halves[1], 1);
 }
 
 TM_INLINE tm_ints tm_unit_eights(const uint8_t *const units[1], size_t at) {

@@ -31,6 +31,16 @@ TM_INLINE tm_ints tm_load_halves(const uint8_t *const from[4]) {
     return _mm512_mask_broadcast_i32x4(v, 0xf000, tm_load_sixteen(from[3]));
 }
 
+TM_INLINE tm_ints tm_from_halves(const __m128i halves[4]) {
+    const __m256i low = _mm256_inserti128_si256(_mm256_castsi128_si256(halves[0]), halves[1], 1);
+    const __m256i high = _mm256_inserti128_si256(_mm256_castsi128_si256(halves[2]), halves[3], 1);
+    return _mm512_inserti64x4(_mm512_castsi256_si512(low), high, 1);
+}
+
+TM_INLINE tm_ints tm_greater8(tm_ints a, tm_ints b) {
+    return _mm512_movm_epi8(_mm512_cmpgt_epi8_mask(a, b));
+}
+
 TM_INLINE tm_ints tm_unit_eights(const uint8_t *const units[2], size_t at) {
     return _mm512_mask_broadcast_i64x4(tm_load_eight(units[0] + at), 0xf0,
                                        _mm256_loadu_si256((const void *)(units[1] + at)));

@@ -18,17 +18,27 @@ TM_INLINE void unpack_iq4_xs(tm_units units, tm_lane_weights *w) {
 #include "backends/cpu/vector/sums16/quad.h"
 #define FORMAT quad_lane_format
 
-TM_INLINE tm_floats multiply(const tm_lane_weights *w, const tm_lane_activations *x,
-                             tm_floats total) {
+TM_INLINE tm_ints find_dots(const tm_lane_weights *w, const tm_lane_activations *x, bool heavy) {
     tm_ints dots;
+    // Compilers otherwise move the multiplies of both ways before the branch, and spill.
+    if (heavy) __asm__("" : "+r"(x));
     TM_UNROLL for (int s = 0; s < 4; s++) {
-        const tm_ints quads =
-            tm_add_products(tm_products(w->codes[s], tm_load_eight(x->codes[2 * s])),
-                            w->codes[s + 4], tm_load_eight(x->codes[2 * s + 1]));
-        const tm_ints wide = tm_weigh(quads, tm_load_eight(x->steps[s]));
+        const tm_ints first = tm_products(w->codes[s], tm_load_eight(x->codes[2 * s]));
+        const tm_ints second = tm_products(w->codes[s + 4], tm_load_eight(x->codes[2 * s + 1]));
+        const tm_ints steps = tm_load_eight(x->steps[s]);
+        const tm_ints wide = heavy ? tm_add32(tm_weigh(first, tm_heavy_steps(steps, 0)),
+                                              tm_weigh(second, tm_heavy_steps(steps, 1)))
+                                   : tm_weigh(tm_add16(first, second), steps);
         dots = s > 0 ? tm_add32(dots, wide) : wide;
         TM_PIN(dots);
     }
+    return dots;
+}
+
+TM_INLINE tm_floats multiply(const tm_lane_weights *w, const tm_lane_activations *x,
+                             tm_floats total) {
+    const tm_ints dots =
+        __builtin_expect(x->steps[0][0][0] < 0, 0) ? find_dots(w, x, true) : find_dots(w, x, false);
     const tm_floats value =
         tm_fma(tm_to_floats(dots), tm_load_eight_floats(x->scale), tm_load_eight_floats(x->offset));
     return tm_fma(value, w->scale, total);

@@ -9,9 +9,9 @@
 
 enum {
     TM_DOT_ROWS = 16,
-    TM_DOT_TOGETHER = TM_REGISTERS / 16, // passes that share the loads of X
-    TM_DOT_HELD_ROWS = TM_DOT_TOGETHER > 1 ? 1 : 4,
+    TM_DOT_TOGETHER = TM_REGISTERS / 16,  // passes that share the loads of X
     TM_DOT_PASSES = TM_PANEL / TM_EIGHTS, // pass p reads row p and, if it is wide, row p + 8
+    TM_INDEXED_UNITS = 16,
 };
 
 // Each array is eight lanes.
@@ -20,10 +20,11 @@ typedef struct tm_lane_activations {
     float scale[8];
     union {
         struct {
-            float sum[8];              // of the block's rounded values
-            int32_t centring[2][8];    // -32 times the sums of codes[0..3] and of codes[4..7]
-            int32_t block_centring[8]; // -16 times the sums of all codes
-            int16_t group_sums[8][2];  // of each 16 codes
+            float sum[8];                // of the block's rounded values
+            int32_t centring[2][8];      // -32 times the sums of codes[0..3] and of codes[4..7]
+            int32_t block_centring[8];   // -16 times the sums of all codes
+            int16_t group_sums[8][2];    // of each 16 codes
+            int32_t wide_centring[4][8]; // -64 times the sums of each two of codes
         };
         struct { // as in tm_quad_block, whose order the codes then have too
             float offset[8];
@@ -32,11 +33,21 @@ typedef struct tm_lane_activations {
     };
 } tm_lane_activations;
 
-// The second is in the order of q4_K and q5_K, which dots/groups_32.c explains.
-extern const tm_format TM_OWN(lane_format), TM_OWN(run_lane_format);
+// The second is in the order of q4_K and q5_K, which dots/groups_32.c explains. The third leaves
+// the values in their order, under one scale, and has only `sum` besides.
+extern const tm_format TM_OWN(lane_format), TM_OWN(run_lane_format), TM_OWN(ordered_lane_format);
 
 typedef const uint8_t *const tm_units[TM_EIGHTS];
 
+// Four indices into a codebook for each lane: those of each half's first two lanes, then of its
+// last two.
+struct tm_indices {
+    _Alignas(sizeof(tm_ints)) uint16_t words[2][2 * TM_EIGHTS][2][4];
+};
+
+// Indices that have to be pieced together are found well before they are used. A core is slow to
+// load words from a vector that it has just stored.
+typedef void tm_lane_index(tm_units units, tm_indices indices[2]);
 typedef void tm_lane_unpack(tm_units units, tm_lane_weights *w);
 typedef tm_floats tm_lane_multiply(const tm_lane_weights *w, const tm_lane_activations *x,
                                    tm_floats total);
@@ -75,24 +86,22 @@ TM_INLINE tm_blocks tm_find_blocks(tm_units units, size_t block_bytes,
 
 typedef struct tm_lane_kernel {
     int64_t unit_bytes;
+    tm_lane_index *index; // may be NULL
     tm_lane_unpack *unpack;
     tm_lane_multiply *multiply;
 } tm_lane_kernel;
 
-// Bytes from the weights at hand to those that are asked into the second-level cache, and the
-// first.
-typedef struct tm_lookahead {
-    int64_t far, near;
-} tm_lookahead;
-
 // Some consecutive whole units of a panel, whose products are added to `sums`.
 typedef struct tm_stretch {
     const uint8_t *w[TM_PANEL];
-    tm_lookahead ahead; // from each of those
+    // Bytes from each of those to the weights that are asked into the first-level cache, and unless
+    // they go there `directly`, into the second.
+    int64_t near[TM_PANEL], far[TM_PANEL];
     int64_t units;
     const char *x;
     int64_t x_unit_stride;
     int rows;
+    bool directly;
     tm_floats sums[TM_DOT_ROWS][TM_DOT_PASSES];
 } tm_stretch;
 
@@ -100,60 +109,97 @@ typedef struct tm_stretch {
 void TM_OWN(dot_in_stretches)(void (*add)(tm_stretch *), const tm_panel_rows *w, int64_t k,
                               const void *x, int64_t x_unit_stride, int rows, float *totals);
 
-// Unpacks the units at `at`, and moves on. The one core that has AVX-512 without VNNI is short of
+// Where the rows of a pass have come to, with their lookahead.
+typedef struct tm_pass {
+    const uint8_t *at[TM_EIGHTS];
+    int64_t near[TM_EIGHTS], far[TM_EIGHTS];
+    tm_floats held; // the sums of a single row of X
+} tm_pass;
+
+// Unpacks the pass's units, and moves on. The one core that has AVX-512 without VNNI is short of
 // instructions, so its hardware is left the odd line at a unit's end and the second of each pair.
-TM_INLINE void tm_lane_read(tm_lane_kernel kernel, const uint8_t *at[TM_EIGHTS], tm_lookahead ahead,
+TM_INLINE void tm_lane_read(tm_lane_kernel kernel, tm_pass *pass, bool directly,
                             tm_lane_weights *w) {
-    const bool sparing = TM_TARGET_ISA == TM_ISA_AVX512;
+    const bool sparing = TM_EIGHTS > 1 && !TM_HAS_VNNI;
+    const int64_t bytes = kernel.unit_bytes - (sparing ? 32 : 0);
     TM_UNROLL for (int e = 0; e < TM_EIGHTS; e++) {
-        TM_UNROLL for (int64_t line = 0; line < kernel.unit_bytes - (sparing ? 32 : 0);
-                       line += TM_CACHE_LINE) {
-            if (!sparing || line % (2 * TM_CACHE_LINE) == 0)
-                __builtin_prefetch(at[e] + ahead.far + line, 0, 2);
-            __builtin_prefetch(at[e] + ahead.near + line);
+        TM_UNROLL for (int64_t line = 0; line < bytes; line += TM_CACHE_LINE) {
+            __builtin_prefetch(pass->at[e] + pass->near[e] + line);
         }
     }
-    kernel.unpack(at, w);
-    TM_UNROLL for (int e = 0; e < TM_EIGHTS; e++) at[e] += kernel.unit_bytes;
+    if (!directly) {
+        TM_UNROLL for (int e = 0; e < TM_EIGHTS; e++) {
+            TM_UNROLL for (int64_t line = 0; line < bytes; line += (sparing + 1) * TM_CACHE_LINE) {
+                __builtin_prefetch(pass->at[e] + pass->far[e] + line, 0, 2);
+            }
+        }
+    }
+    kernel.unpack(pass->at, w);
+    TM_UNROLL for (int e = 0; e < TM_EIGHTS; e++) pass->at[e] += kernel.unit_bytes;
 }
 
-// The sums of `held` rows of X stay in registers. With 0, those of any number stay in the stretch.
-TM_INLINE void tm_add_stretch(tm_lane_kernel kernel, tm_stretch *stretch, int held) {
-    enum { APART = TM_DOT_PASSES / TM_DOT_TOGETHER };
-    const tm_lookahead ahead = stretch->ahead;
+enum { TM_DOT_APART = TM_DOT_PASSES / TM_DOT_TOGETHER };
+
+TM_INLINE void tm_add_units(tm_lane_kernel kernel, const tm_stretch *stretch,
+                            tm_pass passes[TM_DOT_TOGETHER], tm_floats *first_sums, const char *x,
+                            int64_t units, bool single) {
     const int64_t x_unit_stride = stretch->x_unit_stride;
-    const char *x_end = stretch->x + stretch->units * x_unit_stride;
     const int rows = stretch->rows;
-    TM_KEEP_LOOP for (int pass = 0; pass < APART; pass++) {
-        const uint8_t *at[TM_DOT_TOGETHER][TM_EIGHTS];
-        tm_floats totals[TM_DOT_TOGETHER][TM_DOT_HELD_ROWS];
+    const bool directly = stretch->directly;
+    tm_indices found[TM_INDEXED_UNITS][TM_DOT_TOGETHER][2];
+    for (int64_t unit = 0; kernel.index && unit < units; unit++) {
+        TM_UNROLL for (int t = 0; t < TM_DOT_TOGETHER; t++) {
+            const uint8_t *at[TM_EIGHTS];
+            TM_UNROLL for (int e = 0; e < TM_EIGHTS; e++) at[e] =
+                passes[t].at[e] + unit * kernel.unit_bytes;
+            kernel.index(at, found[unit][t]);
+        }
+    }
+    for (int64_t unit = 0; unit < units; unit++, x += x_unit_stride) {
+        const tm_lane_activations *row = (const void *)x, *end = row + rows;
+        tm_lane_weights weights[TM_DOT_TOGETHER];
+        TM_UNROLL for (int t = 0; t < TM_DOT_TOGETHER; t++) {
+            if (kernel.index) weights[t].indices = found[unit][t];
+            tm_lane_read(kernel, &passes[t], directly, &weights[t]);
+            if (single) passes[t].held = kernel.multiply(&weights[t], row, passes[t].held);
+        }
+        if (single) continue;
+        tm_floats *sums = first_sums, totals[TM_DOT_TOGETHER];
+        TM_KEEP_LOOP do {
+            TM_UNROLL for (int t = 0; t < TM_DOT_TOGETHER; t++) {
+                totals[t] = kernel.multiply(&weights[t], row, sums[t * TM_DOT_APART]);
+            }
+            TM_UNROLL for (int t = 0; t < TM_DOT_TOGETHER; t++) sums[t * TM_DOT_APART] = totals[t];
+            sums += TM_DOT_PASSES;
+        }
+        while (++row < end)
+            ;
+    }
+}
+
+// A row's products are added in the same order whether it is `single` or one of several.
+TM_INLINE void tm_add_stretch(tm_lane_kernel kernel, tm_stretch *stretch, bool single) {
+    TM_KEEP_LOOP for (int first = 0; first < TM_DOT_APART; first++) {
+        tm_pass passes[TM_DOT_TOGETHER];
+        tm_floats *sums = &stretch->sums[0][first];
         TM_UNROLL for (int t = 0; t < TM_DOT_TOGETHER; t++) {
             TM_UNROLL for (int e = 0; e < TM_EIGHTS; e++) {
-                at[t][e] = stretch->w[pass + t * APART + 8 * e];
+                const int column = first + t * TM_DOT_APART + 8 * e;
+                passes[t].at[e] = stretch->w[column];
+                passes[t].near[e] = stretch->near[column];
+                passes[t].far[e] = stretch->far[column];
             }
-            TM_UNROLL for (int r = 0; r < held; r++) totals[t][r] =
-                stretch->sums[r][pass + t * APART];
+            passes[t].held = sums[t * TM_DOT_APART];
         }
-        for (const char *x = stretch->x; x != x_end; x += x_unit_stride) {
-            const tm_lane_activations *row = (const void *)x, *end = row + (held ? 0 : rows);
-            tm_lane_weights weights[TM_DOT_TOGETHER];
-            TM_UNROLL for (int t = 0; t < TM_DOT_TOGETHER; t++) {
-                tm_lane_read(kernel, at[t], ahead, &weights[t]);
-                TM_UNROLL for (int r = 0; r < held; r++) {
-                    totals[t][r] = kernel.multiply(&weights[t], row + r, totals[t][r]);
-                }
-            }
-            tm_floats *sums = &stretch->sums[0][pass];
-            TM_KEEP_LOOP for (; row < end; row++, sums += TM_DOT_PASSES) {
-                TM_UNROLL for (int t = 0; t < TM_DOT_TOGETHER; t++) {
-                    totals[t][0] = kernel.multiply(&weights[t], row, sums[t * APART]);
-                }
-                TM_UNROLL for (int t = 0; t < TM_DOT_TOGETHER; t++) sums[t * APART] = totals[t][0];
-            }
-        }
+        int64_t done = 0;
+        do {
+            const int64_t left = stretch->units - done;
+            tm_add_units(kernel, stretch, passes, sums, stretch->x + done * stretch->x_unit_stride,
+                         kernel.index ? tm_min(left, TM_INDEXED_UNITS) : left, single);
+            done += TM_INDEXED_UNITS;
+        } while (kernel.index && done < stretch->units);
         TM_UNROLL for (int t = 0; t < TM_DOT_TOGETHER; t++) {
-            TM_UNROLL for (int r = 0; r < held; r++) stretch->sums[r][pass + t * APART] =
-                totals[t][r];
+            if (single) sums[t * TM_DOT_APART] = passes[t].held;
         }
     }
 }
@@ -161,12 +207,12 @@ TM_INLINE void tm_add_stretch(tm_lane_kernel kernel, tm_stretch *stretch, int he
 // With VNNI, a dot kernel keeps ahead of its tile for about as many rows as it takes.
 #define TM_DOT_USUAL_UP_TO(rows) (TM_HAS_VNNI ? TM_DOT_ROWS : (rows))
 
-// Takes the including file's `unpack_TYPE`. `blocks` is how many of them make a unit.
-#define TM_LANE_DOT_KERNEL(suffix, type_id, blocks, activations, usual_up_to, multiply)            \
+// `blocks` is how many of them make a unit, and the rest are as in tm_lane_kernel.
+#define TM_DOT_KERNEL(suffix, type_id, blocks, activations, usual_up_to, ...)                      \
     static void add_##suffix(tm_stretch *stretch) {                                                \
-        const tm_lane_kernel kernel = {(blocks) * sizeof(tm_##suffix), unpack_##suffix, multiply}; \
-        if (stretch->rows > TM_DOT_HELD_ROWS) tm_add_stretch(kernel, stretch, 0);                  \
-        else TM_WITH_ROWS(stretch->rows, TM_DOT_HELD_ROWS, tm_add_stretch, kernel, stretch);       \
+        const tm_lane_kernel kernel = {(blocks) * sizeof(tm_##suffix), __VA_ARGS__};               \
+        if (stretch->rows == 1) tm_add_stretch(kernel, stretch, true);                             \
+        else tm_add_stretch(kernel, stretch, false);                                               \
     }                                                                                              \
     static void dot_##suffix(const tm_panel_rows *w, int64_t k, const void *x,                     \
                              int64_t x_unit_stride, int rows, float *totals) {                     \
@@ -175,8 +221,13 @@ TM_INLINE void tm_add_stretch(tm_lane_kernel kernel, tm_stretch *stretch, int he
     const tm_kernel TM_OWN(dot_##suffix) = {.name = "dot",                                         \
                                             .type = (type_id),                                     \
                                             .isa = TM_TARGET_ISA,                                  \
-                                            .format = &TM_OWN(activations),                        \
+                                            .format = (activations),                               \
                                             .rows = TM_DOT_ROWS,                                   \
                                             .columns = TM_PANEL,                                   \
                                             .small_batch = TM_DOT_USUAL_UP_TO(usual_up_to),        \
                                             .dot = dot_##suffix}
+
+// Takes the including file's `unpack_TYPE`.
+#define TM_LANE_DOT_KERNEL(suffix, type_id, blocks, activations, usual_up_to, multiply)            \
+    TM_DOT_KERNEL(suffix, type_id, blocks, &TM_OWN(activations), usual_up_to, NULL,                \
+                  unpack_##suffix, multiply)

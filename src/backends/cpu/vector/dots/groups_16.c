@@ -1,7 +1,7 @@
 // q2_K, q3_K and q6_K, which have a factor for each 16 values: two in each lane. A half of a vector
 // is a half of the block, and its lanes are the four runs.
-#include "backends/cpu/vector/dots/dot.h"
 #include "backends/cpu/vector/groups.h"
+#include "backends/cpu/vector/readers/dot.h"
 
 // From the sixteen signed bytes in each half, each lane's first factor and then its second.
 TM_INLINE void spread_factors(tm_ints bytes, tm_ints factors[2]) {
@@ -81,37 +81,17 @@ TM_INLINE void unpack_q6_k(tm_units units, tm_lane_weights *w) {
     w->scale = tm_spread_floats(tm_unit_f16_pairs(units, offsetof(tm_q6_k, scale) - 2), 1);
 }
 
-// Of the codes less `centre`, which is 0, 4 or 32. 16-bit adds wrap, so only the centred sum of 8
-// products must fit: 8 * 32 * 127 = 32512.
-TM_INLINE tm_floats group_dots(const tm_lane_weights *w, const tm_lane_activations *x, int centre) {
-    tm_ints dots[2];
-    TM_UNROLL for (int group = 0; group < 2; group++) {
-        tm_ints centring = tm_load_eight(x->centring[group]);
-        if (centre == 4) centring = tm_sar_sums(centring, 3);
-        dots[group] = tm_weigh(tm_lane_products(w, x, 4 * group, 4, centre ? &centring : NULL),
-                               w->factors[group]);
-    }
-    return tm_mulf(tm_to_floats(tm_add32(dots[0], dots[1])), w->scale);
-}
+TM_READER_MULTIPLY(multiply_q3_k, .scaling = TM_GROUP_FACTORS, .centre = 4)
+TM_READER_MULTIPLY(multiply_q6_k, .scaling = TM_GROUP_FACTORS, .centre = 32)
 
 TM_INLINE tm_floats multiply_q2_k(const tm_lane_weights *w, const tm_lane_activations *x,
                                   tm_floats total) {
     const tm_floats minimums =
         tm_to_floats(tm_word_products(w->minimums, tm_load_eight(x->group_sums)));
-    return tm_fma(tm_fnma(minimums, w->minimum, group_dots(w, x, 0)),
-                  tm_load_eight_floats(x->scale), total);
+    const tm_floats value = tm_multiply_groups((tm_reader){.scaling = TM_GROUP_FACTORS}, w, x);
+    return tm_fma(tm_fnma(minimums, w->minimum, value), tm_load_eight_floats(x->scale), total);
 }
 
-TM_INLINE tm_floats multiply_q3_k(const tm_lane_weights *w, const tm_lane_activations *x,
-                                  tm_floats total) {
-    return tm_fma(group_dots(w, x, 4), tm_load_eight_floats(x->scale), total);
-}
-
-TM_INLINE tm_floats multiply_q6_k(const tm_lane_weights *w, const tm_lane_activations *x,
-                                  tm_floats total) {
-    return tm_fma(group_dots(w, x, 32), tm_load_eight_floats(x->scale), total);
-}
-
-TM_LANE_DOT_KERNEL(q2_k, TUNEMUL_Q2_K, 1, lane_format, 5, multiply_q2_k);
-TM_LANE_DOT_KERNEL(q3_k, TUNEMUL_Q3_K, 1, lane_format, 5, multiply_q3_k);
-TM_LANE_DOT_KERNEL(q6_k, TUNEMUL_Q6_K, 1, lane_format, TM_EIGHTS > 1 ? 12 : 5, multiply_q6_k);
+TM_LANE_DOT_KERNEL(q2_k, TUNEMUL_Q2_K, 1, lane_format, 8, multiply_q2_k);
+TM_LANE_DOT_KERNEL(q3_k, TUNEMUL_Q3_K, 1, lane_format, 8, multiply_q3_k);
+TM_LANE_DOT_KERNEL(q6_k, TUNEMUL_Q6_K, 1, lane_format, TM_EIGHTS > 1 ? 12 : 8, multiply_q6_k);

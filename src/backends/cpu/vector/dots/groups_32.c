@@ -83,5 +83,5 @@ TM_INLINE tm_floats multiply_q5_k(const tm_lane_weights *w, const tm_lane_activa
     return multiply(true, w, x, total);
 }
 
-TM_LANE_DOT_KERNEL(q4_k, TUNEMUL_Q4_K, 1, run_lane_format, 5, multiply_q4_k);
+TM_LANE_DOT_KERNEL(q4_k, TUNEMUL_Q4_K, 1, run_lane_format, 8, multiply_q4_k);
 TM_LANE_DOT_KERNEL(q5_k, TUNEMUL_Q5_K, 1, run_lane_format, 9, multiply_q5_k);

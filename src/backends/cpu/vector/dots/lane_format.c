@@ -17,6 +17,11 @@ static void prepare(const float *x, int64_t count, void *unit) {
     tm_store(out->block_centring, tm_mul_sums(all, tm_set_sums(-16)));
     tm_store(out->group_sums, tm_or(tm_and(tm_lane_totals(front), tm_set32(0xffff)),
                                     tm_shl32(tm_lane_totals(back), 16)));
+    TM_UNROLL for (size_t pair = 0; pair < 4; pair++) {
+        if (TM_SUM_BITS == 16)
+            tm_store(out->wide_centring[pair],
+                     tm_mul16(tm_sum_bytes(lanes + 2 * pair, 2), tm_set16(-64)));
+    }
 }
 
 static void prepare_runs(const float *x, int64_t count, void *unit) {
@@ -33,5 +38,20 @@ static void prepare_runs(const float *x, int64_t count, void *unit) {
     tm_store_floats(out->sum, tm_mulf(sums, tm_load_floats(out->scale)));
 }
 
+static void prepare_ordered(const float *x, int64_t count, void *unit) {
+    (void)count;
+    tm_lane_activations *out = unit;
+    const float largest = tm_largest_magnitude(x, TM_UNIT);
+    const tm_floats scale = tm_set_float(largest * (1.0F / 127));
+    tm_ints runs[8];
+    for (size_t run = 0; run < 8; run++) {
+        runs[run] = tm_round_to_bytes(x + 32 * run, 127 / largest);
+        tm_store(out->codes[run], runs[run]);
+    }
+    tm_store_floats(out->scale, scale);
+    tm_store_floats(out->sum, tm_mulf(tm_widen(tm_sum_bytes(runs, 8)), scale));
+}
+
 const tm_format TM_OWN(lane_format) = {sizeof(tm_lane_activations), prepare};
 const tm_format TM_OWN(run_lane_format) = {sizeof(tm_lane_activations), prepare_runs};
+const tm_format TM_OWN(ordered_lane_format) = {sizeof(tm_lane_activations), prepare_ordered};

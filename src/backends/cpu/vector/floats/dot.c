@@ -1,4 +1,4 @@
-// f16, bf16 and f32 for small batches. Lanes run along K, so the weights are used as they lie. Four
+// The float types, for small batches. Lanes run along K, so the weights are used as they lie. Four
 // of their rows meet a few of X at a time, over a stretch that stays in the first-level cache.
 #include "backends/cpu/vector/floats/floats.h"
 #include "base/size.h"
@@ -213,5 +213,6 @@ TM_INLINE bool dot_in_one_stream(tunemul_type type, const tm_panel_rows *w, int6
 KERNEL(bf16, TUNEMUL_BF16, TM_LANE_VALUES > 1 ? ROWS : TM_EIGHTS > 1 ? 22 : 12);
 #if TM_LANE_VALUES == 1
 KERNEL(f16, TUNEMUL_F16, TM_EIGHTS > 1 ? 30 : 12);
+KERNEL(f8_e4m3, TUNEMUL_F8_E4M3, 8);
 KERNEL(f32, TUNEMUL_F32, TM_EIGHTS > 1 ? 30 : 18);
 #endif

@@ -1,4 +1,4 @@
-// Loading f16, bf16 and f32 weights, whose type is a constant at every call.
+// Loading weights of the float types. The type is a constant at every call.
 #pragma once
 
 #include "backends/cpu/generic/floats.h"
@@ -22,10 +22,13 @@ TM_INLINE bool tm_fills_lanes(tunemul_type type) {
     return type == TUNEMUL_F32 || TM_LANE_VALUES == 2;
 }
 
-TM_INLINE int64_t tm_float_bytes(tunemul_type type) { return type == TUNEMUL_F32 ? 4 : 2; }
+TM_INLINE int64_t tm_float_bytes(tunemul_type type) {
+    return type == TUNEMUL_F32 ? 4 : type == TUNEMUL_F8_E4M3 ? 1 : 2;
+}
 
 TM_INLINE tm_floats tm_load_weights(const uint8_t *weights, tunemul_type type) {
     if (tm_fills_lanes(type)) return tm_as_floats(tm_load(weights));
+    if (type == TUNEMUL_F8_E4M3) return tm_load_e4m3(weights);
     return type == TUNEMUL_F16 ? tm_load_f16(weights) : tm_load_bf16(weights);
 }
 

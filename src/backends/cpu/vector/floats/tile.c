@@ -1,4 +1,4 @@
-// Large batches in F32: f16, bf16 and f32 weights, and any other type or stride by way of its
+// Large batches in F32: the float types, and any other type or stride by way of its
 // decoder.
 #include "backends/cpu/vector/tile.h"
 #include "backends/cpu/vector/floats/floats.h"
@@ -62,6 +62,24 @@ static void unpack_f16(const tm_panel_rows *w, int64_t first, int64_t count, voi
 
 static void unpack_f32(const tm_panel_rows *w, int64_t first, int64_t count, void *unpacked) {
     unpack_floats(w, first, count, TUNEMUL_F32, unpacked);
+}
+
+static void unpack_f8_e4m3(const tm_panel_rows *w, int64_t first, int64_t count, void *unpacked) {
+    for (int side = 0; side < 2; side++) {
+        float decoded[TM_LANES][TM_UNIT];
+        const uint8_t *rows[TM_LANES];
+        for (int r = 0; r < TM_LANES; r++) {
+            const uint8_t *from = w->rows[TM_LANES * side + r] + first;
+            int64_t i = 0;
+            for (; i + TM_LANES <= count; i += TM_LANES)
+                tm_store_floats(decoded[r] + i, tm_load_e4m3(from + i));
+            if (i < count)
+                tm_store_floats(decoded[r] + i,
+                                tm_load_last_weights(from + i, TUNEMUL_F8_E4M3, count - i));
+            rows[r] = (const uint8_t *)decoded[r];
+        }
+        transpose(rows, 0, count, TUNEMUL_F32, unpacked, (size_t)side);
+    }
 }
 
 static void unpack_any(const tm_panel_rows *w, int64_t first, int64_t count, void *unpacked) {
@@ -136,5 +154,6 @@ const tm_kernel TM_OWN(tile_bf16) = KERNEL("tile", TUNEMUL_BF16, unpack_bf16);
 #if TM_LANE_VALUES == 1
 const tm_kernel TM_OWN(tile_f16) = KERNEL("tile", TUNEMUL_F16, unpack_f16);
 const tm_kernel TM_OWN(tile_f32) = KERNEL("tile", TUNEMUL_F32, unpack_f32);
+const tm_kernel TM_OWN(tile_f8_e4m3) = KERNEL("tile", TUNEMUL_F8_E4M3, unpack_f8_e4m3);
 const tm_kernel TM_OWN(decode_tile) = KERNEL("decode", TM_ANY_TYPE, unpack_any);
 #endif

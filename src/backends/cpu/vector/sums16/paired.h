@@ -1,25 +1,29 @@
 // What the tile kernels of K types share. The two 16-bit halves of a lane belong to different
 // groups of weights, so each gathers a whole group before one widening multiply applies both
-// groups' factors. That halves the widenings, but the sums no longer fit for every activation:
-// where they would not, the unit is rounded on a coarser scale. That takes values whose mean
-// magnitude is over half the largest, and errs less than ordinary rounding of Gaussian ones.
+// groups' factors. That halves the widenings, but the sums no longer fit for every activation. A
+// unit for which they might not is called heavy, and its tile widens twice as often. That takes
+// values whose mean magnitude is over half the largest, and gives the same integers.
 #pragma once
 
 #include "backends/cpu/vector/tile.h"
 
+// Each pair of words is from A's bytes and from B's.
 typedef struct tm_paired_activations {
     // Each 64 values are two runs A and B of 32, stored as A0 A1 B0 B1 A2 A3 B2 B3 and so on.
     _Alignas(64) int8_t codes[8][32];
-    // One for each codes[i], from its A and B bytes. For four-bit weights, the sums of the codes of
-    // the whole runs; for six-bit ones, -32 times the sums over codes[i] alone.
-    int16_t sums[8][2];
+    union {
+        int16_t centring[8][2]; // -32 times the sums of codes[i]
+        int16_t sums[8][2];     // or, in the second format, those themselves
+    };
+    int16_t run_sums[4][2];
     float scale;
+    // A run's positive codes add up to more than 2184, or its negative ones: 15 * 2184 = 32760.
+    bool has_heavy_run;
+    // The magnitudes of a group's codes add up to more than 1023: 32 * 1023 = 32736.
+    bool has_heavy_group;
 } tm_paired_activations;
 
-// The positive codes of a run add up to at most 2184, as do the negative: 15 * 2184 = 32760.
-extern const tm_format TM_OWN(paired_4_bit_format);
-// The magnitudes of each 16 codes add up to at most 1023: 32 * 1023 = 32736.
-extern const tm_format TM_OWN(paired_6_bit_format);
+extern const tm_format TM_OWN(paired_format), TM_OWN(paired_sums_format);
 
 // Takes 16 bytes at `at` from every row. Each half of v[i] gets bytes 4i and 4i + 1 of its four
 // rows, then their bytes 4i + 2 and 4i + 3.
@@ -44,6 +48,18 @@ TM_INLINE tm_ints tm_spread_bytes(tm_ints lanes, size_t i) {
     static const int8_t firsts[16] = {0, -128, 1, -128, 4,  -128, 5,  -128,
                                       8, -128, 9, -128, 12, -128, 13, -128};
     return tm_look_up(lanes, tm_add8(tm_load_table(firsts), tm_set8((int8_t)(2 * i))));
+}
+
+// The centring of sums over two steps or four, which is too much to prepare for the few tiles that
+// need it. That of each such part lies at its first step.
+TM_INLINE void tm_find_centring(const int8_t *codes, size_t steps, int16_t bias,
+                                int32_t centring[TM_UNIT / 4]) {
+    TM_UNROLL for (size_t step = 0; step < TM_UNIT / 4; step += TM_LANES) {
+        tm_ints sums = tm_products(tm_set8(1), tm_load(codes + 4 * step));
+        sums = tm_add16(tm_even_lanes(sums, sums), tm_odd_lanes(sums, sums));
+        sums = steps == 4 ? tm_add16(sums, tm_odd_lanes(sums, sums)) : tm_zip32_low(sums, sums);
+        tm_store(centring + step, tm_mul16(sums, tm_set16((int16_t)-bias)));
+    }
 }
 
 // Widens `sums` by their factors into `dots`.

@@ -2,54 +2,50 @@
 #include "backends/cpu/vector/rounding.h"
 #include "backends/cpu/vector/sums16/paired.h"
 
-// Rounds the unit, and returns the largest of the sums that the format limits.
-TM_INLINE int round_unit(const float *x, float step, bool six_bit, tm_paired_activations *out) {
-    const float inverse = 1 / step;
-    __m256i codes[8], lanes[8];
+TM_INLINE bool any_exceeds(tm_ints words, int16_t limit) {
+    return _mm256_movemask_epi8(_mm256_cmpgt_epi16(words, tm_set16(limit))) != 0;
+}
+
+TM_INLINE tm_ints add_neighbours(tm_ints sums) {
+    return tm_add16(tm_even_lanes(sums, sums), tm_odd_lanes(sums, sums));
+}
+
+static void prepare(const float *x, int16_t sums_factor, tm_paired_activations *out) {
+    out->scale = tm_largest_magnitude(x, TM_UNIT) * (1.0F / 127);
+    const float inverse = 1 / out->scale;
     TM_UNROLL for (size_t i = 0; i < 8; i += 2) {
-        const __m256i a = tm_round_to_bytes(x + 32 * i, inverse);
-        const __m256i b = tm_round_to_bytes(x + 32 * i + 32, inverse);
-        const __m256i low = _mm256_unpacklo_epi16(a, b), high = _mm256_unpackhi_epi16(a, b);
-        codes[i] = _mm256_permute2x128_si256(low, high, 0x20);
-        codes[i + 1] = _mm256_permute2x128_si256(low, high, 0x31);
+        const tm_ints a = tm_round_to_bytes(x + 32 * i, inverse);
+        const tm_ints b = tm_round_to_bytes(x + 32 * i + 32, inverse);
+        const tm_ints low = tm_zip16_low(a, b), high = tm_zip16_high(a, b);
+        tm_store(out->codes[i], _mm256_permute2x128_si256(low, high, 0x20));
+        tm_store(out->codes[i + 1], _mm256_permute2x128_si256(low, high, 0x31));
     }
-    memcpy(out->codes, codes, sizeof codes);
-    out->scale = step;
 
+    tm_ints lanes[8];
     tm_transpose_blocks(out->codes, lanes);
-    __m256i sums = tm_sum_bytes(lanes, 8);
-    TM_UNROLL for (int i = 0; i < 8; i++) lanes[i] = _mm256_abs_epi8(lanes[i]);
-    __m256i limited = tm_sum_bytes(lanes, 8);
-    if (six_bit) {
-        sums = _mm256_mullo_epi16(sums, _mm256_set1_epi16(-32));
-    } else {
-        sums = _mm256_add_epi16(sums, _mm256_shuffle_epi32(sums, _MM_SHUFFLE(2, 3, 0, 1)));
-        limited = _mm256_add_epi16(limited, _mm256_shuffle_epi32(limited, _MM_SHUFFLE(2, 3, 0, 1)));
-        // The sum of the codes with the commoner sign.
-        limited = _mm256_srli_epi16(_mm256_add_epi16(limited, _mm256_abs_epi16(sums)), 1);
-    }
-    memcpy(out->sums, &sums, sizeof sums);
-    limited = _mm256_srli_epi32(_mm256_max_epi16(limited, _mm256_slli_epi32(limited, 16)), 16);
-    return tm_largest_lane(limited);
+    const tm_ints sums = tm_sum_bytes(lanes, 8);
+    const tm_ints run_sums = add_neighbours(sums);
+    tm_store(out->sums, tm_mul16(sums, tm_set16(sums_factor)));
+    _mm_storeu_si128((void *)out->run_sums,
+                     _mm256_castsi256_si128(_mm256_permute4x64_epi64(run_sums, 0x08)));
+
+    TM_UNROLL for (int i = 0; i < 8; i++) lanes[i] = tm_abs8(lanes[i]);
+    const tm_ints magnitudes = tm_sum_bytes(lanes, 8);
+    out->has_heavy_group = any_exceeds(magnitudes, 1023);
+    // This is twice the sum of the codes with the commoner sign.
+    out->has_heavy_run =
+        any_exceeds(tm_add16(add_neighbours(magnitudes), _mm256_abs_epi16(run_sums)), 2 * 2184);
 }
 
-TM_INLINE void prepare(const float *x, bool six_bit, tm_paired_activations *out) {
-    const int limit = six_bit ? 1023 : 2184;
-    const float step = tm_largest_magnitude(x, TM_UNIT) * (1.0F / 127);
-    const int largest = round_unit(x, step, six_bit, out);
-    if (largest > limit)
-        round_unit(x, tm_coarser_step(step, largest, limit, six_bit ? 16 : 32), six_bit, out);
-}
-
-static void prepare_4_bit(const float *x, int64_t count, void *unit) {
+static void prepare_centring(const float *x, int64_t count, void *unit) {
     (void)count;
-    prepare(x, false, unit);
+    prepare(x, -32, unit);
 }
 
-static void prepare_6_bit(const float *x, int64_t count, void *unit) {
+static void prepare_sums(const float *x, int64_t count, void *unit) {
     (void)count;
-    prepare(x, true, unit);
+    prepare(x, 1, unit);
 }
 
-const tm_format TM_OWN(paired_4_bit_format) = {sizeof(tm_paired_activations), prepare_4_bit};
-const tm_format TM_OWN(paired_6_bit_format) = {sizeof(tm_paired_activations), prepare_6_bit};
+const tm_format TM_OWN(paired_format) = {sizeof(tm_paired_activations), prepare_centring};
+const tm_format TM_OWN(paired_sums_format) = {sizeof(tm_paired_activations), prepare_sums};

@@ -6,6 +6,10 @@
 //
 // Quad q of a block is values 2q, 2q + 1, 2q + 16 and 2q + 17. Odd values are negated, and their
 // weights with them, so that activations of one sign share the range too.
+//
+// Values that are all near the largest, such as uniform ones, would get too coarse a step. Such a
+// unit is called heavy: each half of a quad has its own step, and is widened by itself. Both steps
+// then share a word, with seven bits each under a top bit that is set.
 #pragma once
 
 #include "backends/cpu/vector/vector.h"
@@ -20,5 +24,10 @@ typedef struct tm_quad_block {
 typedef struct tm_quad_activations {
     tm_quad_block blocks[8];
 } tm_quad_activations;
+
+// The step of a quad's first half or its second, from the words of a heavy unit.
+TM_INLINE tm_ints tm_heavy_steps(tm_ints words, int half) {
+    return tm_and(half ? tm_shr16(words, 8) : words, tm_set16(127));
+}
 
 extern const tm_format TM_OWN(quad_format), TM_OWN(quad_lane_format);

@@ -41,36 +41,49 @@ TM_INLINE void unpack(const tm_panel_rows *w, size_t block, tunemul_type type,
         out->scale[side] = scales.scale;
         if (type != TUNEMUL_Q2_K && type != TUNEMUL_Q5_K) continue;
         store_groups(scales.minimums, type == TUNEMUL_Q5_K, out->minimums, side);
-        // The activations' sums are -32 times those of their codes.
-        out->minimum_scale[side] = tm_mulf(scales.minimum_scale, tm_set_float(1.0F / 32));
+        out->minimum_scale[side] = scales.minimum_scale;
     }
 }
 
-TM_INLINE void add_minimums(const panel *w, const tm_paired_activations *x, tm_floats values[2]) {
+TM_INLINE void take_minimums(bool are_runs, const panel *w, const tm_paired_activations *x,
+                             tm_floats values[2]) {
     tm_ints minimums[2] = {0};
-    TM_UNROLL for (size_t i = 0; i < 16; i++) {
-        minimums[i % 2] = tm_add32(minimums[i % 2], tm_weigh(tm_broadcast_bytes(x->sums[i / 2]),
-                                                             w->minimums[i / 2][i % 2]));
+    TM_UNROLL for (size_t i = 0; i < 8; i += are_runs + 1U) {
+        const tm_ints sums = tm_broadcast_bytes(are_runs ? x->run_sums[i / 2] : x->sums[i]);
+        TM_UNROLL for (size_t side = 0; side < 2; side++) {
+            minimums[side] = tm_add32(minimums[side], tm_weigh(sums, w->minimums[i][side]));
+        }
     }
     TM_UNROLL for (size_t side = 0; side < 2; side++) {
-        values[side] = tm_fma(tm_to_floats(minimums[side]), w->minimum_scale[side], values[side]);
+        values[side] = tm_fnma(tm_to_floats(minimums[side]), w->minimum_scale[side], values[side]);
     }
 }
 
 // 16-bit adds wrap, so only the final sum must fit, and it starts at what centres the codes.
-TM_INLINE void tile_rows(bool centred, const panel *w, const tm_paired_activations *x,
-                         int64_t count, float *totals, tm_upcoming *upcoming, size_t rows) {
+TM_INLINE void tile_rows(tunemul_type type, bool heavy, const panel *w,
+                         const tm_paired_activations *x, int64_t count, float *totals,
+                         tm_upcoming *upcoming, size_t rows) {
     (void)count;
+    const bool centred = type == TUNEMUL_Q6_K;
+    const size_t steps = heavy ? 4 : 8;
+    int32_t centring[TM_TILE_ROWS][TM_UNIT / 4];
+    for (size_t row = 0; heavy && centred && row < rows; row++)
+        tm_find_centring((const int8_t *)&x[row], steps, 32, centring[row]);
     tm_ints dots[TM_TILE_ROWS][2];
     tm_paired_start(dots, rows);
     TM_KEEP_LOOP for (size_t pair = 0; pair < 8; pair++) {
-        tm_ints sums[TM_TILE_ROWS][2];
-        TM_UNROLL for (size_t row = 0; row < rows; row++) {
-            sums[row][0] = sums[row][1] = tm_broadcast_bytes(x[row].sums[pair]);
+        TM_UNROLL for (size_t step = 0; step < 8; step += steps) {
+            tm_ints sums[TM_TILE_ROWS][2];
+            TM_UNROLL for (size_t row = 0; row < rows; row++) {
+                if (!centred) continue;
+                sums[row][0] = sums[row][1] =
+                    heavy ? tm_broadcast_bytes(&centring[row][8 * pair + step])
+                          : tm_broadcast_bytes(x[row].centring[pair]);
+            }
+            tm_tile_products(w->codes[pair] + step, x->codes[pair] + 4 * step, sizeof *x, steps,
+                             centred, sums, upcoming, rows);
+            tm_paired_widen(sums, w->factors[pair], pair + step == 0, dots, rows);
         }
-        tm_tile_products(w->codes[pair], x->codes[pair], sizeof *x, 8, centred, sums, upcoming,
-                         rows);
-        tm_paired_widen(sums, w->factors[pair], pair == 0, dots, rows);
     }
     tm_paired_finish(dots, rows);
     TM_UNROLL for (size_t row = 0; row < rows; row++) {
@@ -78,25 +91,31 @@ TM_INLINE void tile_rows(bool centred, const panel *w, const tm_paired_activatio
         TM_UNROLL for (size_t side = 0; side < 2; side++) {
             values[side] = tm_mulf(tm_to_floats(dots[row][side]), w->scale[side]);
         }
-        if (!centred) add_minimums(w, &x[row], values);
+        if (!centred) take_minimums(type == TUNEMUL_Q5_K, w, &x[row], values);
         TM_UNROLL for (size_t side = 0; side < 2; side++) {
             tm_tile_add(totals, row, side, values[side], x[row].scale);
         }
     }
 }
 
-TM_TILE_FUNCTION(tile_centred, TM_TILE_ROWS, tile_rows, true)
-TM_TILE_FUNCTION(tile_with_minimums, TM_TILE_ROWS, tile_rows, false)
+TM_TILE_FUNCTION(tile_q2_k, TM_TILE_ROWS, tile_rows, TUNEMUL_Q2_K, false)
+TM_TILE_FUNCTION(light_q5_k, TM_TILE_ROWS, tile_rows, TUNEMUL_Q5_K, false)
+TM_TILE_FUNCTION(heavy_q5_k, TM_TILE_ROWS, tile_rows, TUNEMUL_Q5_K, true)
+TM_TILE_FUNCTION(light_q6_k, TM_TILE_ROWS, tile_rows, TUNEMUL_Q6_K, false)
+TM_TILE_FUNCTION(heavy_q6_k, TM_TILE_ROWS, tile_rows, TUNEMUL_Q6_K, true)
+TM_TILE_BY_WEIGHT(tile_q5_k, tm_paired_activations, has_heavy_group, light_q5_k, heavy_q5_k)
+TM_TILE_BY_WEIGHT(tile_q6_k, tm_paired_activations, has_heavy_group, light_q6_k, heavy_q6_k)
 
-#define KERNEL(type, type_id, tile)                                                                \
+#define KERNEL(type, type_id, format, tile)                                                        \
     static void unpack_##type(const tm_panel_rows *w, int64_t first, int64_t count, void *out) {   \
         (void)count;                                                                               \
         unpack(w, (size_t)(first / TM_UNIT) * sizeof(tm_##type), type_id, tm_codes_##type,         \
                tm_scales_##type, out);                                                             \
     }                                                                                              \
-    TM_TILE_KERNEL(type, type_id, TM_OWN(paired_6_bit_format), TM_TILE_ROWS, tile)
+    TM_TILE_KERNEL(type, type_id, TM_OWN(format), TM_TILE_ROWS, tile)
 
-KERNEL(q2_k, TUNEMUL_Q2_K, tile_with_minimums);
-KERNEL(q3_k, TUNEMUL_Q3_K, tile_centred);
-KERNEL(q5_k, TUNEMUL_Q5_K, tile_with_minimums);
-KERNEL(q6_k, TUNEMUL_Q6_K, tile_centred);
+KERNEL(q2_k, TUNEMUL_Q2_K, paired_sums_format, tile_q2_k);
+KERNEL(q3_k, TUNEMUL_Q3_K, paired_format,
+       light_q6_k); // its levels are too small for any unit to be heavy
+KERNEL(q5_k, TUNEMUL_Q5_K, paired_format, tile_q5_k);
+KERNEL(q6_k, TUNEMUL_Q6_K, paired_format, tile_q6_k);

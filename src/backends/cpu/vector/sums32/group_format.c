@@ -2,15 +2,15 @@
 #include "backends/cpu/vector/sums32/group_format.h"
 #include "backends/cpu/vector/rounding.h"
 
-enum { LIMIT = 1023 };
-
 TM_INLINE void store_sums(tm_ints sums, int first, tm_group_activations *out) {
     tm_store(&out->centring[first], tm_mul32(sums, tm_set32(-TM_CODE_BIAS)));
     tm_store_floats(&out->sums[first], tm_mulf(tm_to_floats(sums), tm_set_float(out->scale)));
 }
 
-// Returns the largest sum of 16 magnitudes.
-TM_INLINE int round_unit(const float *x, float step, tm_group_activations *out) {
+static void prepare(const float *x, int64_t count, void *unit) {
+    (void)count;
+    tm_group_activations *out = unit;
+    const float step = tm_largest_magnitude(x, TM_UNIT) * (1.0F / 127);
     out->scale = step;
     for (size_t i = 0; i < TM_UNIT; i += 32)
         tm_store(out->codes + i, tm_round_to_bytes(x + i, 1 / step));
@@ -23,23 +23,10 @@ TM_INLINE int round_unit(const float *x, float step, tm_group_activations *out) 
     tm_store(out->group_sums, tm_or(tm_and(front, tm_set32(0xffff)), tm_shl32(back, 16)));
     out->unit_centring = 0;
     for (size_t run = 0; run < 8; run++) out->unit_centring += out->centring[16 + run];
+    if (TM_WEIGHED_BITS == 32) return;
     TM_UNROLL for (int i = 0; i < 8; i++) lanes[i] = tm_abs8(lanes[i]);
-    return tm_largest_lane(tm_max32(tm_sum_bytes(lanes, 4), tm_sum_bytes(lanes + 4, 4)));
-}
-
-static void prepare(const float *x, int64_t count, void *unit) {
-    (void)count;
-    round_unit(x, tm_largest_magnitude(x, TM_UNIT) * (1.0F / 127), unit);
-}
-
-// Only x86 needs the limit: Arm weighs sums in 32 bits.
-static void prepare_limited(const float *x, int64_t count, void *unit) {
-    (void)count;
-    const float step = tm_largest_magnitude(x, TM_UNIT) * (1.0F / 127);
-    const int largest = round_unit(x, step, unit);
-    if (TM_WEIGHED_BITS == 16 && largest > LIMIT)
-        round_unit(x, tm_coarser_step(step, largest, LIMIT, 16), unit);
+    out->has_heavy_group =
+        tm_largest_lane(tm_max32(tm_sum_bytes(lanes, 4), tm_sum_bytes(lanes + 4, 4))) > 1023;
 }
 
 const tm_format TM_OWN(group_format) = {sizeof(tm_group_activations), prepare};
-const tm_format TM_OWN(limited_group_format) = {sizeof(tm_group_activations), prepare_limited};

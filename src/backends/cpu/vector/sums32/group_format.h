@@ -11,12 +11,13 @@ typedef struct tm_group_activations {
     float scale;
     int32_t unit_centring;
     int16_t group_sums[8][2]; // of the codes
+    // The magnitudes of a group's codes add up to more than 1023, so that its sum with five-bit or
+    // six-bit weights may not fit in 16 bits.
+    bool has_heavy_group;
 } tm_group_activations;
 
 TM_INLINE size_t tm_group_sum(bool is_run, size_t group) {
     return is_run ? 16 + group : group / 2 + group % 2 * 8;
 }
 
-// In the second the magnitudes of each 16 codes add up to at most 1023, as in sums16/paired.h, so
-// that sums of five-bit and six-bit weights fit in 16 bits.
-extern const tm_format TM_OWN(group_format), TM_OWN(limited_group_format);
+extern const tm_format TM_OWN(group_format);

@@ -1,6 +1,6 @@
 // q4_K, q5_K and q6_K. One multiply applies a group's factor to its sum, and the scales wait for
 // the unit's end. Codes are centred so that those sums fit in 16 bits: 32 * 8 * 127 = 32512 for
-// q4_K.
+// q4_K. Where the others' might not, x86 takes a slower multiply that reads all 32.
 #include "backends/cpu/vector/sums32/group_tile.h"
 
 // A weight is scale * factor * code by groups of 16, or that plus a minimum by runs of 32.
@@ -57,7 +57,7 @@ TM_INLINE void unpack(const tm_panel_rows *w, int64_t first, layout type, panel 
     }
 }
 
-TM_INLINE void tile_rows(bool has_runs, const panel *w, const tm_group_activations *x,
+TM_INLINE void tile_rows(bool has_runs, bool heavy, const panel *w, const tm_group_activations *x,
                          int64_t count, float *totals, tm_upcoming *upcoming, size_t rows) {
     (void)count;
     const size_t groups = has_runs ? 8 : 16, steps = TM_UNIT / 4 / groups;
@@ -71,8 +71,10 @@ TM_INLINE void tile_rows(bool has_runs, const panel *w, const tm_group_activatio
                            &x->centring[tm_group_sum(has_runs, group)], sizeof *x, steps, sums,
                            upcoming, rows);
         TM_UNROLL for (size_t i = 0; i < TM_SUM_VECTORS(rows); i++) {
-            tm_ints dot = tm_add_weighed(dots[i / 2][i % 2], sums[i / 2][i % 2],
-                                         tm_columns_for(w->factors[group], i));
+            const tm_ints factors = tm_columns_for(w->factors[group], i), sum = sums[i / 2][i % 2];
+            tm_ints dot = dots[i / 2][i % 2];
+            if (heavy) dot = tm_add32(dot, tm_mul32(sum, tm_sar32(tm_shl32(factors, 16), 16)));
+            else dot = tm_add_weighed(dot, sum, factors);
             TM_PIN(dot);
             dots[i / 2][i % 2] = dot;
         }
@@ -84,17 +86,26 @@ TM_INLINE void tile_rows(bool has_runs, const panel *w, const tm_group_activatio
     tm_store_values(values, totals, rows);
 }
 
-TM_TILE_FUNCTION(tile_runs, TM_PRODUCT_ROWS, tile_rows, true)
-TM_TILE_FUNCTION(tile_groups, TM_PRODUCT_ROWS, tile_rows, false)
+TM_TILE_FUNCTION(light_runs, TM_PRODUCT_ROWS, tile_rows, true, false)
+TM_TILE_FUNCTION(light_groups, TM_PRODUCT_ROWS, tile_rows, false, false)
+#if defined(__x86_64__)
+TM_TILE_FUNCTION(heavy_runs, TM_PRODUCT_ROWS, tile_rows, true, true)
+TM_TILE_FUNCTION(heavy_groups, TM_PRODUCT_ROWS, tile_rows, false, true)
+TM_TILE_BY_WEIGHT(tile_runs, tm_group_activations, has_heavy_group, light_runs, heavy_runs)
+TM_TILE_BY_WEIGHT(tile_groups, tm_group_activations, has_heavy_group, light_groups, heavy_groups)
+#else
+#define tile_runs light_runs
+#define tile_groups light_groups
+#endif
 
-#define KERNEL(type, type_id, format, tile, ...)                                                   \
+#define KERNEL(type, type_id, tile, ...)                                                           \
     static void unpack_##type(const tm_panel_rows *w, int64_t first, int64_t count, void *out) {   \
         (void)count;                                                                               \
         unpack(w, first,                                                                           \
                (layout){tm_codes_##type, tm_scales_##type, sizeof(tm_##type), __VA_ARGS__}, out);  \
     }                                                                                              \
-    TM_TILE_KERNEL(type, type_id, TM_OWN(format), TM_PRODUCT_ROWS, tile)
+    TM_TILE_KERNEL(type, type_id, TM_OWN(group_format), TM_PRODUCT_ROWS, tile)
 
-KERNEL(q4_k, TUNEMUL_Q4_K, group_format, tile_runs, 8, true);
-KERNEL(q5_k, TUNEMUL_Q5_K, limited_group_format, tile_runs, 16, true);
-KERNEL(q6_k, TUNEMUL_Q6_K, limited_group_format, tile_groups, 32, false);
+KERNEL(q4_k, TUNEMUL_Q4_K, light_runs, 8, true);
+KERNEL(q5_k, TUNEMUL_Q5_K, tile_runs, 16, true);
+KERNEL(q6_k, TUNEMUL_Q6_K, tile_groups, 32, false);
