@@ -6,8 +6,6 @@
 
 #include "attention/kernel.h"
 
-enum { ROWS_AHEAD = 32 }; // other heads lie between rows, which hides them from the hardware
-
 typedef tm_attention_plan plan;
 
 typedef struct task {
@@ -135,8 +133,10 @@ static tm_cache_rows find_rows(const plan *plan, const task *task, const tm_head
         first_key = disorder ? 0 : index[0];
         if (!disorder) index = NULL;
     }
-    return (tm_cache_rows){rows->type, row_at(rows, task->sequence, task->kv_head, first_key),
-                           rows->row, ROWS_AHEAD * rows->row, index};
+    return (tm_cache_rows){.type = rows->type,
+                           .first = row_at(rows, task->sequence, task->kv_head, first_key),
+                           .stride = rows->row,
+                           .index = index};
 }
 
 static void decode(const plan *plan, tm_cache_rows *rows, int64_t length, int64_t count,
@@ -144,7 +144,7 @@ static void decode(const plan *plan, tm_cache_rows *rows, int64_t length, int64_
     plan->kernel->decode(rows, length, count, values);
     *rows = (tm_cache_rows){.type = TUNEMUL_F32,
                             .first = (const uint8_t *)values,
-                            .stride = length * (int64_t)sizeof(float)};
+                            .stride = (length + TM_ROW_PADDING) * (int64_t)sizeof(float)};
 }
 
 // A hidden key's weight is 0, but 0 times infinity is a NaN, which would pass from one request's
@@ -158,8 +158,24 @@ static void move_infinities_to_keys(const tm_attention *attention, const block *
             carries |= (tm_load_u32(values + i) & 0x7f800000) + 0x800000;
         if (carries >> 31 == 0) continue;
         memset(values, 0, (size_t)attention->value_length * sizeof(float));
-        keys[(key + 1) * attention->key_length - 1] = NAN;
+        keys[key * (attention->key_length + TM_ROW_PADDING) + attention->key_length - 1] = NAN;
     }
+}
+
+// The next block's rows usually follow this one's.
+static tm_upcoming_rows rows_after(const tm_cache_rows *rows, int64_t length, int64_t count) {
+    return (tm_upcoming_rows){rows->first + TM_KEY_BLOCK * rows->stride, rows->stride,
+                              tm_row_bytes(tm_type_find(rows->type), length),
+                              rows->index ? 0 : count};
+}
+
+// The first of so many shares, which is taken off the rows.
+static tm_upcoming_rows take_share(tm_upcoming_rows *rows, int64_t shares) {
+    tm_upcoming_rows share = *rows;
+    share.count = tm_ceil_div(rows->count, shares);
+    rows->first += share.count * rows->stride;
+    rows->count -= share.count;
+    return share;
 }
 
 static bool reads_in_place(const plan *plan, const tm_cache_rows *rows) {
@@ -186,19 +202,30 @@ static void attend_block(const plan *plan, const task *task, int64_t first_key,
     block.first_key = first_key;
     block.keys = find_rows(plan, task, &attention->k, first_key, end);
     block.values = find_rows(plan, task, &attention->v, first_key, end);
+    const int64_t later = end < TM_KEY_BLOCK ? 0 : tm_min(end, attention->keys - first_key - end);
+    tm_upcoming_rows next_keys = rows_after(&block.keys, attention->key_length, later);
+    tm_upcoming_rows next_values = rows_after(&block.values, attention->value_length,
+                                              attention->values_start_keys ? 0 : later);
     // In place, a panel must need no keys beyond the block's and no values moved.
     if (seen_by_all < end || end % 8 != 0 || !reads_in_place(plan, &block.keys) ||
         !reads_in_place(plan, &block.values)) {
         decode(plan, &block.keys, attention->key_length, end, scratch->keys);
-        if (attention->values_start_keys) block.values = block.keys;
-        else decode(plan, &block.values, attention->value_length, end, scratch->values);
+        if (!attention->values_start_keys)
+            decode(plan, &block.values, attention->value_length, end, scratch->values);
+        else
+            block.values =
+                (tm_cache_rows){TUNEMUL_F32, block.keys.first, .stride = block.keys.stride};
         move_infinities_to_keys(attention, &block, scratch->keys, seen_by_all, end);
         // Leftovers there could be subnormal, which is slow.
-        memset(scratch->keys + end * attention->key_length, 0,
-               (size_t)((tm_round_up(end, 8) - end) * attention->key_length) * sizeof(float));
+        memset((char *)scratch->keys + end * block.keys.stride, 0,
+               (size_t)((tm_round_up(end, 8) - end) * block.keys.stride));
     }
-    for (int64_t row = 0; row < task->rows; row += plan->lanes)
+    for (int64_t row = 0; row < task->rows; row += plan->lanes) {
+        const int64_t panels_left = tm_ceil_div(task->rows - row, plan->lanes);
+        block.keys.upcoming = take_share(&next_keys, panels_left);
+        block.values.upcoming = take_share(&next_values, panels_left);
         attend_panel(plan, task, row, &block, scratch, softmax_of(plan, softmaxes, row));
+    }
 }
 
 // Turns each part's `highest` into the weight of its outputs. A row that sees nothing gives zeros.
@@ -238,8 +265,8 @@ void tm_attention_run(const void *state, const tm_worker *worker) {
     const tm_attention *attention = &plan->attention;
     scratch scratch = {worker->scratch, .scores = (float *)(worker->scratch + plan->task_bytes)};
     scratch.keys = scratch.scores + TM_KEY_BLOCK * plan->lanes;
-    scratch.values = scratch.keys + TM_KEY_BLOCK * attention->key_length;
-    scratch.queries = scratch.values + TM_KEY_BLOCK * attention->value_length;
+    scratch.values = scratch.keys + TM_KEY_BLOCK * (attention->key_length + TM_ROW_PADDING);
+    scratch.queries = scratch.values + TM_KEY_BLOCK * (attention->value_length + TM_ROW_PADDING);
     tm_task_cursor cursor = tm_worker_tasks(worker, plan->workers, plan->tasks * plan->parts);
     for (int64_t index; tm_tasks_take(&cursor, &index);) {
         const task task = task_at(plan, index / plan->parts);

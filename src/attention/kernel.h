@@ -25,13 +25,24 @@ static inline tm_softmax *tm_softmax_at(tm_softmax *first, int64_t bytes) {
     return (tm_softmax *)((char *)first + bytes);
 }
 
+// Rows of the next block, which a narrow panel asks for while it computes.
+typedef struct tm_upcoming_rows {
+    const uint8_t *first;
+    int64_t stride, bytes, count;
+} tm_upcoming_rows;
+
+// Decoded rows lie this much further apart than they are long, so that a column of them does not
+// fall into a few sets of the first-level cache.
+enum { TM_ROW_PADDING = 16 };
+
 // Keys or values.
 typedef struct tm_cache_rows {
     tunemul_type type;
     const uint8_t *first;
     int64_t stride;
-    int64_t ahead;        // bytes from those that are read to those that are prefetched
+
     const int32_t *index; // NULL, or which row each is; a negative one decodes to zeros
+    tm_upcoming_rows upcoming;
 } tm_cache_rows;
 
 typedef struct tm_panel_kernel {

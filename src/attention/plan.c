@@ -77,7 +77,7 @@ tm_attention_plan tm_plan_attention(const tm_attention *attention, tm_isa isa, i
     plan.task_bytes = plan.task_rows / plan.lanes * plan.softmax_bytes;
     plan.partial_bytes = plan.parts > 1 ? plan.tasks * plan.parts * plan.task_bytes : 0;
     plan.scratch_bytes =
-        plan.task_bytes + 4 * (TM_KEY_BLOCK * (plan.lanes + lengths) +
+        plan.task_bytes + 4 * (TM_KEY_BLOCK * (plan.lanes + lengths + 2 * TM_ROW_PADDING) +
                                tm_round_up(plan.task_rows * attention->key_length, line));
     return plan;
 }

@@ -72,22 +72,20 @@ TM_INLINE void decode_row(const tm_type *type, const uint8_t *row, int64_t lengt
 }
 
 static void decode(const tm_cache_rows *cache, int64_t length, int64_t count, float *values) {
-    enum { INDEXED_AHEAD = 8 };
+    enum { ROWS_AHEAD = 16 }; // other heads lie between rows, which hides them from the hardware
     const tm_cache_rows rows = *cache;
     const tm_type *type = tm_type_find(rows.type);
     const int64_t bytes = tm_row_bytes(type, length);
-    for (int64_t i = 0; i < count; i++, values += length) {
+    for (int64_t i = 0; i < count; i++, values += length + TM_ROW_PADDING) {
         const int64_t own = rows.index ? rows.index[i] : i;
         if (own < 0) {
             memset(values, 0, (size_t)length * sizeof(float));
             continue;
         }
         const uint8_t *row = rows.first + own * rows.stride;
-        const int64_t ahead =
-            rows.index
-                ? (tm_max(0, rows.index[tm_min(i + INDEXED_AHEAD, count - 1)]) - own) * rows.stride
-                : rows.ahead;
-        tm_prefetch_bytes(row + ahead, bytes);
+        const int64_t later =
+            rows.index ? rows.index[tm_min(i + ROWS_AHEAD, count - 1)] : i + ROWS_AHEAD;
+        tm_prefetch_bytes(rows.first + tm_max(0, later) * rows.stride, bytes);
         decode_row(type, row, length, values);
     }
 }

@@ -9,6 +9,27 @@
 
 enum { MOST_ROWS = 4, MOST_SUMS = TM_REGISTERS / 2, MOST_VECTORS = 4 };
 
+// Spreads its requests evenly over a kernel's turns, in the order in which the rows lie in memory.
+typedef struct prefetcher {
+    const uint8_t *row, *at;
+    int64_t stride, bytes;
+    int64_t credit, pace; // in 1024ths of a line
+} prefetcher;
+
+TM_INLINE prefetcher start_prefetch(tm_upcoming_rows rows, int64_t turns) {
+    const int64_t lines = rows.count * tm_ceil_div(rows.bytes, TM_CACHE_LINE);
+    return (prefetcher){rows.first, rows.first, rows.stride,
+                        rows.bytes, 0,          tm_ceil_div(1024 * lines, turns)};
+}
+
+TM_INLINE void prefetch_for_turn(prefetcher *ahead) {
+    for (ahead->credit += ahead->pace; ahead->credit >= 1024; ahead->credit -= 1024) {
+        __builtin_prefetch(ahead->at, 0, 2);
+        ahead->at += TM_CACHE_LINE;
+        if (ahead->at >= ahead->row + ahead->bytes) ahead->at = ahead->row += ahead->stride;
+    }
+}
+
 // Sets scores[key][row] for as many keys as there are registers for.
 TM_INLINE void score_tile(const float *queries, const tm_cache_rows *keys, int64_t first,
                           int64_t length, float *scores, tunemul_type type, int rows, int count) {
@@ -21,7 +42,6 @@ TM_INLINE void score_tile(const float *queries, const tm_cache_rows *keys, int64
             parts[row] = tm_load_floats(queries + row * length + at);
         }
         TM_UNROLL for (int j = 0; j < count; j++) {
-            tm_prefetch_bytes(key + j * keys->stride + keys->ahead, 1);
             const tm_floats own = tm_load_weights(key + j * keys->stride, type);
             TM_UNROLL for (int row = 0; row < rows; row++) {
                 sums[j * rows + row] = tm_accumulate(sums[j * rows + row], own, parts[row]);
@@ -42,8 +62,11 @@ TM_INLINE void score(const float *queries, const tm_cache_rows *keys, int64_t le
                      float *scores, tunemul_type type, int rows) {
     const tm_cache_rows own = *keys;
     const int together = MOST_SUMS / rows < 8 ? MOST_SUMS / rows : 8;
-    for (int64_t key = 0; key < count; key += together)
+    prefetcher ahead = start_prefetch(own.upcoming, tm_ceil_div(count, together));
+    for (int64_t key = 0; key < count; key += together) {
+        prefetch_for_turn(&ahead);
         score_tile(queries, &own, key, length, scores + key * rows, type, rows, together);
+    }
 }
 
 // Turns the scores into weights, and sets the share of each row's earlier outputs that is kept.
@@ -75,7 +98,7 @@ TM_INLINE void weigh(float *scores, int64_t count, tm_softmax *softmax, float ke
 // Some `vectors` of each row's outputs, from value `at` on.
 TM_INLINE void absorb_tile(const float *weights, const tm_cache_rows *values, int64_t at,
                            int64_t length, int64_t count, const float *kept, float *out,
-                           tunemul_type type, int rows, int vectors) {
+                           prefetcher *ahead, tunemul_type type, int rows, int vectors) {
     const int64_t bytes = TM_LANES * tm_float_bytes(type);
     tm_floats sums[MOST_ROWS][MOST_VECTORS];
     TM_UNROLL for (int i = 0; i < rows * vectors; i++) {
@@ -85,7 +108,7 @@ TM_INLINE void absorb_tile(const float *weights, const tm_cache_rows *values, in
     }
     const uint8_t *value = values->first + at * tm_float_bytes(type);
     for (int64_t key = 0; key < count; key++, value += values->stride, weights += rows) {
-        tm_prefetch_bytes(value + values->ahead, vectors * bytes);
+        prefetch_for_turn(ahead);
         tm_floats parts[MOST_VECTORS];
         TM_UNROLL for (int v = 0; v < vectors; v++) {
             parts[v] = tm_load_weights(value + v * bytes, type);
@@ -109,11 +132,14 @@ TM_INLINE void absorb(float *scores, const tm_cache_rows *values, int64_t length
     const int vectors = MOST_SUMS / rows < MOST_VECTORS ? MOST_SUMS / rows : MOST_VECTORS;
     float kept[TM_LANES];
     weigh(scores, count, softmax, kept, rows);
+    prefetcher ahead =
+        start_prefetch(own.upcoming, count * tm_ceil_div(length, vectors * TM_LANES));
     int64_t at = 0;
     for (; at + vectors * TM_LANES <= length; at += vectors * TM_LANES)
-        absorb_tile(scores, &own, at, length, count, kept, softmax->outputs, type, rows, vectors);
+        absorb_tile(scores, &own, at, length, count, kept, softmax->outputs, &ahead, type, rows,
+                    vectors);
     for (; at < length; at += TM_LANES)
-        absorb_tile(scores, &own, at, length, count, kept, softmax->outputs, type, rows, 1);
+        absorb_tile(scores, &own, at, length, count, kept, softmax->outputs, &ahead, type, rows, 1);
 }
 
 TM_INLINE void pack(const float *const *from, int64_t length, float scale, float *queries,
