@@ -9,7 +9,8 @@ TM_INLINE void tile_rows(tm_scaling scaling, const tm_read_panel *w, const tm_pl
         values[i / 2][i % 2] = tm_set_float(0);
     }
     tm_keep_in_memory(values);
-    TM_KEEP_LOOP for (size_t part = 0; part < (size_t)count / 4 / steps; part++) {
+    const size_t end = (size_t)count / 4 / steps;
+    TM_KEEP_LOOP for (size_t part = 0; part < end; part++) {
         tm_ints sums[TM_PRODUCT_ROWS][2];
         tm_prefetch_next_rows(x, sizeof *x, part, parts, rows);
         tm_signed_products(w->codes + steps * part, x->codes + 4 * steps * part,
