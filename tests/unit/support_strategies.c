@@ -60,7 +60,10 @@ static void check_packed(const tm_strategy *strategy, const problem *problem) {
 // small product still takes one; the optimized build runs every count.
 static bool is_left_to_optimized(const tm_strategies *list, const tm_strategy *strategy) {
 #if defined(__SANITIZE_ADDRESS__)
-    return tm_cpu_kernel(strategy) && tm_cpu_on_most_threads(list, strategy) != strategy;
+    for (size_t i = 0; tm_cpu_kernel(strategy) && i < list->count; i++)
+        if (list->items[i]->user == strategy->user && list->items[i]->threads > strategy->threads)
+            return true;
+    return false;
 #else
     (void)list, (void)strategy;
     return false;
