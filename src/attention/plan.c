@@ -9,6 +9,7 @@ enum {
     // Where the keys are cut decides a result's last bits, so it does not go by the workers.
     WANTED_TASKS = 64,
     FEWEST_PART_KEYS = 2 * TM_KEY_BLOCK,
+    PART_KEYS_PER_ROW = 12, // with fewer, writing and joining the parts would show
 };
 
 static const tm_attention_kernel *kernel_for(tm_isa isa) {
@@ -65,7 +66,8 @@ tm_attention_plan tm_plan_attention(const tm_attention *attention, tm_isa isa, i
 
     cut_rows(&plan, tm_min(plan.rows, TM_MOST_TASK_ROWS));
     const int64_t part_keys = tm_ceil_div(attention->keys, tm_max(1, WANTED_TASKS / plan.tasks));
-    plan.part_keys = tm_round_up(tm_max(part_keys, FEWEST_PART_KEYS), TM_KEY_BLOCK);
+    const int64_t fewest_keys = tm_max(FEWEST_PART_KEYS, PART_KEYS_PER_ROW * plan.task_rows);
+    plan.part_keys = tm_round_up(tm_max(part_keys, fewest_keys), TM_KEY_BLOCK);
     plan.parts = tm_ceil_div(attention->keys, plan.part_keys);
     // Fewer rows share each decoded key, which costs less than uneven ends or an idle worker.
     while (plan.workers > 1 && plan.task_rows > plan.lanes &&

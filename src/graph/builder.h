@@ -24,6 +24,7 @@ typedef struct tm_graph_policy {
                                             tunemul_product *product, size_t *workspace_bytes);
     void *user;
     tm_device_health *devices;
+    const bool *is_paging; // whether recent graphs have had to wait for a disk
 } tm_graph_policy;
 
 typedef struct tm_builder {
@@ -68,6 +69,7 @@ typedef struct tm_memo {
     struct tm_memo *next;
     int64_t number; // of its own, from 1
     tm_span span;   // has no bytes until the caller sets it
+    void *kept;     // for the caller too
     size_t key_bytes;
     unsigned char key[];
 } tm_memo;

@@ -5,6 +5,7 @@
 
 #include "backends/cpu/driver.h"
 #include "backends/cpu/fast_types.h"
+#include "graph/experts.h"
 
 enum {
     SHORTEST_ROW = 32,      // kernels quantize a whole block, which shorter rows would waste
@@ -88,6 +89,11 @@ static const tm_strategy *cpu_strategy(const tm_tuner *tuner, tunemul_product pr
     return tm_default_strategy(&tuner->strategies, &product, "cpu");
 }
 
+const tm_blocking *tm_cpu_blocking_for(const tm_builder *builder, const tunemul_product *product) {
+    const tm_strategy *strategy = cpu_strategy(builder->policy->tuner, *product);
+    return strategy ? tm_cpu_blocking(strategy) : NULL;
+}
+
 // One blocking for each range of rows that an expert can be expected to get.
 static const tm_blocking *choose_for_experts(const tm_tuner *tuner, tunemul_product one_expert,
                                              int64_t most_rows, tm_matmul *job) {
@@ -120,42 +126,32 @@ static void quantize_row(const void *parameters, char *const *rows) {
     tm_quantize_row(row->format, rows[1], row->stride, row->length, rows[0], row->unit_stride);
 }
 
-// As [unit][row]. Matmuls that follow each other on the same activations quantize them once.
+// As [unit][row].
+tm_span tm_add_quantizing(tm_builder *builder, const tm_format *format, tm_operand rows,
+                          int64_t length, int64_t stride, const int64_t extents[TM_ROW_AXES]) {
+    const int64_t units = tm_ceil_div(length, TM_UNIT), bytes = format->unit_bytes;
+    const quantizing row = {format, length, stride, extents[0] * extents[1] * extents[2] * bytes};
+    const tm_span all = tm_schedule_buffer(builder->schedule, tm_mul(units, row.unit_stride));
+    const tm_operand result = {{all.at, (units - 1) * row.unit_stride + bytes},
+                               {bytes, extents[0] * bytes, extents[0] * extents[1] * bytes}};
+    tm_schedule_add_step(builder->schedule, &(tm_step){"quantize",
+                                                       quantize_row,
+                                                       &row,
+                                                       sizeof row,
+                                                       {extents[0], extents[1], extents[2]},
+                                                       length,
+                                                       builder->tokens,
+                                                       .operands = {result, rows}});
+    return all;
+}
+
+// Matmuls that follow each other on the same activations quantize them once.
 static tm_span quantized(tm_builder *builder, const gg_tensor *x, const tm_format *format) {
     tm_memo *memo = tm_memo_of(builder, x, &format, sizeof(const tm_format *));
-    if (!memo || memo->span.bytes > 0) return memo ? memo->span : (tm_span){0};
-    const int64_t units = tm_ceil_div(x->extents[0], TM_UNIT), bytes = format->unit_bytes;
-    const quantizing row = {format, x->extents[0], gg_stride(x, 0),
-                            gg_values(x) / x->extents[0] * bytes};
-    memo->span = tm_schedule_buffer(builder->schedule, tm_mul(units, row.unit_stride));
-    tm_step step = tm_step_over(builder, x, "quantize", quantize_row, &row, sizeof row);
-    step.operands[0] =
-        (tm_operand){{memo->span.at, (units - 1) * row.unit_stride + bytes},
-                     {bytes, x->extents[1] * bytes, x->extents[1] * x->extents[2] * bytes}};
-    step.operands[1] = tm_rows_of(builder, x);
-    tm_schedule_add_step(builder->schedule, &step);
-    return memo->span;
-}
-
-static void route(const void *ids, char *const *rows) {
-    tm_route_tokens(ids, rows[1], (tm_routing *)rows[0]);
-}
-
-// Gate, up and down share it.
-static tm_span routing_of(tm_builder *builder, const gg_tensor *node) {
-    const gg_tensor *tensor = node->sources[2];
-    const tm_expert_ids ids = {node->sources[0]->extents[2], tensor->extents[1], tensor->extents[0],
-                               gg_stride(tensor, 1), gg_stride(tensor, 0)};
-    tm_memo *memo = tm_memo_of(builder, tensor, &ids, sizeof ids);
-    if (!memo || memo->span.bytes > 0) return memo ? memo->span : (tm_span){0};
-    memo->span = tm_schedule_buffer(builder->schedule, tm_routing_bytes(&ids));
-    tm_schedule_add_step(builder->schedule,
-                         &(tm_step){.name = "route",
-                                    .function = route,
-                                    .parameters = &ids,
-                                    .parameter_bytes = sizeof ids,
-                                    .extents = {1, 1, 1},
-                                    .operands = {{memo->span}, {tm_span_of(builder, tensor)}}});
+    if (!memo) return (tm_span){0};
+    if (memo->span.bytes == 0)
+        memo->span = tm_add_quantizing(builder, format, tm_rows_of(builder, x), x->extents[0],
+                                       gg_stride(x, 0), x->extents + 1);
     return memo->span;
 }
 
@@ -187,6 +183,34 @@ static int choose_kernels(const tm_builder *builder, const tm_matmul_node *matmu
 
 #define ACCESS(field, span, writes) ((tm_access){offsetof(tm_matmul, field), span, writes})
 
+static void add_job(tm_builder *builder, const tm_matmul *matmul, const tm_access *accesses,
+                    size_t count) {
+    char name[96];
+    snprintf(name, sizeof name, "%s%s %s %" PRId64 "x%" PRId64, matmul->is_gated ? "gated " : "",
+             matmul->experts ? "experts" : "matmul", matmul->type->name, matmul->product.n,
+             matmul->product.k);
+    tm_job job = {name,
+                  tm_matmul_run,
+                  matmul,
+                  sizeof *matmul,
+                  matmul->workers,
+                  matmul->scratch_bytes,
+                  matmul->held_bytes,
+                  .prefetch = tm_matmul_prefetch};
+    memcpy(job.accesses, accesses, count * sizeof *accesses);
+    tm_schedule_add(builder->schedule, &job);
+}
+
+void tm_add_quantized_matmul(tm_builder *builder, const tunemul_product *product,
+                             const tm_blocking *blocking, tm_span y, tm_span w, tm_span x) {
+    tm_matmul job = {
+        .product = *product, .blockings = {*blocking}, .x_format = blocking->kernel->format};
+    tm_matmul_plan(&job, tm_schedule_workers(builder->schedule));
+    const tm_access accesses[] = {ACCESS(product.y, y, TM_WRITES), ACCESS(product.w, w, TM_READS),
+                                  ACCESS(x, x, TM_READS)};
+    add_job(builder, &job, accesses, TM_COUNT(accesses));
+}
+
 bool tm_add_cpu_matmul(tm_builder *builder, const tm_matmul_node *matmul,
                        const tm_gate_tensors *gate) {
     const gg_tensor *node = matmul->node, *x = node->sources[1];
@@ -201,30 +225,23 @@ bool tm_add_cpu_matmul(tm_builder *builder, const tm_matmul_node *matmul,
     if (job.experts || tm_product_matrices(product) == 1)
         builder->tokens = job.experts ? product->batches[0] : tm_product_rows(product);
     tm_matmul_plan(&job, workers);
-    const tm_span routing = job.experts ? routing_of(builder, node) : (tm_span){0};
+    const tm_span routing = job.experts ? tm_routing_of(builder, node) : (tm_span){0};
+    if (job.experts && gate) tm_read_ahead(builder, node, gate->w);
+    if (job.experts) tm_read_ahead(builder, node, node->sources[0]);
     const int64_t grouping[] = {(int64_t)(uintptr_t)routing.at.buffer, product->m,
                                 product->batches[0], product->w_batches[0], product->w_batches[1]};
     const tm_memo *source = tm_memo_of(builder, x, grouping, sizeof grouping);
     job.x_source = source ? source->number : 0;
     const tm_span shared = job.x_format ? quantized(builder, x, job.x_format) : (tm_span){0};
-    char name[96];
-    snprintf(name, sizeof name, "%s%s %s %" PRId64 "x%" PRId64, gate ? "gated " : "",
-             job.experts ? "experts" : "matmul", job.type->name, product->n, product->k);
-    tm_schedule_add(
-        builder->schedule,
-        &(tm_job){name,
-                  tm_matmul_run,
-                  &job,
-                  sizeof job,
-                  workers,
-                  job.scratch_bytes,
-                  job.held_bytes,
-                  {ACCESS(product.y, tm_span_of(builder, own.result), TM_WRITES),
-                   ACCESS(product.w, tm_span_of(builder, node->sources[0]), TM_READS),
-                   ACCESS(product.x, tm_span_of(builder, job.held_bytes ? x : NULL), TM_READS),
-                   ACCESS(x, shared, TM_READS), ACCESS(routing, routing, TM_READS),
-                   ACCESS(gating.w, tm_span_of(builder, own.w), TM_READS),
-                   ACCESS(gating.gate_bias, tm_span_of(builder, own.gate_bias), TM_READS),
-                   ACCESS(gating.bias, tm_span_of(builder, own.bias), TM_READS)}});
+    const tm_access accesses[] = {
+        ACCESS(product.y, tm_span_of(builder, own.result), TM_WRITES),
+        ACCESS(product.w, tm_span_of(builder, node->sources[0]), TM_READS),
+        ACCESS(product.x, tm_span_of(builder, job.held_bytes ? x : NULL), TM_READS),
+        ACCESS(x, shared, TM_READS),
+        ACCESS(routing, routing, TM_READS),
+        ACCESS(gating.w, tm_span_of(builder, own.w), TM_READS),
+        ACCESS(gating.gate_bias, tm_span_of(builder, own.gate_bias), TM_READS),
+        ACCESS(gating.bias, tm_span_of(builder, own.bias), TM_READS)};
+    add_job(builder, &job, accesses, TM_COUNT(accesses));
     return true;
 }

@@ -33,5 +33,16 @@ typedef struct tm_gate_tensors {
 bool tm_add_cpu_matmul(tm_builder *builder, const tm_matmul_node *matmul,
                        const tm_gate_tensors *gate);
 
+// NULL if the CPU backend is turned off.
+const tm_blocking *tm_cpu_blocking_for(const tm_builder *builder, const tunemul_product *product);
+
+// Quantizes rows of so many floats, which lie `stride` bytes apart, into a new buffer.
+tm_span tm_add_quantizing(tm_builder *builder, const tm_format *format, tm_operand rows,
+                          int64_t length, int64_t stride, const int64_t extents[TM_ROW_AXES]);
+
+// A matmul of one matrix, whose activations have been quantized into the kernel's format.
+void tm_add_quantized_matmul(tm_builder *builder, const tunemul_product *product,
+                             const tm_blocking *blocking, tm_span y, tm_span w, tm_span x);
+
 // The row function and constants of a GLU node. False if we have none.
 bool tm_read_glu(const tm_builder *builder, const gg_tensor *node, tm_gating *gating);

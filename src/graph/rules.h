@@ -6,11 +6,13 @@
 
 #define TM_RULES(ROW)                                                                              \
     ROW(MUL_MAT, gated_matmul)                                                                     \
+    ROW(MUL_MAT, latent_queries)                                                                   \
     ROW(MUL_MAT, hadamard)                                                                         \
     ROW(MUL_MAT, narrow_matmul)                                                                    \
     ROW(MUL_MAT, matmul)                                                                           \
     ROW(MUL_MAT_ID, gated_matmul)                                                                  \
     ROW(MUL_MAT_ID, matmul)                                                                        \
+    ROW(FLASH_ATTN_EXT, latent_attention)                                                          \
     ROW(FLASH_ATTN_EXT, attention)                                                                 \
     ROW(ADD, arithmetic)                                                                           \
     ROW(SUB, arithmetic)                                                                           \

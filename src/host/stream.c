@@ -28,14 +28,24 @@ static tunemul_status reserve_workspace(stream *stream, int64_t bytes) {
     return stream->workspace ? TUNEMUL_OK : TUNEMUL_NO_MEMORY;
 }
 
+// Asking for experts that are in memory already takes time, so it stops when the disk falls quiet.
+static void notice_paging(stream *stream) {
+    enum { QUIET_GRAPHS = 8 };
+    const int64_t reads = tm_system_disk_reads();
+    if (stream->graphs > 0 && reads != stream->disk_reads)
+        stream->paging_until = stream->graphs + QUIET_GRAPHS;
+    stream->disk_reads = reads;
+    stream->is_paging = stream->graphs < stream->paging_until;
+}
+
 static tunemul_status prepare(stream *stream, gg_graph *graph) {
     const int workers =
         (int)tm_min(stream->threads > 0 ? stream->threads : HOST_DEFAULT_THREADS, TM_MAX_THREADS);
     stream->tuner = tuner_for(workers);
     if (!stream->tuner) return TUNEMUL_FAILED;
     policy_note_tuner(stream->tuner);
-    const tm_graph_policy policy = {stream->tuner, policy_prefers_ours, resident_strategy, stream,
-                                    &stream->devices};
+    const tm_graph_policy policy = {stream->tuner, policy_prefers_ours, resident_strategy,
+                                    stream,        &stream->devices,    &stream->is_paging};
     tm_graph_plan *plan;
     bool is_new;
     TM_TRY(tm_graph_plans_find(&stream->plans, &host.api, graph, &policy, workers, &plan, &is_new));
@@ -49,6 +59,7 @@ static tunemul_status prepare(stream *stream, gg_graph *graph) {
                           stream->tuner->machine.topology.numa_nodes > 1 ? stream->numa_nodes
                                                                          : NULL);
     }
+    if (plan->tally.of_experts > 0) notice_paging(stream);
     stream->running = plan;
     return TUNEMUL_OK;
 }

@@ -17,6 +17,8 @@ typedef struct stream {
     tm_device_health devices;
     tm_tally tally;
     int64_t graphs;
+    bool is_paging;
+    int64_t disk_reads, paging_until; // the second counts graphs
 } stream;
 
 // The graph that the host is to run in this one's place. If anything fails, that is this one.

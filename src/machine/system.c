@@ -5,6 +5,8 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -20,4 +22,18 @@ int tm_open_and_unlink(const char *folder) {
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     errno = error;
     return file;
+}
+
+void tm_system_read_ahead(const void *mapped, size_t bytes) {
+    const size_t most = 128 << 10; // Linux reads no more for one call than the disk's read-ahead
+    const size_t before = (uintptr_t)mapped % (size_t)sysconf(_SC_PAGESIZE);
+    char *first = (char *)mapped - before;
+    bytes += before;
+    for (size_t at = 0; at < bytes; at += most)
+        (void)posix_madvise(first + at, bytes - at < most ? bytes - at : most, POSIX_MADV_WILLNEED);
+}
+
+int64_t tm_system_disk_reads(void) {
+    struct rusage usage;
+    return getrusage(RUSAGE_SELF, &usage) == 0 ? usage.ru_inblock + usage.ru_majflt : 0;
 }

@@ -19,6 +19,12 @@ int tm_system_numa_node(void);
 // A hint, for memory that is not yet in use.
 void tm_system_prefer_huge_pages(void *memory, size_t bytes);
 
+// Starts reading whatever of a mapped file's bytes is not in memory, and does not wait for it.
+void tm_system_read_ahead(const void *mapped, size_t bytes);
+
+// Grows whenever this process has had something read from a disk.
+int64_t tm_system_disk_reads(void);
+
 typedef struct tm_volume {
     int64_t free_bytes; // for a user without privileges
     bool read_only, memory_backed;

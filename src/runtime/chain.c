@@ -145,7 +145,8 @@ static tm_chain *find_chain(tm_schedule *schedule, const tm_hazard *hazards, int
     chain = chain_of(*phase, tokens);
     if (chain || !*phase) return chain;
     chain = tm_schedule_keep(schedule, &(tm_chain){.tokens = tokens}, sizeof *chain);
-    if (chain) (*phase)->jobs[(*phase)->job_count++] = (tm_placed_job){NULL, run_chain, chain, 0};
+    if (chain)
+        (*phase)->jobs[(*phase)->job_count++] = (tm_placed_job){.run = run_chain, .state = chain};
     return chain;
 }
 

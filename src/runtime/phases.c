@@ -47,8 +47,14 @@ static void run_as(const tm_scheduled_phase *phase, int index) {
     tm_worker worker = {index, NULL, schedule->nodes, own, &held};
     for (int i = 0; i < phase->job_count; i++) {
         const tm_placed_job *job = &phase->jobs[i];
+        if (index >= job->workers) continue;
         worker.ranges = ranges_of(schedule, phase->bank, i);
-        if (index < job->workers) job->run(job->state, &worker);
+        job->run(job->state, &worker);
+    }
+    const tm_placed_job *next = phase->next ? phase->next->jobs : NULL;
+    if (!worker.ranges && next && next->prefetch && index < next->workers) {
+        worker.ranges = ranges_of(schedule, !phase->bank, 0);
+        next->prefetch(next->state, &worker);
     }
 }
 

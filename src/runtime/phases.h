@@ -40,6 +40,7 @@ typedef struct tm_placed_job {
     tm_job_function *run;
     void *state;
     int workers;
+    tm_job_function *prefetch;
 } tm_placed_job;
 
 struct tm_scheduled_phase {
@@ -67,9 +68,6 @@ struct tm_schedule {
     char *workspace;
     _Atomic uint8_t *nodes;
 };
-
-// A zeroed or copied item that lasts as long as the schedule. NULL if there is no memory.
-void *tm_schedule_keep(tm_schedule *schedule, const void *item, size_t bytes);
 
 static inline bool tm_hazards_conflict(const tm_hazard *a, const tm_hazard *b) {
     return (a->writes || b->writes) && tm_spans_overlap(a->span, b->span);

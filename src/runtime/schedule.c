@@ -121,7 +121,8 @@ void tm_schedule_add(tm_schedule *schedule, const tm_job *job) {
     const char *name = keep_name(schedule, job->name);
     char *state = tm_schedule_keep(schedule, job->state, job->state_bytes);
     if (!phase || !state) return;
-    phase->jobs[phase->job_count++] = (tm_placed_job){name, job->run, state, job->workers};
+    phase->jobs[phase->job_count++] =
+        (tm_placed_job){name, job->run, state, job->workers, job->prefetch};
     for (size_t i = 0; i < TM_MOST_ACCESSES; i++)
         tm_phase_touch(schedule, phase, &hazards[i], state + job->accesses[i].field);
     schedule->scratch_bytes = tm_max(schedule->scratch_bytes, job->scratch_bytes);

@@ -50,12 +50,17 @@ typedef struct tm_job {
     int workers;                       // no others are called
     int64_t scratch_bytes, held_bytes; // for each of them
     tm_access accesses[TM_MOST_ACCESSES];
+    // May be NULL. A worker that has nothing to do in the phase before calls it to prefetch.
+    tm_job_function *prefetch;
 } tm_job;
 
 // NULL if there is no memory.
 tm_schedule *tm_schedule_new(int workers);
 void tm_schedule_free(tm_schedule *schedule);
 int tm_schedule_workers(const tm_schedule *schedule);
+
+// A zeroed or copied item that lasts as long as the schedule. NULL if there is no memory.
+void *tm_schedule_keep(tm_schedule *schedule, const void *item, size_t bytes);
 
 // It has memory only from the first phase that uses it to the last.
 tm_span tm_schedule_buffer(tm_schedule *schedule, int64_t bytes);

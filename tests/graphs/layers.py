@@ -180,6 +180,44 @@ def attention(g):
     return 0.02  # the host brings the queries to the keys' type
 
 
+def latent_attention(g):
+    """With many queries the cache is expanded, and with few the queries are multiplied into it."""
+    tokens, heads, keys, rank, plain, rotated = (
+        g.pick(3, 200, 250),
+        3,
+        g.pick(512, 2048),
+        256,
+        64,
+        32,
+    )
+    kind = g.pick(F32, Q8_0)
+    q = g.scale(g.normal(tokens, heads, plain + rotated), 2.0)
+    nb = about(q).nb
+    sides = [
+        g.view_3d(q, size, heads, tokens, nb[1], nb[2], 4 * at)
+        for size, at in ((plain, 0), (rotated, plain))
+    ]
+    key_weights = g.normal(heads, rank, plain, spread=rank**-0.5, kind=kind)
+    absorbed = g.mul_mat(key_weights, g.permute(sides[0], 0, 2, 1, 3))
+    joined = g.concat(g.permute(absorbed, 0, 2, 1, 3), g.scale(sides[1], 0.5), 0)
+    k = g.normal(keys, rank + rotated, kind=g.pick(F16, Q8_0))
+    mask = causal_mask(g, 1, 1, tokens, keys, False)
+    sources = [
+        g.permute(joined, 0, 2, 1, 3),
+        k,
+        g.view_2d(k, rank, keys, about(k).nb[1], 0),
+        g.input(mask),
+    ]
+    if g.pick(False, True):
+        rows = np.where(np.isinf(mask).all(axis=(1, 2)), -1, g.random.permutation(keys))
+        y = g.flash_attn_ext_rows(*sources, g.input(rows.astype(np.int32)), 0.1, 0.0, 0.0)
+    else:
+        y = g.flash_attn_ext(*sources, 0.1, 0.0, 0.0)
+    y = g.mul_mat(g.weights(heads, 48, rank, kind=kind), g.permute(y, 0, 2, 1, 3))
+    finish(g, g.cont(g.permute(y, 0, 2, 1, 3)))
+    return 0.02 if kind == F32 else QUANTIZED
+
+
 def f8_cache(g):
     tokens = g.pick(1, 20)
     k, v = (g.normal(2, 256, 64, kind=F8) for _ in range(2))
@@ -308,4 +346,4 @@ def tangle(g):
 
 
 ANY_HOST = [feed_forward, experts, batched_matmuls, rope, attention, convolution, tangle]
-CURRENT_HOST = [f8_cache, hadamard, delta_net, scan]
+CURRENT_HOST = [latent_attention, f8_cache, hadamard, delta_net, scan]

@@ -11,6 +11,15 @@ import pytest
 
 from .plugin_log import all_is_ours, own_lines, tally
 
+# What some of each layer's plans must show.
+FUSIONS = {
+    layers.feed_forward: "gated matmul",
+    layers.experts: "gated experts",
+    layers.attention: "by index",
+    layers.latent_attention: "read cache",
+    layers.convolution: "convolution",
+}
+
 
 def run_program(module, *arguments):
     command = [sys.executable, module.__file__, *arguments]
@@ -36,8 +45,10 @@ def test_backend(host, plugin, check):
 
 
 @pytest.mark.parametrize("layer", layers.ANY_HOST + layers.CURRENT_HOST, ids=lambda f: f.__name__)
-def test_layers_match_the_hosts(current_host, plugin, layer):
+def test_layers_match_the_hosts(current_host, plugin, monkeypatch, layer):
+    monkeypatch.setenv("TUNEMUL_LOG", "debug")
     log = run_program(layer_check, current_host, plugin, layer.__name__)
+    assert FUSIONS.get(layer, "plan:") in log
     ran = tally(log)
     assert all_is_ours(log) if layer is not layers.tangle else ran["nodes"] > 0.9 * ran["all_nodes"]
 

@@ -61,8 +61,8 @@ void tm_matmul_plan(tm_matmul *matmul, int workers);
 tm_task_cursor tm_matmul_tasks(const tm_matmul *matmul, const tm_worker *worker);
 tm_task tm_matmul_task(const tm_matmul *matmul, const tm_task_cursor *cursor, int64_t index);
 
-// Its state is a tm_matmul.
-tm_job_function tm_matmul_run;
+// Their state is a tm_matmul. The second asks for the first weights of a worker's own range.
+tm_job_function tm_matmul_run, tm_matmul_prefetch;
 
 // Quantizes `count` values that lie `stride` bytes apart, into units that lie `unit_stride` apart.
 void tm_quantize_row(const tm_format *format, const char *x, int64_t stride, int64_t count,

@@ -329,3 +329,15 @@ void tm_matmul_run(const void *state, const tm_worker *worker) {
         run_task(&running, following);
     }
 }
+
+void tm_matmul_prefetch(const void *state, const tm_worker *worker) {
+    enum { MOST_BYTES = 24 << 10 }; // about what memory delivers during a short phase
+    const tm_matmul *matmul = state;
+    if (matmul->experts) return; // they have not been chosen yet
+    tm_task_cursor cursor = tm_matmul_tasks(matmul, worker);
+    if (!tm_tasks_visit(&cursor) || cursor.size == 0) return;
+    const tm_task task = tm_matmul_task(matmul, &cursor, cursor.first);
+    const piece first = first_piece(matmul, &task);
+    const int64_t bytes = tm_min(MOST_BYTES, first.columns * matmul->product.w_strides.row);
+    for (int64_t at = 0; at < bytes; at += TM_CACHE_LINE) __builtin_prefetch(first.w + at, 0, 2);
+}
