@@ -40,8 +40,8 @@ TARGETS = {
 TILES = [
     Kernel("q4_0, q8_0", "sums32/tile_blocks.c", "tile"),
     Kernel("q3_K", "sums32/tile_folded.c", "tile_q3_k"),
-    Kernel("q4_K", "sums32/tile_groups.c", "tile_runs"),
-    Kernel("q6_K", "sums32/tile_groups.c", "tile_groups"),
+    Kernel("q4_K", "sums32/tile_groups.c", "light_runs"),
+    Kernel("q6_K", "sums32/tile_groups.c", "light_groups"),
     Kernel("f32", "floats/tile.c", "tile_few", multiply="fmla"),
 ]
 DOTS = [

@@ -14,7 +14,7 @@ enum { TM_NARROW_UP_TO = TM_HAS_VNNI ? 127 : 24 * TM_EIGHTS };
 // testing for that.
 TM_INLINE void tm_prefetch_upcoming(tm_upcoming *upcoming, uint64_t calls) {
     const uint64_t step = (uint64_t)upcoming->bytes / calls;
-    if (TM_EIGHTS == 1 && upcoming->directly) {
+    if (TM_EIGHTS == 1 && tm_asks_directly(upcoming->directly)) {
         __builtin_prefetch(upcoming->at);
         __builtin_prefetch(upcoming->at + step / 2);
     } else if (TM_EIGHTS == 1 || __builtin_expect(step <= TM_CACHE_LINE, 1)) {

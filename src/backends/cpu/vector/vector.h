@@ -47,6 +47,13 @@
 
 enum { TM_HAS_VNNI = TM_SUM_BITS == 32 && TM_CODE_BIAS != 0 };
 
+// No Arm core is asked for weights directly, so its loops are spared the test.
+#if defined(__aarch64__)
+#define tm_asks_directly(directly) ((void)(directly), false)
+#else
+#define tm_asks_directly(directly) (directly)
+#endif
+
 // Sums of products: two of 16 bits in each lane, or one of 32.
 #if TM_SUM_BITS == 16
 #define tm_set_sums tm_set16

@@ -127,7 +127,7 @@ TM_INLINE void tm_lane_read(tm_lane_kernel kernel, tm_pass *pass, bool directly,
             __builtin_prefetch(pass->at[e] + pass->near[e] + line);
         }
     }
-    if (!directly) {
+    if (!tm_asks_directly(directly)) {
         TM_UNROLL for (int e = 0; e < TM_EIGHTS; e++) {
             TM_UNROLL for (int64_t line = 0; line < bytes; line += (sparing + 1) * TM_CACHE_LINE) {
                 __builtin_prefetch(pass->at[e] + pass->far[e] + line, 0, 2);
