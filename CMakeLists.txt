@@ -93,12 +93,18 @@ target_link_libraries(tunemul_internal PUBLIC tunemul_core tunemul_engine tunemu
 include(cmake/static.cmake)
 
 tunemul_sources_in(plugin_sources src/graph src/graph/rules src/host plugin)
-add_library(ggml-tunemul MODULE ${plugin_sources} ${kernel_objects})
-target_link_libraries(ggml-tunemul PRIVATE tunemul_core tunemul_engine)
-# It stays loaded, as ggml keeps pointers into it; and a host that also links libtunemul, of any
-# release, neither gets nor replaces this copy's functions.
-target_link_options(ggml-tunemul PRIVATE LINKER:-z,nodelete
-                    LINKER:--version-script=${PROJECT_SOURCE_DIR}/plugin/exports.map)
+add_library(tunemul_plugin OBJECT ${plugin_sources})
+target_link_libraries(tunemul_plugin PUBLIC tunemul_core)
+
+function(tunemul_add_plugin name)
+  add_library(${name} MODULE ${ARGN} ${kernel_objects})
+  target_link_libraries(${name} PRIVATE tunemul_plugin tunemul_core tunemul_engine)
+  # It stays loaded, as ggml keeps pointers into it; and a host that also links libtunemul, of any
+  # release, neither gets nor replaces this copy's functions.
+  target_link_options(${name} PRIVATE LINKER:-z,nodelete
+                      LINKER:--version-script=${PROJECT_SOURCE_DIR}/plugin/exports.map)
+endfunction()
+tunemul_add_plugin(ggml-tunemul)
 
 add_library(tunemul-preload MODULE plugin/preload/preload.c plugin/preload/notice.c)
 target_include_directories(tunemul-preload PRIVATE src)
@@ -131,6 +137,9 @@ endif()
 if(TUNEMUL_TESTS)
   enable_testing()
   add_subdirectory(tests)
+  tunemul_add_plugin(ggml-balance bench/balance.c)
+  target_link_options(ggml-balance PRIVATE LINKER:--wrap=tm_phase_run)
+  set_target_properties(ggml-balance PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   add_executable(bench_choices bench/choices.c)
   target_link_libraries(bench_choices PRIVATE tunemul_internal)
 endif()

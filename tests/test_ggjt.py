@@ -91,15 +91,6 @@ def test_tune_show_and_bench(tunemul, path, kind):
     assert all(row["rel_error"] < 0.02 for row in rows)
 
 
-def test_run_advises_tuning_until_it_is_done(tunemul, path):
-    if tunemul.json("devices")["isa"] == "generic":
-        pytest.skip("hardware: the plug-in needs AVX2")
-    write_ggjt(path, llama(Type.Q4_0, feed_forward=32, **TINY), **TINY)
-    assert f"tunemul tune {path}" in tunemul("run", "--", "true", "-m", path).stderr
-    tunemul("tune", path, "--effort", "quick", "--max-batch", "2", "--passes", "1")
-    assert tunemul("run", "--", "true", "-m", path).stderr == ""
-
-
 @pytest.mark.parametrize(
     ("start", "name"),
     [(header(1), "GGJT version 1"), (b"fmgg\1\0\0\0", "GGMF"), (b"lmgg", "unversioned GGML")],

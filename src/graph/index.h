@@ -19,7 +19,7 @@ typedef struct tm_value {
     tm_use *uses;          // the nodes that have it for a source
 
     // The rest is for roots.
-    tm_use *readers;  // the computing nodes that have it, or any view of it, for a source
+    tm_use *readers;  // the computing nodes that have it or a view of it for a source, last first
     bool is_internal; // nothing but this graph's nodes will read it
     bool is_pinned;   // the host's own nodes need it where the host put it
 
@@ -65,6 +65,13 @@ static inline bool tm_value_is(const tm_value *value, const char *op) {
 // Nothing else has to find it in the host's memory.
 static inline bool tm_value_is_private(const tm_value *value) {
     return value->root->is_internal && !value->root->is_pinned;
+}
+
+// Private, and never worked on in place: it can be read at any later time.
+static inline bool tm_value_is_lasting(const tm_value *value) {
+    for (const tm_use *use = value->root->readers; use; use = use->next)
+        if (use->node->root == value->root) return false;
+    return tm_value_is_private(value);
 }
 
 // The one node that reads an internal tensor, or NULL.

@@ -16,6 +16,7 @@
     ROW(FLASH_ATTN_EXT, attention)                                                                 \
     ROW(ADD, arithmetic)                                                                           \
     ROW(SUB, arithmetic)                                                                           \
+    ROW(MUL, weighted_sum)                                                                         \
     ROW(MUL, arithmetic)                                                                           \
     ROW(DIV, arithmetic)                                                                           \
     ROW(SCALE, with_constants)                                                                     \

@@ -16,6 +16,9 @@ tunemul_status tm_system_read_memory(const char *root, tm_system_memory *memory)
 // Of the calling thread, at this moment. 0 if that is not known.
 int tm_system_numa_node(void);
 
+// Of one core's second-level cache, or a guess.
+int64_t tm_system_second_level_bytes(void);
+
 // A hint, for memory that is not yet in use.
 void tm_system_prefer_huge_pages(void *memory, size_t bytes);
 

@@ -35,6 +35,15 @@ int tm_system_numa_node(void) {
     return getcpu(NULL, &node) == 0 ? (int)node : 0;
 }
 
+int64_t tm_system_second_level_bytes(void) {
+    static _Atomic int64_t known; // asking takes microseconds in a virtual machine
+    if (known == 0) {
+        const long bytes = sysconf(_SC_LEVEL2_CACHE_SIZE);
+        known = bytes > 0 ? bytes : 1 << 20;
+    }
+    return known;
+}
+
 void tm_system_prefer_huge_pages(void *memory, size_t bytes) {
     const size_t page = 2 << 20, skipped = -(uintptr_t)memory % page;
     if (bytes >= skipped + page)

@@ -44,6 +44,8 @@ tunemul_status tm_system_read_memory(const char *root, tm_system_memory *memory)
 // A RAM disk is a block device under an ordinary file system, and passes for a disk.
 int tm_system_numa_node(void) { return 0; }
 
+int64_t tm_system_second_level_bytes(void) { return 2 << 20; }
+
 void tm_system_prefer_huge_pages(void *memory, size_t bytes) { (void)memory, (void)bytes; }
 
 int tm_system_read_volume(const char *folder, tm_volume *volume) {

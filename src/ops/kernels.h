@@ -62,6 +62,9 @@ typedef struct tm_op_kernels {
     // y = the sum of rows[i] times weights + i * length, value by value.
     void (*weigh_rows)(const float *const *rows, const float *weights, int64_t count,
                        int64_t length, float *y);
+    // y = the sum of the rows, which lie `stride` bytes apart, each times its weight.
+    void (*mix_rows)(const char *rows, int64_t stride, const float *weights, int64_t count,
+                     int64_t length, float *y);
     void (*update_state)(const tm_state_update *update);
 } tm_op_kernels;
 

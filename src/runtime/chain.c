@@ -6,9 +6,10 @@
 
 // Heuristics, in values.
 enum {
-    WORKER_COST = 1 << 13, // less work than this does not pay for moving to another core
+    WORKER_COST = 1 << 11, // less work than this does not pay for moving to another core
     SERIAL_COST = 1 << 16, // one worker does this much sooner than a barrier and the rest would
     ROW_OVERHEAD = 32,     // what calling a function for a row costs
+    FEWEST_HEADS = 16,     // the rows of one token that are worth sharing
     TASKS_PER_WORKER = 8,
 };
 
@@ -86,17 +87,6 @@ static int64_t cost_of(const tm_step *step) {
                   tm_mul(step->extents[2], step->row_cost + ROW_OVERHEAD));
 }
 
-// As the steps around it do if it can, so that they chain, and otherwise as finely as it can.
-static int64_t cut_into_tokens(const tm_step *step, chained_step *cut) {
-    const bool is_small = cost_of(step) <= SERIAL_COST;
-    for (int axis = 0; axis < TM_ROW_AXES && step->tokens > 1; axis++)
-        if (cut_at(step, axis, cut) == step->tokens) return step->tokens;
-    int64_t tokens = 0;
-    for (int axis = is_small ? TM_ROW_AXES : 0; tokens == 0; axis++)
-        tokens = cut_at(step, axis, cut);
-    return tokens;
-}
-
 static tm_hazard hazard_of(const tm_step *step, const chained_step *cut, int64_t tokens, int i) {
     tm_hazard hazard = {.span = step->operands[i].row,
                         .writes = i == 0,
@@ -135,45 +125,72 @@ static bool can_follow(const tm_scheduled_phase *phase, const tm_chain *chain,
     return true;
 }
 
-// The earliest chain that the step can end, which is new if need be. NULL if there is no memory.
-static tm_chain *find_chain(tm_schedule *schedule, const tm_hazard *hazards, int64_t tokens,
-                            tm_scheduled_phase **phase) {
-    *phase = tm_schedule_obstacle(schedule, hazards, TM_MOST_OPERANDS);
-    tm_chain *chain = chain_of(*phase, tokens);
-    if (chain && can_follow(*phase, chain, hazards)) return chain;
-    *phase = tm_schedule_phase_after(schedule, *phase);
-    chain = chain_of(*phase, tokens);
-    if (chain || !*phase) return chain;
+// One way to cut a step, and the first phase that it could then be in.
+typedef struct placement {
+    int64_t tokens;
+    chained_step cut;
+    tm_hazard hazards[TM_MOST_OPERANDS];
+    tm_chain *chain; // one in that phase that it can end, or NULL
+} placement;
+
+static bool try_cut(const tm_step *step, int axis, const tm_scheduled_phase *phase,
+                    placement *way) {
+    way->tokens = cut_at(step, axis, &way->cut);
+    if (way->tokens == 0) return false;
+    for (int i = 0; i < TM_MOST_OPERANDS; i++)
+        way->hazards[i] = hazard_of(step, &way->cut, way->tokens, i);
+    way->chain = chain_of(phase, way->tokens);
+    if (way->chain && !can_follow(phase, way->chain, way->hazards)) way->chain = NULL;
+    return true;
+}
+
+// As the steps around it are cut if it can be, so that they chain. Otherwise as finely as it can
+// be, unless it is so small that one worker is soonest done.
+static void choose_cut(const tm_step *step, const tm_scheduled_phase *obstacle, placement *way) {
+    for (int axis = 0; axis < TM_ROW_AXES && step->tokens > 1; axis++)
+        if (try_cut(step, axis, obstacle, way) && way->tokens == step->tokens) return;
+    const bool is_small = cost_of(step) <= SERIAL_COST;
+    if (is_small && try_cut(step, TM_ROW_AXES, obstacle, way) && way->chain) return;
+    for (int axis = 0; !try_cut(step, axis, obstacle, way);) axis++;
+    if (is_small && !way->chain && (way->tokens < FEWEST_HEADS || cost_of(step) < 2 * WORKER_COST))
+        try_cut(step, TM_ROW_AXES, obstacle, way);
+}
+
+// NULL if there is no memory.
+static tm_chain *find_or_start_chain(tm_schedule *schedule, tm_scheduled_phase *phase,
+                                     int64_t tokens) {
+    tm_chain *chain = chain_of(phase, tokens);
+    if (chain || !phase) return chain;
     chain = tm_schedule_keep(schedule, &(tm_chain){.tokens = tokens}, sizeof *chain);
-    if (chain)
-        (*phase)->jobs[(*phase)->job_count++] = (tm_placed_job){.run = run_chain, .state = chain};
+    if (chain) phase->jobs[phase->job_count++] = (tm_placed_job){.run = run_chain, .state = chain};
     return chain;
 }
 
 void tm_schedule_add_step(tm_schedule *schedule, const tm_step *step) {
-    chained_step *cut = tm_schedule_keep(schedule, NULL, sizeof *cut);
-    if (!cut) return;
-    const int64_t tokens = cut_into_tokens(step, cut);
-    tm_hazard hazards[TM_MOST_OPERANDS];
-    for (int i = 0; i < TM_MOST_OPERANDS; i++) hazards[i] = hazard_of(step, cut, tokens, i);
-    tm_scheduled_phase *phase;
-    tm_chain *chain = find_chain(schedule, hazards, tokens, &phase);
-    if (!chain) return;
+    placement way;
+    try_cut(step, TM_ROW_AXES, NULL, &way);
+    tm_scheduled_phase *phase = tm_schedule_obstacle(schedule, way.hazards, TM_MOST_OPERANDS);
+    choose_cut(step, phase, &way);
+    if (!way.chain) phase = tm_schedule_phase_after(schedule, phase);
+    tm_chain *chain = way.chain ? way.chain : find_or_start_chain(schedule, phase, way.tokens);
+    chained_step *cut = tm_schedule_keep(schedule, &way.cut, sizeof *cut);
+    if (!chain || !cut) return;
     cut->parameters = tm_schedule_keep(schedule, step->parameters, step->parameter_bytes);
     *(chain->last ? &chain->last->next : &chain->first) = cut;
     chain->last = cut;
-    chain->token_cost += cost_of(step) / tokens;
+    chain->token_cost += cost_of(step) / way.tokens;
     for (int i = 0; i < TM_MOST_OPERANDS; i++) {
-        hazards[i].chain = chain;
-        cut->operands[i].address = hazards[i].span.at;
-        tm_phase_touch(schedule, phase, &hazards[i], &cut->operands[i].data);
+        way.hazards[i].chain = chain;
+        cut->operands[i].address = way.hazards[i].span.at;
+        tm_phase_touch(schedule, phase, &way.hazards[i], &cut->operands[i].data);
     }
 }
 
 static void finish(tm_chain *chain, int workers) {
     chain->workers = (int)tm_clamp(tm_mul(chain->tokens, chain->token_cost) / WORKER_COST, 1,
                                    tm_min(workers, chain->tokens));
-    chain->task_tokens = tm_ceil_div(chain->tokens, chain->workers * TASKS_PER_WORKER);
+    chain->task_tokens = tm_max(tm_ceil_div(chain->tokens, chain->workers * TASKS_PER_WORKER),
+                                WORKER_COST / chain->token_cost);
     for (chained_step *step = chain->first; step; step = step->next) {
         for (placed_operand *each = step->operands; each < step->operands + TM_MOST_OPERANDS;
              each++) {

@@ -3,6 +3,10 @@
 
 #include "runtime/queue.h"
 
+// Between one worker's memory and the next's. Without it, a core's hardware prefetching runs on
+// into lines that another is writing, which costs a small batch up to 30%.
+enum { TM_WORKER_GAP = 4096 };
+
 // Memory in which a worker keeps its last quantized activations, for the jobs of one phase.
 typedef struct tm_held {
     char *data;

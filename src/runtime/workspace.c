@@ -64,7 +64,7 @@ tunemul_status tm_schedule_finish(tm_schedule *schedule, int64_t *workspace_byte
         }
     }
     schedule->scratch_bytes = whole_lines(schedule->scratch_bytes);
-    schedule->held_bytes = whole_lines(schedule->held_bytes);
+    schedule->held_bytes = tm_add(whole_lines(schedule->held_bytes), TM_WORKER_GAP);
     const int64_t own_bytes =
         tm_mul(tm_add(schedule->scratch_bytes, schedule->held_bytes), schedule->workers);
     *workspace_bytes =

@@ -331,6 +331,7 @@ def tangle(g):
         lambda x, z: g.get_rows(x, order),
         lambda x, z: g.reshape_2d(g.cont(g.transpose(x)), width, tokens),
         lambda x, z: swap_halves(x),
+        lambda x, z: g.cont(x),
         add_in_place,
     ]
     if width < 100:

@@ -6,7 +6,9 @@ import shutil
 import subprocess
 import sys
 
+import balance
 import pytest
+from families import write_family
 
 from .plugin_log import INFO, all_is_ours, own_lines, share_taken, tally
 
@@ -44,6 +46,18 @@ def test_the_plan_is_printed_and_kept(tunemul, current_host, family_model):
     attentions = [int(phase) for phase in re.findall(r"tunemul: +(\d+)  attention", log)]
     assert len(attentions) == 4 and attentions[1] - attentions[0] == 8, "barriers in a layer"
     assert "gated experts q4_K" in log
+
+
+def test_a_mixture_would_keep_many_cores_busy(recent_host, plugin, tmp_path):
+    """By bench/balance.c's model, on the real plans of a model with real layers."""
+    path = tmp_path / "experts.gguf"
+    write_family("experts", "q4_k_m", path, recent_host / "lib" / "libggml-base.so")
+    simulator = plugin.parents[1] / "tests" / "libggml-balance.so"
+    for test in balance.TESTS:
+        rows = balance.model_balance(recent_host / "bin" / "llama-bench", simulator, path, test)
+        for row in rows:
+            assert 1 <= row.longest_over_mean <= (1.1 if row.threads <= 16 else 1.25), (test, row)
+    path.unlink()
 
 
 def bench_alone(host, path, **options):

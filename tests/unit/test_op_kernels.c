@@ -195,6 +195,11 @@ static void rows_are_weighed_and_multiplied(void **state) {
                         1e-5);
             dot += (double)rows[0][i] * rows[1][i];
         }
+        const float shares[] = {0.25F, -2};
+        kernels->mix_rows(all[2].data, 4 * length, shares, 2, length, (float *)all[3].data);
+        for (int64_t i = 0; i < length; i++)
+            ASSERT_NEAR(((float *)all[3].data)[i], weights[i] / 4.0 - 2.0 * weights[length + i],
+                        1e-5);
         ASSERT_NEAR(kernels->dot(rows[0], rows[1], length), dot, 1e-4);
         for (size_t i = 0; i < TM_COUNT(all); i++) guarded_close(&all[i]);
     }

@@ -29,6 +29,10 @@ static call plan(const tm_blocking *blocking, const tunemul_product *product, in
     return call;
 }
 
+static int64_t scratch_stride(const call *call) {
+    return call->matmul.scratch_bytes + TM_WORKER_GAP;
+}
+
 static int64_t range_bytes(const call *call) {
     return (call->matmul.workers + call->quantizers) * (int64_t)sizeof(tm_task_range);
 }
@@ -65,7 +69,7 @@ static void multiply(void *argument, int index, int workers) {
     tm_matmul_run(&call->matmul,
                   &(tm_worker){.index = index,
                                .ranges = call->ranges,
-                               .scratch = call->scratch + index * call->matmul.scratch_bytes});
+                               .scratch = call->scratch + index * scratch_stride(call)});
 }
 
 bool tm_cpu_accepts(void *user, const tunemul_product *product, int workers,
@@ -74,8 +78,8 @@ bool tm_cpu_accepts(void *user, const tunemul_product *product, int workers,
     if (!product->packed && !call.matmul.blockings[0].kernel->strided &&
         product->w_strides.element != call.matmul.type->block_bytes)
         return false;
-    *workspace_bytes = (size_t)tm_add(
-        call.x_bytes, range_bytes(&call) + call.matmul.workers * call.matmul.scratch_bytes);
+    *workspace_bytes = (size_t)tm_add(call.x_bytes, range_bytes(&call) + call.matmul.workers *
+                                                                             scratch_stride(&call));
     return true;
 }
 

@@ -1,10 +1,16 @@
 // Cutting a matmul into tasks. K is never cut, so any number of workers gives the same bits.
 #include "backends/cpu/matmul.h"
 
+#include "machine/system.h"
+
 enum {
     MOST_TASK_ROWS = 516,  // a whole number of every tile's rows, and at least a usual prompt
     FEWEST_TASK_ROWS = 48, // with fewer, unpacking again costs more than uneven ends
     TASKS_PER_WORKER = 4,  // enough to even out the ends
+    // Heuristic: a task has as many rows of X as the second-level cache holds, if they are of the
+    // usual length. With fewer than these, unpacking the weights again would cost more.
+    USUAL_ROW_BYTES = 3 << 10,
+    FEWEST_CACHED_ROWS = 174,
     MOST_HELD_BYTES = 1 << 19,
     EXPERT_OVERHEAD_ROWS = 12, // Heuristic: reading and unpacking an expert costs so many rows
 };
@@ -54,9 +60,11 @@ void tm_matmul_plan(tm_matmul *matmul, int workers) {
         if (matmul->experts || kernel->format != matmul->x_format)
             held_row_bytes = tm_max(held_row_bytes, matmul->units * kernel->format->unit_bytes);
     }
-    const int64_t most_rows = held_row_bytes ? tm_clamp(MOST_HELD_BYTES / held_row_bytes,
-                                                        FEWEST_TASK_ROWS, MOST_TASK_ROWS)
-                                             : MOST_TASK_ROWS;
+    const int64_t cached_rows = tm_clamp(tm_system_second_level_bytes() / USUAL_ROW_BYTES,
+                                         FEWEST_CACHED_ROWS, MOST_TASK_ROWS);
+    const int64_t most_rows =
+        held_row_bytes ? tm_clamp(MOST_HELD_BYTES / held_row_bytes, FEWEST_TASK_ROWS, cached_rows)
+                       : cached_rows;
     const int64_t row_parts = matmul->experts ? 1 : tm_ceil_div(matmul->rows, most_rows);
     const int64_t wanted = workers > 1 ? workers * TASKS_PER_WORKER : 1;
     cut(matmul, columns, row_parts);
@@ -92,9 +100,10 @@ static int64_t first_expert_task(const void *user, int worker) {
                              (routing->groups[low].rows + EXPERT_OVERHEAD_ROWS);
 }
 
-// Generation waits for memory. On several NUMA nodes each worker then takes the same slice of
-// whichever experts are used, so that it finds them on the node that first read them.
+// Whether each worker takes the same slice of every group's columns. For experts that pays only in
+// generation on several NUMA nodes, where it then finds them on the node that first read them.
 static bool is_sliced(const tm_matmul *matmul, const tm_task_cursor *cursor) {
+    if (!matmul->experts) return tm_product_matrices(&matmul->product) == 1;
     return cursor->nodes && matmul->routing->route_count <= 2 * matmul->routing->group_count;
 }
 
@@ -107,32 +116,24 @@ tm_task_cursor tm_matmul_tasks(const tm_matmul *matmul, const tm_worker *worker)
     return cursor;
 }
 
-static tm_task task_at(const tm_matmul *matmul, tm_group group, int64_t group_index, int64_t part) {
-    const int64_t first = part * matmul->task_columns;
-    return (tm_task){group, group_index, first,
-                     tm_min(matmul->task_columns, matmul->product.n - first)};
-}
-
-// These go by slice of the columns, group and column.
-static tm_task expert_task(const tm_matmul *matmul, int64_t slices, int64_t index) {
-    const int64_t groups = matmul->routing->group_count, parts = matmul->column_parts;
+// Tasks go by slice of the columns, then group, then column. So a worker keeps one group's rows of
+// X in its cache while it goes through its columns, and has the same columns in every group.
+tm_task tm_matmul_task(const tm_matmul *matmul, const tm_task_cursor *cursor, int64_t index) {
+    const int64_t parts = matmul->column_parts, groups = cursor->tasks / parts;
+    const int64_t slices = is_sliced(matmul, cursor) ? tm_min(matmul->workers, parts) : 1;
     const int64_t slice = ((index / groups + 1) * slices - 1) / parts;
     const int64_t first = parts * slice / slices, width = parts * (slice + 1) / slices - first;
     const int64_t within = index - first * groups, group = within / width;
-    return task_at(matmul, matmul->routing->groups[group], group, first + within % width);
-}
-
-tm_task tm_matmul_task(const tm_matmul *matmul, const tm_task_cursor *cursor, int64_t index) {
-    const int64_t parts = matmul->column_parts, row_parts = matmul->row_parts;
-    if (matmul->experts)
-        return expert_task(matmul, is_sliced(matmul, cursor) ? tm_min(matmul->workers, parts) : 1,
-                           index);
-    // A worker's tasks share their weights, unless it quantizes their rows itself.
-    const int64_t matrix = index / (parts * row_parts), within = index % (parts * row_parts);
-    const int64_t row_part = matmul->held_bytes ? within / parts : within % row_parts;
-    const int64_t first = row_part * matmul->task_rows;
-    return task_at(matmul,
-                   (tm_group){matrix, first, tm_min(matmul->task_rows, matmul->rows - first)},
-                   (matrix * matmul->rows + first) * (MOST_TASK_ROWS + 1) + matmul->task_rows,
-                   matmul->held_bytes ? within % parts : within / row_parts);
+    tm_task task = {.group_index = group,
+                    .first_column = (first + within % width) * matmul->task_columns};
+    task.columns = tm_min(matmul->task_columns, matmul->product.n - task.first_column);
+    if (matmul->experts) {
+        task.group = matmul->routing->groups[group];
+        return task;
+    }
+    const int64_t row = group % matmul->row_parts * matmul->task_rows;
+    task.group =
+        (tm_group){group / matmul->row_parts, row, tm_min(matmul->task_rows, matmul->rows - row)};
+    task.group_index = group * (MOST_TASK_ROWS + 1) + matmul->task_rows;
+    return task;
 }

@@ -5,6 +5,13 @@
 bool tm_rule_copy(tm_builder *builder, tm_value *node) {
     const gg_tensor *to = node->tensor, *from = to->sources[0];
     if (!gg_uses_only(to, 2, 0)) return false;
+    // With one token, a permutation often leaves the values as they lie.
+    if (node->root == node && to->type == from->type && gg_is_contiguous(from) &&
+        gg_is_contiguous(to) && tm_value_is_lasting(node) &&
+        tm_value_is_lasting(tm_source(builder, node, 0))) {
+        node->planned.buffer = tm_span_of(builder, from);
+        return true;
+    }
     tm_operand rows = tm_rows_of(builder, to);
     if (!gg_same_extents(to, from)) {
         const tm_type *type = tm_type_find(to->type);

@@ -32,10 +32,8 @@ static bool is_permuted(const gg_tensor *view, const gg_tensor *tensor) {
 // The queries are read when the cache is ready, by which time the host may have reused their
 // memory.
 static bool stays_as_it_is(const tm_builder *builder, const gg_tensor *tensor) {
-    const tm_value *root = tm_graph_value(&builder->index, tensor)->root;
-    for (const tm_use *use = root->readers; use; use = use->next)
-        if (use->node->root == root) return false;
-    return tm_value_is_private(root) && gg_has_float_rows(tensor);
+    return tm_value_is_lasting(tm_graph_value(&builder->index, tensor)) &&
+           gg_has_float_rows(tensor);
 }
 
 static bool has_the_shape(const tm_builder *builder, const layer *layer) {

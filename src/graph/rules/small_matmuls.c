@@ -31,19 +31,30 @@ static void take_dots(const void *parameters, char *const *rows) {
             (const float *)rows[1], (const float *)(rows[2] + i * dots->stride), dots->length);
 }
 
-// Fewer rows of weights than a kernel's panel, as a shared expert's gate has.
+// A shared expert's gate has fewer rows than a kernel's panel. A router has so few panels that in
+// generation most of many workers would have none, so there each of its rows is a step's row.
 bool tm_rule_narrow_matmul(tm_builder *builder, tm_value *node) {
+    enum { MOST_ROUTER_ROWS = 512, MOST_TOKENS = 8 };
     const gg_tensor *y = node->tensor, *w = y->sources[0], *x = y->sources[1];
-    const dots dots = {builder->kernels, w->extents[1], w->extents[0], gg_stride(w, 1)};
-    if (dots.count >= TM_PANEL || gg_values(w) != dots.count * dots.length ||
-        !gg_uses_only(y, 2, 1) || !gg_has_float_rows(w) || !gg_has_float_rows(x) ||
-        !gg_has_float_rows(y))
+    const int64_t rows = w->extents[1], tokens = x->extents[1];
+    const bool is_router = rows >= TM_PANEL;
+    if (gg_values(w) != rows * w->extents[0] || !gg_uses_only(y, 2, 1) || !gg_has_float_rows(w) ||
+        !gg_has_float_rows(x) || !gg_has_float_rows(y) ||
+        (is_router &&
+         (rows > MOST_ROUTER_ROWS || tokens > MOST_TOKENS || gg_values(y) != rows * tokens)))
         return false;
+    const dots dots = {builder->kernels, is_router ? 1 : rows, w->extents[0], gg_stride(w, 1)};
     tm_step step = tm_step_over(builder, x, "dot", take_dots, &dots, sizeof dots);
     step.row_cost *= dots.count;
     step.operands[0] = tm_rows_of(builder, y);
     step.operands[1] = tm_rows_of(builder, x);
     step.operands[2] = (tm_operand){.row = tm_span_of(builder, w)};
+    if (is_router) {
+        step.tokens = step.extents[1] = rows;
+        step.operands[0].row.bytes = step.operands[0].strides[1] = sizeof(float);
+        step.operands[2].row.bytes = gg_row_span(w);
+        step.operands[2].strides[1] = dots.stride;
+    }
     tm_schedule_add_step(builder->schedule, &step);
     return true;
 }

@@ -202,8 +202,35 @@ static void weigh_rows(const float *const *rows, const float *weights, int64_t c
     }
 }
 
+static void mix_rows(const char *rows, int64_t stride, const float *weights, int64_t count,
+                     int64_t length, float *y) {
+    enum { TOGETHER = 8 };
+    int64_t at = 0;
+    for (; at + TOGETHER * TM_LANES <= length; at += TOGETHER * TM_LANES) {
+        tm_floats sums[TOGETHER];
+        TM_UNROLL for (int j = 0; j < TOGETHER; j++) sums[j] = tm_set_float(0);
+        for (int64_t i = 0; i < count; i++) {
+            TM_UNROLL for (int j = 0; j < TOGETHER; j++) {
+                sums[j] =
+                    tm_fma(tm_load_floats((const float *)(rows + i * stride) + at + j * TM_LANES),
+                           tm_set_float(weights[i]), sums[j]);
+            }
+        }
+        TM_UNROLL for (int j = 0; j < TOGETHER; j++)
+            tm_store_floats(y + at + j * TM_LANES, sums[j]);
+    }
+    for (; at < length; at += TM_LANES) {
+        tm_floats sum = tm_set_float(0);
+        for (int64_t i = 0; i < count; i++)
+            sum = tm_fma(tm_load_some((const float *)(rows + i * stride) + at, length - at, 0),
+                         tm_set_float(weights[i]), sum);
+        tm_store_some(y + at, length - at, sum);
+    }
+}
+
 #define ENTRY(name) .name = name##_row,
 const tm_op_kernels TM_OWN(op_kernels) = {.dot = dot,
                                           .weigh_rows = weigh_rows,
+                                          .mix_rows = mix_rows,
                                           .update_state = TM_OWN(update_state),
                                           TM_ROW_KERNELS(ENTRY)};
