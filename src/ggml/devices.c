@@ -51,8 +51,7 @@ tunemul_status tm_ggml_check_weight_type(int64_t version, tunemul_type type) {
                                                   : INT64_MAX;
     const tm_type *known = tm_is_ggml_type(type) ? tm_type_find(type) : NULL;
     if (known && version >= since &&
-        (known->decode || type == F8_E4M3 ||
-         (tm_is_quantized(known) && type != Q8_1 && type != Q8_K)))
+        (known->decode || (tm_is_quantized(known) && type != Q8_1 && type != Q8_K)))
         return TUNEMUL_OK;
     char label[TM_NAME_BYTES];
     return TM_FAIL(TUNEMUL_UNSUPPORTED, "this ggml is not known to multiply %s",

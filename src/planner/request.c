@@ -10,9 +10,9 @@
 #include "machine/machine.h"
 
 tunemul_status tm_cache_type_parse(const char *name, tunemul_type *type) {
-    static const tunemul_type types[] = {TUNEMUL_F16,    TUNEMUL_F32,  TUNEMUL_BF16,
-                                         TUNEMUL_Q8_0,   TUNEMUL_Q4_0, TUNEMUL_Q4_1,
-                                         TUNEMUL_IQ4_NL, TUNEMUL_Q5_0, TUNEMUL_Q5_1};
+    static const tunemul_type types[] = {TUNEMUL_F16,  TUNEMUL_F32,    TUNEMUL_BF16,   TUNEMUL_Q8_0,
+                                         TUNEMUL_Q4_0, TUNEMUL_Q4_1,   TUNEMUL_IQ4_NL, TUNEMUL_Q5_0,
+                                         TUNEMUL_Q5_1, TUNEMUL_F8_E4M3};
     char known[128] = "";
     for (size_t i = 0; i < TM_COUNT(types); i++) {
         *type = types[i];

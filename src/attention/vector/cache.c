@@ -56,6 +56,7 @@ TM_INLINE void decode_row(const tm_type *type, const uint8_t *row, int64_t lengt
     case TUNEMUL_F16: load_floats(row, TUNEMUL_F16, length, values); break;
     case TUNEMUL_BF16: load_floats(row, TUNEMUL_BF16, length, values); break;
     case TUNEMUL_F32: load_floats(row, TUNEMUL_F32, length, values); break;
+    case TUNEMUL_F8_E4M3: load_floats(row, TUNEMUL_F8_E4M3, length, values); break;
     case TUNEMUL_Q4_0: load_nibbles(row, TUNEMUL_Q4_0, sizeof(tm_q4_0), length, values); break;
     case TUNEMUL_Q4_1: load_nibbles(row, TUNEMUL_Q4_1, sizeof(tm_q4_1), length, values); break;
     case TUNEMUL_Q5_0: load_nibbles(row, TUNEMUL_Q5_0, sizeof(tm_q5_0), length, values); break;
