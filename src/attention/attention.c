@@ -14,9 +14,16 @@ typedef struct task {
 
 typedef struct block {
     int64_t first_key;
+    const int32_t *gathered; // NULL, or which key each is
     tm_cache_rows keys, values;
     tm_visible visible[TM_MOST_TASK_ROWS]; // for each of the task's rows of the mask
 } block;
+
+// The keys that a task's rows see in blocks that are full of gaps, until they fill a block.
+typedef struct gathering {
+    int64_t count;
+    int32_t keys[TM_KEY_BLOCK];
+} gathering;
 
 typedef struct scratch {
     char *softmaxes; // unless the keys are cut into parts
@@ -95,9 +102,10 @@ static void apply_mask(const plan *plan, const task *task, int64_t row, const bl
     const float slope = slope_of(&plan->attention, head_of(plan, task, row));
     for (int64_t key = visible.zeros; key < count; key++) {
         float *score = &scores[key * plan->lanes];
-        const uint16_t bits = tm_load_u16(&mask[key]);
+        const tm_half *own = &mask[block->gathered ? block->gathered[key] : key];
+        const uint16_t bits = tm_load_u16(own);
         if (bits == TM_HALF_MINUS_INFINITY) *score = -INFINITY; // whatever a stale key gave
-        else if (bits != 0) *score += slope * tm_half_value(&mask[key]);
+        else if (bits != 0) *score += slope * tm_half_value(own);
     }
 }
 
@@ -121,22 +129,31 @@ static void attend_panel(const plan *plan, const task *task, int64_t first_row, 
     plan->panel->absorb(scratch->scores, &block->values, attention->value_length, count, softmax);
 }
 
+static const int32_t *key_rows_of(const plan *plan, const task *task) {
+    return plan->attention.key_rows + task->sequence * plan->attention.key_rows_stride / 4;
+}
+
+static tm_cache_rows cache_rows(const task *task, const tm_head_rows *rows, int64_t first,
+                                const int32_t *index) {
+    return (tm_cache_rows){.type = rows->type,
+                           .first = row_at(rows, task->sequence, task->kv_head, first),
+                           .stride = rows->row,
+                           .index = index};
+}
+
 // A request that has had the cache to itself has its rows in order, and they need no index.
 static tm_cache_rows find_rows(const plan *plan, const task *task, const tm_head_rows *rows,
                                int64_t first_key, int64_t count) {
     const tm_attention *attention = &plan->attention;
     const int32_t *index = NULL;
     if (attention->key_rows) {
-        index = attention->key_rows + task->sequence * attention->key_rows_stride / 4 + first_key;
+        index = key_rows_of(plan, task) + first_key;
         int64_t disorder = index[0] < 0;
         for (int64_t i = 1; i < count; i++) disorder |= index[i] - i - index[0];
         first_key = disorder ? 0 : index[0];
         if (!disorder) index = NULL;
     }
-    return (tm_cache_rows){.type = rows->type,
-                           .first = row_at(rows, task->sequence, task->kv_head, first_key),
-                           .stride = rows->row,
-                           .index = index};
+    return cache_rows(task, rows, first_key, index);
 }
 
 static void decode(const plan *plan, tm_cache_rows *rows, int64_t length, int64_t count,
@@ -183,23 +200,90 @@ static bool reads_in_place(const plan *plan, const tm_cache_rows *rows) {
            (rows->type == TUNEMUL_F16 || rows->type == TUNEMUL_F32);
 }
 
+static int64_t mask_count(const plan *plan, const task *task) {
+    return mask_index(plan, task, task->rows - 1) + 1;
+}
+
+static const tm_half *mask_at(const plan *plan, const task *task, int64_t index) {
+    return mask_of(plan, task, tm_min(index * plan->mask_group, task->rows - 1));
+}
+
+static void decode_block(const plan *plan, block *block, int64_t seen_by_all, int64_t end,
+                         const scratch *scratch) {
+    const tm_attention *attention = &plan->attention;
+    decode(plan, &block->keys, attention->key_length, end, scratch->keys);
+    if (!attention->values_start_keys)
+        decode(plan, &block->values, attention->value_length, end, scratch->values);
+    else
+        block->values =
+            (tm_cache_rows){TUNEMUL_F32, block->keys.first, .stride = block->keys.stride};
+    move_infinities_to_keys(attention, block, scratch->keys, seen_by_all, end);
+    // Leftovers there could be subnormal, which is slow.
+    memset((char *)scratch->keys + end * block->keys.stride, 0,
+           (size_t)((tm_round_up(end, 8) - end) * block->keys.stride));
+}
+
+static void attend_gathered(const plan *plan, const task *task, gathering *gathering,
+                            const scratch *scratch, char *softmaxes) {
+    const tm_attention *attention = &plan->attention;
+    const int64_t count = gathering->count;
+    if (count == 0) return;
+    gathering->count = 0;
+    int32_t rows[TM_KEY_BLOCK];
+    for (int64_t i = 0; i < count; i++)
+        rows[i] =
+            attention->key_rows ? key_rows_of(plan, task)[gathering->keys[i]] : gathering->keys[i];
+    block block = {.gathered = gathering->keys,
+                   .keys = cache_rows(task, &attention->k, 0, rows),
+                   .values = cache_rows(task, &attention->v, 0, rows)};
+    for (int64_t i = 0; i < mask_count(plan, task); i++) block.visible[i].end = count;
+    decode_block(plan, &block, 0, count, scratch);
+    for (int64_t row = 0; row < task->rows; row += plan->lanes)
+        attend_panel(plan, task, row, &block, scratch, softmax_of(plan, softmaxes, row));
+}
+
+// Declines, unless many of the keys are hidden from every row, as a sparse attention's are.
+static bool gather(const plan *plan, const task *task, int64_t first_key, int64_t end,
+                   gathering *gathering, const scratch *scratch, char *softmaxes) {
+    uint16_t seen[TM_KEY_BLOCK] = {0};
+    for (int64_t i = 0; i < mask_count(plan, task); i++) {
+        const tm_half *mask = mask_at(plan, task, i) + first_key;
+        for (int64_t key = 0; key < end; key++)
+            seen[key] |= (uint16_t)(tm_load_u16(mask + key) ^ TM_HALF_MINUS_INFINITY);
+    }
+    int32_t keys[TM_KEY_BLOCK];
+    int64_t count = 0;
+    for (int64_t key = 0; key < end; key++) {
+        keys[count] = (int32_t)(first_key + key);
+        count += seen[key] != 0;
+    }
+    if (8 * count > 7 * TM_KEY_BLOCK || first_key + end > INT32_MAX) return false;
+    if (gathering->count + count > TM_KEY_BLOCK)
+        attend_gathered(plan, task, gathering, scratch, softmaxes);
+    memcpy(gathering->keys + gathering->count, keys, (size_t)count * sizeof *keys);
+    gathering->count += count;
+    return true;
+}
+
 static void attend_block(const plan *plan, const task *task, int64_t first_key,
-                         const scratch *scratch, char *softmaxes) {
+                         gathering *gathering, const scratch *scratch, char *softmaxes) {
     const tm_attention *attention = &plan->attention;
     const int64_t count = tm_min(TM_KEY_BLOCK, attention->keys - first_key);
     block block;
-    int64_t end = 0, seen_by_all = count;
-    for (int64_t i = 0; i <= mask_index(plan, task, task->rows - 1); i++) {
-        const int64_t row = tm_min(i * plan->mask_group, task->rows - 1);
-        block.visible[i] =
-            attention->mask.data
-                ? plan->kernel->read_mask(mask_of(plan, task, row) + first_key, count)
-                : (tm_visible){count, count};
+    int64_t end = 0, seen_by_all = count, seen_by_one = 0;
+    for (int64_t i = 0; i < mask_count(plan, task); i++) {
+        block.visible[i] = attention->mask.data
+                               ? plan->kernel->read_mask(mask_at(plan, task, i) + first_key, count)
+                               : (tm_visible){count, count};
         end = tm_max(end, block.visible[i].end);
         seen_by_all = tm_min(seen_by_all, block.visible[i].zeros);
+        seen_by_one = tm_max(seen_by_one, block.visible[i].zeros);
     }
-    if (end == 0) return;
+    if (end == 0 || (2 * seen_by_one < end &&
+                     gather(plan, task, first_key, end, gathering, scratch, softmaxes)))
+        return;
     block.first_key = first_key;
+    block.gathered = NULL;
     block.keys = find_rows(plan, task, &attention->k, first_key, end);
     block.values = find_rows(plan, task, &attention->v, first_key, end);
     const int64_t later = end < TM_KEY_BLOCK ? 0 : tm_min(end, attention->keys - first_key - end);
@@ -208,18 +292,8 @@ static void attend_block(const plan *plan, const task *task, int64_t first_key,
                                               attention->values_start_keys ? 0 : later);
     // In place, a panel must need no keys beyond the block's and no values moved.
     if (seen_by_all < end || end % 8 != 0 || !reads_in_place(plan, &block.keys) ||
-        !reads_in_place(plan, &block.values)) {
-        decode(plan, &block.keys, attention->key_length, end, scratch->keys);
-        if (!attention->values_start_keys)
-            decode(plan, &block.values, attention->value_length, end, scratch->values);
-        else
-            block.values =
-                (tm_cache_rows){TUNEMUL_F32, block.keys.first, .stride = block.keys.stride};
-        move_infinities_to_keys(attention, &block, scratch->keys, seen_by_all, end);
-        // Leftovers there could be subnormal, which is slow.
-        memset((char *)scratch->keys + end * block.keys.stride, 0,
-               (size_t)((tm_round_up(end, 8) - end) * block.keys.stride));
-    }
+        !reads_in_place(plan, &block.values))
+        decode_block(plan, &block, seen_by_all, end, scratch);
     for (int64_t row = 0; row < task->rows; row += plan->lanes) {
         const int64_t panels_left = tm_ceil_div(task->rows - row, plan->lanes);
         block.keys.upcoming = take_share(&next_keys, panels_left);
@@ -274,9 +348,12 @@ void tm_attention_run(const void *state, const tm_worker *worker) {
         char *softmaxes =
             plan->parts > 1 ? plan->partials + index * plan->task_bytes : scratch.softmaxes;
         start_task(plan, &task, scratch.queries, softmaxes);
+        gathering gathering;
+        gathering.count = 0;
         for (int64_t key = first; key < tm_min(first + plan->part_keys, attention->keys);
              key += TM_KEY_BLOCK)
-            attend_block(plan, &task, key, &scratch, softmaxes);
+            attend_block(plan, &task, key, &gathering, &scratch, softmaxes);
+        attend_gathered(plan, &task, &gathering, &scratch, softmaxes);
         for (int64_t row = 0; row < task.rows && plan->parts == 1; row += plan->lanes)
             finish_panel(plan, &task, row, softmaxes);
     }

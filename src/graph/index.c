@@ -51,9 +51,11 @@ static bool add_node(tm_graph_index *index, tm_value *node) {
     node->op = host->op_name(tensor->op);
     node->computes = !is_view(node) && gg_values(tensor) > 0 &&
                      (!host->marks_nodes || tensor->flags & GG_MUST_COMPUTE);
-    // A program may read any tensor afterwards, unless ggml's graph allocator has placed it.
-    node->is_internal = node->computes && node->root == node && host->can_fuse_subgraph_ext &&
-                        tensor->buffer &&
+    // A program may read any tensor afterwards, unless ggml's graph allocator has placed it. Until
+    // shortly before ggml marked its nodes, llama.cpp read embeddings there that it had not
+    // flagged.
+    node->is_internal = node->computes && node->root == node && host->marks_nodes &&
+                        host->can_fuse_subgraph_ext && tensor->buffer &&
                         host->backend_buffer_get_usage(tensor->buffer) == GG_USAGE_COMPUTE;
     for (int i = 0; i < GG_SOURCES; i++) {
         if (!tensor->sources[i]) continue;

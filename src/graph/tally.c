@@ -56,7 +56,7 @@ tm_tally tm_tally_of(const tm_graph_index *index, tm_isa isa) {
         tally.matmuls.all++;
         tally.all_flops += flops;
         if (is_ours) count_our_matmul(&tally, node, flops);
-        else blame(causes, node, flops, isa);
+        else if (!tm_graph_value(index, w)->root->computes) blame(causes, node, flops, isa);
     }
     for (const cause *each = causes; each < causes + MOST_CAUSES; each++)
         if (each->flops > large_share * tally.all_flops)

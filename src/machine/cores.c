@@ -10,9 +10,9 @@
 enum { OTHER, ZEN, ZEN_5 };
 
 static const tm_core cores[] = {
-    [OTHER] = {.name = "other", .near_bytes = 512, .cached_units = 48},
+    [OTHER] = {.name = "generic", .near_bytes = 512, .cached_units = 48},
     // Measured on a Zen 3, and taken for Zen 1 to 4.
-    [ZEN] = {.name = "zen",
+    [ZEN] = {.name = "zen3",
              .prefetches_directly = true,
              .stream_bytes = 2048,
              .cached_units = 40,

@@ -106,6 +106,15 @@ def experts(g):
     return HALVES if kind == F32 else QUANTIZED
 
 
+def weighed_slots(g):
+    """A mixture's last sum, but over several sequences."""
+    weighed = g.mul(g.normal(2, 3, 2, 32), g.normal(2, 3, 2, 1))
+    nb = about(weighed).nb
+    slots = [g.view_3d(weighed, 32, 3, 2, nb[2], nb[3], slot * nb[1]) for slot in range(2)]
+    finish(g, g.scale(g.scale(g.add(*slots), 2.0), 0.5))
+    return EXACT
+
+
 def batched_matmuls(g):
     """Each head by a matrix of its own, or several by one, as latent attention has them."""
     kind, tokens, heads = g.pick(F32, Q8_0), g.pick(1, 6, 70, 600), g.pick(2, 6)
@@ -346,5 +355,14 @@ def tangle(g):
     return 1e-4
 
 
-ANY_HOST = [feed_forward, experts, batched_matmuls, rope, attention, convolution, tangle]
+ANY_HOST = [
+    feed_forward,
+    experts,
+    batched_matmuls,
+    rope,
+    attention,
+    convolution,
+    tangle,
+    weighed_slots,
+]
 CURRENT_HOST = [latent_attention, f8_cache, hadamard, delta_net, scan]

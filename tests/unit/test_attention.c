@@ -9,7 +9,7 @@
 #include "types/synthetic.h"
 
 enum { CASES = 160, EMULATED_CASES = 24, MOST_KEYS = 600, MOST_LENGTH = 160, HIDDEN = 0xfc00 };
-typedef enum masking { NO_MASK, CAUSAL, WINDOW, SCATTERED, MASKINGS } masking;
+typedef enum masking { NO_MASK, CAUSAL, WINDOW, SCATTERED, SPARSE, MASKINGS } masking;
 
 typedef struct problem {
     tm_attention attention;
@@ -31,7 +31,9 @@ static tm_head_rows open_rows(guarded *memory, tunemul_type type, int64_t length
 
 static uint16_t mask_bits(masking masking, int64_t behind, tm_random *random) {
     static const uint16_t scattered[] = {0, HIDDEN, HIDDEN, 0x3c00, 0xc000};
-    if (masking == SCATTERED) return scattered[tm_random_below(random, TM_COUNT(scattered))];
+    if (masking == SPARSE && tm_random_below(random, 8) != 0) return HIDDEN;
+    if (masking == SCATTERED || masking == SPARSE)
+        return scattered[tm_random_below(random, TM_COUNT(scattered))];
     return behind < 0 || (masking == WINDOW && behind > 40) ? HIDDEN : 0;
 }
 

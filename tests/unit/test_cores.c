@@ -12,10 +12,10 @@ static const char *found(const char *name, unsigned amd_family) {
 
 static void each_family_gets_its_table(void **state) {
     (void)state;
-    assert_string_equal(found(NULL, 0), "other");
-    assert_string_equal(found(NULL, 21), "other");
-    assert_string_equal(found(NULL, 23), "zen");
-    assert_string_equal(found(NULL, 25), "zen");
+    assert_string_equal(found(NULL, 0), "generic");
+    assert_string_equal(found(NULL, 21), "generic");
+    assert_string_equal(found(NULL, 23), "zen3");
+    assert_string_equal(found(NULL, 25), "zen3");
     assert_string_equal(found(NULL, 26), "zen5");
     assert_string_equal(found("Zen5", 25), "zen5");
 }
@@ -27,7 +27,7 @@ static void the_setting_chooses_a_table_or_gets_the_list(void **state) {
     setenv("TUNEMUL_CPU", "pentium", 1);
     tunemul_context *context;
     ASSERT_FAILS(tunemul_create(NULL, &context), TUNEMUL_INVALID,
-                 "TUNEMUL_CPU takes other, zen, zen5");
+                 "TUNEMUL_CPU takes generic, zen3, zen5");
 }
 
 int main(int argc, char **argv) {

@@ -2,6 +2,13 @@
 #include "graph/copies.h"
 #include "graph/rules.h"
 
+// A step is a call for each row, where the host makes one for them all.
+static bool is_one_move_of_short_rows(const gg_tensor *to, const gg_tensor *from) {
+    enum { SHORT_ROW_BYTES = 256, MANY_ROWS = 256 };
+    return to->type == from->type && gg_is_contiguous(from) && gg_is_contiguous(to) &&
+           gg_row_span(from) < SHORT_ROW_BYTES && gg_values(from) > MANY_ROWS * from->extents[0];
+}
+
 bool tm_rule_copy(tm_builder *builder, tm_value *node) {
     const gg_tensor *to = node->tensor, *from = to->sources[0];
     if (!gg_uses_only(to, 2, 0)) return false;
@@ -12,6 +19,7 @@ bool tm_rule_copy(tm_builder *builder, tm_value *node) {
         node->planned.buffer = tm_span_of(builder, from);
         return true;
     }
+    if (is_one_move_of_short_rows(to, from)) return false;
     tm_operand rows = tm_rows_of(builder, to);
     if (!gg_same_extents(to, from)) {
         const tm_type *type = tm_type_find(to->type);

@@ -33,15 +33,15 @@ static void take_dots(const void *parameters, char *const *rows) {
 
 // A shared expert's gate has fewer rows than a kernel's panel. A router has so few panels that in
 // generation most of many workers would have none, so there each of its rows is a step's row.
+// With several rows and several tokens, a kernel that keeps both in registers is faster.
 bool tm_rule_narrow_matmul(tm_builder *builder, tm_value *node) {
-    enum { MOST_ROUTER_ROWS = 512, MOST_TOKENS = 8 };
+    enum { MOST_ROUTER_ROWS = 512, SHORTEST_ROW = 32 };
     const gg_tensor *y = node->tensor, *w = y->sources[0], *x = y->sources[1];
-    const int64_t rows = w->extents[1], tokens = x->extents[1];
+    const int64_t rows = w->extents[1];
     const bool is_router = rows >= TM_PANEL;
     if (gg_values(w) != rows * w->extents[0] || !gg_uses_only(y, 2, 1) || !gg_has_float_rows(w) ||
-        !gg_has_float_rows(x) || !gg_has_float_rows(y) ||
-        (is_router &&
-         (rows > MOST_ROUTER_ROWS || tokens > MOST_TOKENS || gg_values(y) != rows * tokens)))
+        !gg_has_float_rows(x) || !gg_has_float_rows(y) || w->extents[0] < SHORTEST_ROW ||
+        rows > MOST_ROUTER_ROWS || (rows > 1 && gg_values(y) != rows))
         return false;
     const dots dots = {builder->kernels, is_router ? 1 : rows, w->extents[0], gg_stride(w, 1)};
     tm_step step = tm_step_over(builder, x, "dot", take_dots, &dots, sizeof dots);

@@ -48,7 +48,7 @@ bool tm_rule_weighted_sum(tm_builder *builder, tm_value *node) {
     if (!total || !tm_value_is_private(total) || !gg_uses_only(node->tensor, 2, 0) ||
         !gg_has_float_rows(x) || weights->type != TUNEMUL_F32 || weights->extents[0] != 1 ||
         weights->extents[1] != x->extents[1] || weights->extents[2] != x->extents[2] ||
-        x->extents[1] > MOST_SLOTS)
+        x->extents[1] > MOST_SLOTS || x->extents[3] != 1)
         return false;
     const mixing mixing = {builder->kernels, x->extents[1], x->extents[0], gg_stride(x, 1),
                            gg_stride(weights, 1)};
