@@ -74,6 +74,7 @@ static bool is_named(const tm_placed_job *job, const char *name) {
 // Of a job whose tasks are all alike. Returns their number.
 static int64_t even_tasks(const tm_placed_job *job, cost *all) {
     *all = (cost){0};
+    if (!job->state) return 0;
     if (!job->name) {
         const tm_chain *chain = job->state;
         all->time = (double)(chain->tokens * chain->token_cost) * per_step_value;

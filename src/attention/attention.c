@@ -25,6 +25,11 @@ typedef struct gathering {
     int32_t keys[TM_KEY_BLOCK];
 } gathering;
 
+// How many of a block's first keys all rows see, one row sees, and any row may see.
+typedef struct sight {
+    int64_t by_all, by_one, end;
+} sight;
+
 typedef struct scratch {
     char *softmaxes; // unless the keys are cut into parts
     float *scores, *keys, *values, *queries;
@@ -208,6 +213,14 @@ static const tm_half *mask_at(const plan *plan, const task *task, int64_t index)
     return mask_of(plan, task, tm_min(index * plan->mask_group, task->rows - 1));
 }
 
+// The rows that would be one task for a single worker. What is gathered depends on them, and not
+// on the task, so that the number of workers changes no bits.
+static task band_of(const plan *plan, const task *task) {
+    const int64_t first = task->first_row / TM_MOST_TASK_ROWS * TM_MOST_TASK_ROWS;
+    return (struct task){task->sequence, task->kv_head, first,
+                         tm_min(TM_MOST_TASK_ROWS, plan->rows - first)};
+}
+
 static void decode_block(const plan *plan, block *block, int64_t seen_by_all, int64_t end,
                          const scratch *scratch) {
     const tm_attention *attention = &plan->attention;
@@ -237,17 +250,19 @@ static void attend_gathered(const plan *plan, const task *task, gathering *gathe
                    .keys = cache_rows(task, &attention->k, 0, rows),
                    .values = cache_rows(task, &attention->v, 0, rows)};
     for (int64_t i = 0; i < mask_count(plan, task); i++) block.visible[i].end = count;
-    decode_block(plan, &block, 0, count, scratch);
+    const struct task band = band_of(plan, task);
+    decode_block(plan, &block, mask_count(plan, &band) == 1 ? count : 0, count, scratch);
     for (int64_t row = 0; row < task->rows; row += plan->lanes)
         attend_panel(plan, task, row, &block, scratch, softmax_of(plan, softmaxes, row));
 }
 
-// Declines, unless many of the keys are hidden from every row, as a sparse attention's are.
+// Declines, unless enough keys are hidden from every row, as a sparse attention's are.
 static bool gather(const plan *plan, const task *task, int64_t first_key, int64_t end,
                    gathering *gathering, const scratch *scratch, char *softmaxes) {
+    const struct task band = band_of(plan, task);
     uint16_t seen[TM_KEY_BLOCK] = {0};
-    for (int64_t i = 0; i < mask_count(plan, task); i++) {
-        const tm_half *mask = mask_at(plan, task, i) + first_key;
+    for (int64_t i = 0; i < mask_count(plan, &band); i++) {
+        const tm_half *mask = mask_at(plan, &band, i) + first_key;
         for (int64_t key = 0; key < end; key++)
             seen[key] |= (uint16_t)(tm_load_u16(mask + key) ^ TM_HALF_MINUS_INFINITY);
     }
@@ -257,7 +272,9 @@ static bool gather(const plan *plan, const task *task, int64_t first_key, int64_
         keys[count] = (int32_t)(first_key + key);
         count += seen[key] != 0;
     }
-    if (8 * count > 7 * TM_KEY_BLOCK || first_key + end > INT32_MAX) return false;
+    if ((mask_count(plan, &band) > 1 && 8 * count > 7 * TM_KEY_BLOCK) || count == end ||
+        first_key + end > INT32_MAX)
+        return false;
     if (gathering->count + count > TM_KEY_BLOCK)
         attend_gathered(plan, task, gathering, scratch, softmaxes);
     memcpy(gathering->keys + gathering->count, keys, (size_t)count * sizeof *keys);
@@ -265,23 +282,33 @@ static bool gather(const plan *plan, const task *task, int64_t first_key, int64_
     return true;
 }
 
+static sight read_masks(const plan *plan, const task *task, int64_t first_key,
+                        tm_visible *visible) {
+    const int64_t count = tm_min(TM_KEY_BLOCK, plan->attention.keys - first_key);
+    sight sight = {.by_all = count};
+    for (int64_t i = 0; i < mask_count(plan, task); i++) {
+        visible[i] = plan->attention.mask.data
+                         ? plan->kernel->read_mask(mask_at(plan, task, i) + first_key, count)
+                         : (tm_visible){count, count};
+        sight.end = tm_max(sight.end, visible[i].end);
+        sight.by_all = tm_min(sight.by_all, visible[i].zeros);
+        sight.by_one = tm_max(sight.by_one, visible[i].zeros);
+    }
+    return sight;
+}
+
 static void attend_block(const plan *plan, const task *task, int64_t first_key,
                          gathering *gathering, const scratch *scratch, char *softmaxes) {
     const tm_attention *attention = &plan->attention;
-    const int64_t count = tm_min(TM_KEY_BLOCK, attention->keys - first_key);
+    const struct task band = band_of(plan, task);
     block block;
-    int64_t end = 0, seen_by_all = count, seen_by_one = 0;
-    for (int64_t i = 0; i < mask_count(plan, task); i++) {
-        block.visible[i] = attention->mask.data
-                               ? plan->kernel->read_mask(mask_at(plan, task, i) + first_key, count)
-                               : (tm_visible){count, count};
-        end = tm_max(end, block.visible[i].end);
-        seen_by_all = tm_min(seen_by_all, block.visible[i].zeros);
-        seen_by_one = tm_max(seen_by_one, block.visible[i].zeros);
-    }
-    if (end == 0 || (2 * seen_by_one < end &&
-                     gather(plan, task, first_key, end, gathering, scratch, softmaxes)))
+    sight sight = read_masks(plan, &band, first_key, block.visible);
+    if (sight.by_one < sight.end &&
+        gather(plan, task, first_key, sight.end, gathering, scratch, softmaxes))
         return;
+    if (task->rows < band.rows) sight = read_masks(plan, task, first_key, block.visible);
+    const int64_t end = sight.end, seen_by_all = sight.by_all;
+    if (end == 0) return;
     block.first_key = first_key;
     block.gathered = NULL;
     block.keys = find_rows(plan, task, &attention->k, first_key, end);

@@ -38,6 +38,7 @@ bool tm_attention_supported(const tm_attention *attention, tm_isa isa) {
 static const tm_panel_kernel *panel_for(const tm_attention *attention,
                                         const tm_attention_kernel *kernel, int64_t rows) {
     // With more of them idle, a wide panel's lanes cost more than they gain.
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): only what is supported is planned
     if (rows >= tm_round_up(rows, kernel->wide->lanes) * 3 / 4) return kernel->wide;
     const bool has_sixteens = attention->key_length % 16 == 0 && attention->value_length % 16 == 0;
     return (has_sixteens ? kernel->narrow : kernel->narrow_eights) + tm_min(rows, TM_NARROW_SIZES) -

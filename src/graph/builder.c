@@ -4,7 +4,7 @@ bool tm_can_read_sources(const tm_builder *builder, const tm_value *node) {
     const tm_ggml_host *host = builder->index.host;
     for (int i = -1; i < GG_SOURCES; i++) {
         const gg_tensor *tensor = i < 0 ? node->tensor : node->tensor->sources[i];
-        if (!tensor) continue;
+        if (i >= 0 && !tensor) continue;
         gg_buffer *buffer = gg_buffer_of(tensor);
         if (!tensor->data || gg_row_span(tensor) == 0 ||
             (buffer && !host->backend_buft_is_host(host->backend_buffer_get_type(buffer))))

@@ -53,14 +53,14 @@ tm_span tm_routing_of(tm_builder *builder, const gg_tensor *node) {
     if (!memo || memo->span.bytes > 0) return memo ? memo->span : (tm_span){0};
     const tm_expert_ids ids = ids_of(node);
     memo->span = tm_schedule_buffer(builder->schedule, tm_routing_bytes(&ids));
-    tm_schedule_add_step(
-        builder->schedule,
-        &(tm_step){.name = "route",
-                   .function = route,
-                   .parameters = &ids,
-                   .parameter_bytes = sizeof ids,
-                   .extents = {1, 1, 1},
-                   .operands = {{memo->span}, {tm_span_of(builder, node->sources[2])}}});
+    tm_schedule_add_step(builder->schedule,
+                         &(tm_step){.name = "route",
+                                    .function = route,
+                                    .parameters = &ids,
+                                    .parameter_bytes = sizeof ids,
+                                    .extents = {1, 1, 1},
+                                    .operands = {{.row = memo->span},
+                                                 {.row = tm_span_of(builder, node->sources[2])}}});
     memo->kept = tm_schedule_keep(builder->schedule, NULL, sizeof(stacks));
     const read_ahead job = {NULL, memo->kept, builder->policy->is_paging,
                             tm_schedule_workers(builder->schedule)};

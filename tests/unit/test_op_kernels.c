@@ -44,7 +44,7 @@ static double hadamard(row row, int64_t at) {
 }
 
 static double rotate_halves(row row, int64_t at) {
-    const int64_t half = row.length / 2, pair = at % half;
+    const int64_t half = row.length / 2, pair = at < half ? at : at - half;
     return (double)row.x[at] * row.z[pair] +
            (double)(at < half ? -row.x[at + half] : row.x[pair]) * row.z[half + pair];
 }

@@ -37,8 +37,8 @@ static double one_is_descheduled(int worker) { return worker != 1; }
 static double efficiency(const tm_matmul *matmul, speed_of *speed, const _Atomic uint8_t *nodes,
                          int *takers) {
     static tm_task_range ranges[MOST_WORKERS];
-    tm_task_cursor cursors[MOST_WORKERS];
-    double clocks[MOST_WORKERS], end = 0, speeds = 0;
+    tm_task_cursor cursors[MOST_WORKERS] = {0};
+    double clocks[MOST_WORKERS] = {0}, end = 0, speeds = 0;
     int64_t outputs = 0, index;
     memset(ranges, 0, sizeof ranges);
     for (int worker = 0; worker < matmul->workers; worker++) {

@@ -27,7 +27,7 @@ TM_INLINE void scale_codes(const uint8_t *block, const void *codes, bool has_min
 TM_INLINE void load_nibbles(const uint8_t *block, tunemul_type type, int64_t bytes, int64_t length,
                             float *values) {
     const bool has_fifth_bits = type == TUNEMUL_Q5_0 || type == TUNEMUL_Q5_1;
-    const int8_t centre = type == TUNEMUL_Q4_0 ? 8 : type == TUNEMUL_Q5_0 ? 16 : 0;
+    const int centre = type == TUNEMUL_Q4_0 ? 8 : type == TUNEMUL_Q5_0 ? 16 : 0;
     int8_t levels[16], codes[32];
     for (int i = 0; i < 16; i++) levels[i] = (int8_t)tm_iq4_levels[i];
     for (; length > 0; length -= 32, block += bytes, values += 32) {

@@ -49,9 +49,9 @@ void tm_matmul_plan(tm_matmul *matmul, int workers) {
     matmul->rows = matmul->experts ? tm_min(TM_MOST_GROUP_ROWS, product->m * product->batches[0])
                                    : tm_product_rows(product);
     matmul->workers = workers;
-    int64_t columns = 0, panel = 0, held_row_bytes = 0, unpacked_column_bytes = 0;
-    for (const tm_blocking *each = matmul->blockings;
-         each < matmul->blockings + TM_MOST_BLOCKINGS && each->kernel; each++) {
+    int64_t columns = 1, panel = 0, held_row_bytes = 0, unpacked_column_bytes = 0;
+    for (int i = 0; i < TM_MOST_BLOCKINGS && (i == 0 || matmul->blockings[i].kernel); i++) {
+        const tm_blocking *each = &matmul->blockings[i];
         const tm_kernel *kernel = each->kernel;
         columns = tm_max(columns, tm_min(each->columns, (int64_t)TM_MOST_PANELS * kernel->columns));
         panel = tm_max(panel, kernel->columns);

@@ -142,7 +142,8 @@ void tm_matmul_panel(const tm_matmul *matmul, const tm_kernel *kernel, const uin
     panel->row_stride = strides->row;
     panel->directly = tm_cpu_prefetches_directly();
     panel->block_stride = strides->element;
-    for (int64_t i = 0; i < kernel->columns; i++)
+    panel->rows[0] = first;
+    for (int64_t i = 1; i < kernel->columns; i++)
         panel->rows[i] = first + tm_min(i, rows - 1) * strides->row;
 }
 

@@ -32,8 +32,9 @@ static bool read_branch(const tm_builder *builder, const tm_value *glu, int sour
     *branch = (struct branch){.product = last};
     if (adds_bias(last)) *branch = (struct branch){tm_source(builder, last, 0), .biased = last};
     size_t bytes;
-    return last->root == last && tm_value_sole_reader(last) == glu && branch->product->computes &&
-           !branch->product->planned.is_replaced && tm_can_read_sources(builder, branch->product) &&
+    return last->root == last && tm_value_sole_reader(last) == glu && branch->product &&
+           branch->product->computes && !branch->product->planned.is_replaced &&
+           tm_can_read_sources(builder, branch->product) &&
            tm_takes_matmul(builder, branch->product, &branch->matmul) &&
            tm_source(builder, branch->product, 0)->root->position < 0 &&
            (!branch->biased || read_bias(builder, branch)) &&

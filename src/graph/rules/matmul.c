@@ -37,10 +37,11 @@ bool tm_rule_matmul(tm_builder *builder, tm_value *node) {
         builder->schedule,
         &(tm_job){
             strategy->name, run_on_device, &job, sizeof job, .workers = 1,
-            .accesses = {{offsetof(device_job, product.y), tm_span_of(builder, y), TM_WRITES},
-                         {offsetof(device_job, product.w), tm_span_of(builder, y->sources[0])},
-                         {offsetof(device_job, product.x), tm_span_of(builder, y->sources[1])},
-                         {offsetof(device_job, workspace), workspace, TM_WRITES}}});
+            .accesses = {
+                {offsetof(device_job, product.y), tm_span_of(builder, y), TM_WRITES},
+                {offsetof(device_job, product.w), tm_span_of(builder, y->sources[0]), TM_READS},
+                {offsetof(device_job, product.x), tm_span_of(builder, y->sources[1]), TM_READS},
+                {offsetof(device_job, workspace), workspace, TM_WRITES}}});
     node->planned.is_on_device = true;
     return true;
 }

@@ -74,7 +74,7 @@ static tm_span angles_of(tm_builder *builder, const tm_value *node, const tm_rop
                    .tokens = builder->tokens,
                    .operands = {{{memo->span.at, bytes}, {bytes}},
                                 {{tm_span_of(builder, positions).at, position_bytes}, {4}},
-                                {tm_span_of(builder, factors)}}});
+                                {.row = tm_span_of(builder, factors)}}});
     return memo->span;
 }
 
