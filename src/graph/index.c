@@ -91,7 +91,8 @@ static bool has_no_other_reader(tm_graph_index *index, const tm_value *node) {
     int *question = index->questions + index->question_length, count = 0;
     question[++count] = node->position;
     for (const tm_use *use = node->uses; use; use = use->next) {
-        if (count == MOST_ASKED - 2) return false;
+        // A cast is its own source, and the host would not check a node that is named as a user.
+        if (count == MOST_ASKED - 2 || use->node == node) return false;
         question[++count] = use->node->position;
     }
     if (node->root != node) question[++count] = node->root->position;

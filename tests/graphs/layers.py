@@ -115,6 +115,13 @@ def weighed_slots(g):
     return EXACT
 
 
+def kept_cast(g):
+    """A cast is its own source. llama.cpp's mask is one, which later graphs of a split read too."""
+    mask = g.result(g.cast(g.normal(4, 64), F16))
+    finish(g, g.scale(g.soft_max_ext(g.normal(4, 64), mask, 1.0, 0.0), 2.0))
+    return HALVES
+
+
 def batched_matmuls(g):
     """Each head by a matrix of its own, or several by one, as latent attention has them."""
     kind, tokens, heads = g.pick(F32, Q8_0), g.pick(1, 6, 70, 600), g.pick(2, 6)
@@ -364,5 +371,6 @@ ANY_HOST = [
     convolution,
     tangle,
     weighed_slots,
+    kept_cast,
 ]
 CURRENT_HOST = [latent_attention, f8_cache, hadamard, delta_net, scan]

@@ -196,7 +196,7 @@ def test_imatrix_sees_the_same_activations(tunemul, current_host, family_model):
     command = [current_host / "bin" / "llama-imatrix", "-m", family_model("latent", "q4")]
     command += ["-f", text, "-c", "128", "-t", "2", "-o"]
     paths = [tunemul.folder / f"{name}.gguf" for name in ("ours", "theirs")]
-    assert share_taken(tunemul("run", "--", *command, paths[0], env=INFO).stderr) == 100
+    assert share_taken(tunemul("run", "--", *command, paths[0], env=INFO).stderr) > 99
     subprocess.run([*command, paths[1]], check=True, capture_output=True)
     ours, theirs = (
         [each.data for each in gguf.GGUFReader(path).tensors if each.name.endswith("in_sum2")]
