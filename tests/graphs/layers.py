@@ -117,9 +117,9 @@ def weighed_slots(g):
 
 def kept_cast(g):
     """A cast is its own source. llama.cpp's mask is one, which later graphs of a split read too."""
-    mask = g.result(g.cast(g.normal(4, 64), F16))
-    finish(g, g.scale(g.soft_max_ext(g.normal(4, 64), mask, 1.0, 0.0), 2.0))
-    return HALVES
+    mask = g.result(g.cast(g.transpose(g.normal(64, 4)), F32))
+    finish(g, g.scale(g.add(g.normal(4, 64), mask), 2.0))
+    return EXACT
 
 
 def batched_matmuls(g):
