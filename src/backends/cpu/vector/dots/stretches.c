@@ -10,8 +10,11 @@ static void add_short_unit(void (*add)(tm_stretch *), tm_stretch *stretch, size_
     _Alignas(TM_CACHE_LINE) uint8_t padded[TM_PANEL * MOST_UNIT_BYTES];
     memset(padded, 0, TM_PANEL * unit_bytes);
     for (size_t column = 0; column < TM_PANEL; column++) {
-        if (stretch->directly) __builtin_prefetch(stretch->w[column] + stretch->near[column]);
-        else __builtin_prefetch(stretch->w[column] + stretch->far[column], 0, 2);
+        for (size_t at = 0; at < bytes; at += TM_CACHE_LINE) {
+            const uint8_t *line = stretch->w[column] + at;
+            if (stretch->directly) __builtin_prefetch(line + stretch->near[column]);
+            else __builtin_prefetch(line + stretch->far[column], 0, 2);
+        }
         stretch->near[column] = stretch->far[column] = 0;
         stretch->w[column] = memcpy(padded + column * unit_bytes, stretch->w[column], bytes);
     }
