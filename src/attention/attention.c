@@ -21,6 +21,7 @@ typedef struct block {
 
 // The keys that a task's rows see in blocks that are full of gaps, until they fill a block.
 typedef struct gathering {
+    task band; // whose rows decide which those are
     int64_t count;
     int32_t keys[TM_KEY_BLOCK];
 } gathering;
@@ -250,8 +251,8 @@ static void attend_gathered(const plan *plan, const task *task, gathering *gathe
                    .keys = cache_rows(task, &attention->k, 0, rows),
                    .values = cache_rows(task, &attention->v, 0, rows)};
     for (int64_t i = 0; i < mask_count(plan, task); i++) block.visible[i].end = count;
-    const struct task band = band_of(plan, task);
-    decode_block(plan, &block, mask_count(plan, &band) == 1 ? count : 0, count, scratch);
+    const struct task *band = &gathering->band;
+    decode_block(plan, &block, mask_count(plan, band) == 1 ? count : 0, count, scratch);
     for (int64_t row = 0; row < task->rows; row += plan->lanes)
         attend_panel(plan, task, row, &block, scratch, softmax_of(plan, softmaxes, row));
 }
@@ -259,10 +260,10 @@ static void attend_gathered(const plan *plan, const task *task, gathering *gathe
 // Declines, unless enough keys are hidden from every row, as a sparse attention's are.
 static bool gather(const plan *plan, const task *task, int64_t first_key, int64_t end,
                    gathering *gathering, const scratch *scratch, char *softmaxes) {
-    const struct task band = band_of(plan, task);
+    const struct task *band = &gathering->band;
     uint16_t seen[TM_KEY_BLOCK] = {0};
-    for (int64_t i = 0; i < mask_count(plan, &band); i++) {
-        const tm_half *mask = mask_at(plan, &band, i) + first_key;
+    for (int64_t i = 0; i < mask_count(plan, band); i++) {
+        const tm_half *mask = mask_at(plan, band, i) + first_key;
         for (int64_t key = 0; key < end; key++)
             seen[key] |= (uint16_t)(tm_load_u16(mask + key) ^ TM_HALF_MINUS_INFINITY);
     }
@@ -272,7 +273,7 @@ static bool gather(const plan *plan, const task *task, int64_t first_key, int64_
         keys[count] = (int32_t)(first_key + key);
         count += seen[key] != 0;
     }
-    if ((mask_count(plan, &band) > 1 && 8 * count > 7 * TM_KEY_BLOCK) || count == end ||
+    if ((mask_count(plan, band) > 1 && 8 * count > 7 * TM_KEY_BLOCK) || count == end ||
         first_key + end > INT32_MAX)
         return false;
     if (gathering->count + count > TM_KEY_BLOCK)
@@ -300,13 +301,13 @@ static sight read_masks(const plan *plan, const task *task, int64_t first_key,
 static void attend_block(const plan *plan, const task *task, int64_t first_key,
                          gathering *gathering, const scratch *scratch, char *softmaxes) {
     const tm_attention *attention = &plan->attention;
-    const struct task band = band_of(plan, task);
+    const struct task *band = &gathering->band;
     block block;
-    sight sight = read_masks(plan, &band, first_key, block.visible);
+    sight sight = read_masks(plan, band, first_key, block.visible);
     if (sight.by_one < sight.end &&
         gather(plan, task, first_key, sight.end, gathering, scratch, softmaxes))
         return;
-    if (task->rows < band.rows) sight = read_masks(plan, task, first_key, block.visible);
+    if (task->rows < band->rows) sight = read_masks(plan, task, first_key, block.visible);
     const int64_t end = sight.end, seen_by_all = sight.by_all;
     if (end == 0) return;
     block.first_key = first_key;
@@ -376,6 +377,7 @@ void tm_attention_run(const void *state, const tm_worker *worker) {
             plan->parts > 1 ? plan->partials + index * plan->task_bytes : scratch.softmaxes;
         start_task(plan, &task, scratch.queries, softmaxes);
         gathering gathering;
+        gathering.band = band_of(plan, &task);
         gathering.count = 0;
         for (int64_t key = first; key < tm_min(first + plan->part_keys, attention->keys);
              key += TM_KEY_BLOCK)
