@@ -58,7 +58,12 @@ function(tunemul_sources_in variable)
 endfunction()
 
 # The core links no OpenMP runtime, since the plug-in runs on its host's threads.
-tunemul_sources_in(core_sources src/base src/types src/machine src/runtime src/backends src/backends/blas
+if(WIN32)
+  set(system_folder src/base/windows)
+else()
+  set(system_folder src/base/posix)
+endif()
+tunemul_sources_in(core_sources src/base ${system_folder} src/types src/machine src/runtime src/backends src/backends/blas
                    src/backends/cpu src/backends/cpu/generic src/tuner src/api)
 list(FILTER core_sources EXCLUDE REGEX "/src/base/openmp\\.c$")
 add_library(tunemul_core OBJECT ${core_sources})

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/files.h"
+#include "base/process.h"
 #include "base/text.h"
 
 static const char loader[] = "libtunemul-preload.so";
@@ -13,12 +15,12 @@ static const char loader[] = "libtunemul-preload.so";
 static tunemul_status find_libraries(char folder[TM_PATH_BYTES]) {
     static const char *const places[] = {"../lib", INSTALLED_LIBRARIES};
     char self[TM_PATH_BYTES], path[2 * TM_PATH_BYTES];
-    if (!realpath("/proc/self/exe", self))
+    if (!tm_program_path(self))
         return TM_FAIL(TUNEMUL_IO, "cannot find this program's file: %s", strerror(errno));
     *strrchr(self, '/') = '\0';
     for (size_t i = 0; i < TM_COUNT(places); i++) {
         snprintf(path, sizeof path, "%s/%s/%s", self, places[i], loader);
-        if (!realpath(path, folder)) continue;
+        if (!tm_real_path(path, folder)) continue;
         *strrchr(folder, '/') = '\0';
         return TUNEMUL_OK;
     }
@@ -30,7 +32,7 @@ static tunemul_status add_to_list(const char *variable, const char *item) {
     char *list;
     if (asprintf(&list, "%s%s%s", before ? before : "", before ? ":" : "", item) < 0)
         return TM_OUT_OF_MEMORY();
-    const bool set = setenv(variable, list, 1) == 0;
+    const bool set = tm_set_variable(variable, list);
     free(list);
     return set ? TUNEMUL_OK : TM_OUT_OF_MEMORY();
 }

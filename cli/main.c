@@ -2,8 +2,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
+#include "base/process.h"
 #include "base/text.h"
 #include "command.h"
 #include "message.h"
@@ -61,7 +61,7 @@ static int print_help(const cli_command *command) {
 static const cli_command *find_command(const char *name) {
     char known[256] = "";
     for (const cli_command *const *command = commands; *command; command++) {
-        if (strcasecmp((*command)->name, name) == 0) return *command;
+        if (tm_strcasecmp((*command)->name, name) == 0) return *command;
         tm_append_item(known, sizeof known, (*command)->name);
     }
     if (name[0] == '-')
@@ -80,8 +80,8 @@ static int dispatch(int count, char **arguments) {
         printf("tunemul %s\n", tunemul_version());
         return CLI_DONE;
     }
-    const bool help =
-        strcmp(first, "--help") == 0 || strcmp(first, "-h") == 0 || strcasecmp(first, "help") == 0;
+    const bool help = strcmp(first, "--help") == 0 || strcmp(first, "-h") == 0 ||
+                      tm_strcasecmp(first, "help") == 0;
     if (help && count == 1) {
         print_overview(stdout);
         return CLI_DONE;
@@ -103,6 +103,7 @@ static int dispatch(int count, char **arguments) {
 }
 
 int main(int count, char **arguments) {
+    arguments = tm_program_start(&count, arguments);
     json_set_alloc_funcs(cli_allocate, free);
     const int status = dispatch(count - 1, arguments + 1);
     if (fflush(stdout) == 0 && !ferror(stdout)) return status;

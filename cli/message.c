@@ -5,10 +5,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
 
 #include "base/clock.h"
+#include "base/process.h"
 #include "base/text.h"
 
 enum { BAR_CELLS = 24, USUAL_COLUMNS = 80 };
@@ -34,17 +33,12 @@ int cli_finish(tunemul_status status) {
     return status == TUNEMUL_INVALID ? CLI_USAGE : CLI_FAILED;
 }
 
-static int terminal_columns(void) {
-    struct winsize size;
-    return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 1 ? size.ws_col
-                                                                           : USUAL_COLUMNS;
-}
-
 void cli_progress(double fraction_done, const char *format, ...) {
     static double next_draw;
     const double now = tm_now();
     if (now < next_draw) return;
-    next_draw = isatty(STDERR_FILENO) ? now + redraw_seconds : INFINITY;
+    const int columns = tm_terminal_columns();
+    next_draw = columns ? now + redraw_seconds : INFINITY;
     if (isinf(next_draw)) return;
 
     const double done = fmin(fmax(fraction_done, 0), 1);
@@ -58,7 +52,7 @@ void cli_progress(double fraction_done, const char *format, ...) {
     va_end(arguments);
     tm_keep_printable(line);
     // A line that wrapped could not be drawn over. Spaces erase on any terminal, dumb ones too.
-    drawn_columns = terminal_columns() - 1;
+    drawn_columns = (columns > 0 ? columns : USUAL_COLUMNS) - 1;
     fprintf(stderr, "\r%-*.*s", drawn_columns, drawn_columns, line);
 }
 

@@ -1,11 +1,10 @@
 #include "plan_commands.h"
 
-#include <arpa/inet.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
+#include "base/text.h"
 #include "model/remote.h"
 #include "model/shapes.h"
 #include "planner/corrections.h"
@@ -16,6 +15,18 @@
 enum { USUAL_PORT = 50052 };
 
 // An RPC server takes no host's name.
+// A leading zero is refused, since some programs take it for octal.
+static bool is_ipv4(const char *text) {
+    for (int part = 0; part < 4; part++) {
+        const size_t digits = strspn(text, "0123456789");
+        if (digits == 0 || (digits > 1 && *text == '0') || strtol(text, NULL, 10) > UINT8_MAX ||
+            text[digits] != (part < 3 ? '.' : '\0'))
+            return false;
+        text += digits + 1;
+    }
+    return true;
+}
+
 static tunemul_status parse_address(const char *text, int length, cli_address *address) {
     char host[TM_NAME_BYTES];
     snprintf(host, sizeof host, "%.*s", length, text);
@@ -23,16 +34,15 @@ static tunemul_status parse_address(const char *text, int length, cli_address *a
     size_t end = strcspn(host, ":");
     while (end > 0 && host[end - 1] == ' ') end--;
     host[end] = '\0';
-    struct in_addr number;
-    if (length >= TM_NAME_BYTES || inet_pton(AF_INET, host, &number) != 1)
+    if (length >= TM_NAME_BYTES || !is_ipv4(host))
         return TM_FAIL(TUNEMUL_INVALID, "'%.*s' is not an IPv4 address, such as 192.168.1.7:50052",
                        length, text);
-    if (number.s_addr == htonl(INADDR_ANY))
+    if (strcmp(host, "0.0.0.0") == 0)
         return TM_FAIL(TUNEMUL_INVALID,
                        "a server on %s would let anyone on any of its networks run code there; "
                        "give its address on the one that you trust",
                        host);
-    inet_ntop(AF_INET, &number, address->host, sizeof address->host);
+    snprintf(address->host, sizeof address->host, "%.15s", host);
     return port ? cli_parse_count(port + 1, UINT16_MAX, &address->port) : TUNEMUL_OK;
 }
 
@@ -48,7 +58,7 @@ static const tm_member *rival_of(const tm_cluster *cluster, const cli_address *a
         cli_address other = addresses[i];
         const char *measured = cluster->members[i].node->rpc, *port = strrchr(measured, ':');
         if (port) {
-            if (strncasecmp(measured, "localhost:", strlen("localhost:")) != 0)
+            if (tm_strncasecmp(measured, "localhost:", strlen("localhost:")) != 0)
                 snprintf(other.host, sizeof other.host, "%.*s", (int)(port - measured), measured);
             other.port = strtoll(port + 1, NULL, 10);
         }

@@ -1,7 +1,7 @@
 // tunemul profile: measure what this machine can do, or show what others could.
 #include <stdlib.h>
-#include <sys/stat.h>
 
+#include "base/files.h"
 #include "command.h"
 #include "message.h"
 #include "profile_servers.h"
@@ -74,12 +74,6 @@ static tunemul_status load_profiles(const cli_options *options, tunemul_profile 
     return TUNEMUL_OK;
 }
 
-static bool is_same_file(const char *path, const char *other) {
-    struct stat a, b;
-    return stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
-           a.st_ino == b.st_ino;
-}
-
 // "profile --save model.gguf" is an easy slip.
 static tunemul_status check_target(const cli_options *options) {
     const char *path = options->save;
@@ -88,7 +82,7 @@ static tunemul_status check_target(const cli_options *options) {
     TM_TRY(cli_check_saving(path));
     if (!cli_replaces_content(path)) return TUNEMUL_OK;
     for (size_t i = 0; options->given & CLI_TAKES_LOAD && i < options->operand_count; i++)
-        if (is_same_file(options->operands[i], path))
+        if (tm_is_same_file(options->operands[i], path))
             return TM_FAIL(TUNEMUL_INVALID,
                            "%s is being loaded, and would lose any key that this release does not "
                            "know; save to another file",

@@ -6,6 +6,7 @@
 
 #include "base/memory.h"
 #include "base/size.h"
+#include "base/text.h"
 #include "message.h"
 #include "profile_child.h"
 #include "profiler/probe.h"
@@ -27,7 +28,7 @@ static tunemul_status add_endpoint(const char *text, int length, cli_servers *se
                        endpoint);
     snprintf(digits, sizeof endpoint - host - 1, "%" PRId64, port);
     for (size_t i = 0; i < servers->count; i++)
-        if (strcasecmp(servers->endpoints[i], endpoint) == 0) return TUNEMUL_OK;
+        if (tm_strcasecmp(servers->endpoints[i], endpoint) == 0) return TUNEMUL_OK;
     if (servers->count == CLI_MAX_ITEMS)
         return TM_FAIL(TUNEMUL_INVALID, "--rpc takes at most %d servers", CLI_MAX_ITEMS);
     memcpy(servers->endpoints[servers->count++], endpoint, sizeof endpoint);

@@ -1,8 +1,8 @@
 #include "request.h"
 
 #include <string.h>
-#include <strings.h>
 
+#include "base/text.h"
 #include "planner/request.h"
 #include "values.h"
 
@@ -14,8 +14,9 @@ tunemul_predict_options cli_usual_request(void) {
 }
 
 static tunemul_status parse_gpu_layers(const char *text, int64_t *layers) {
-    if (strcasecmp(text, "auto") == 0 || strcmp(text, "-1") == 0) *layers = TUNEMUL_LAYERS_THAT_FIT;
-    else if (strcasecmp(text, "all") == 0) *layers = INT32_MAX;
+    if (tm_strcasecmp(text, "auto") == 0 || strcmp(text, "-1") == 0)
+        *layers = TUNEMUL_LAYERS_THAT_FIT;
+    else if (tm_strcasecmp(text, "all") == 0) *layers = INT32_MAX;
     else if (cli_parse_number(text, 0, INT32_MAX, layers) != TUNEMUL_OK)
         return TM_FAIL(TUNEMUL_INVALID, "'%s' is not a whole number, auto or all", text);
     return TUNEMUL_OK;

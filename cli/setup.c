@@ -1,9 +1,10 @@
 #include "setup.h"
 
-#include <signal.h>
 #include <stdatomic.h>
-#include <unistd.h>
+#include <stdlib.h>
 
+#include "base/clock.h"
+#include "base/process.h"
 #include "message.h"
 
 enum { MISMATCHES_SHOWN = 8 };
@@ -64,18 +65,13 @@ static atomic_long interrupted_at;
 
 static void note_interrupt(int number) {
     (void)number;
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    const long now = (long)tm_now();
     // Wrappers such as timeout pass one signal on twice, so only a later one means impatience.
     long first = 0;
-    if (!atomic_compare_exchange_strong(&interrupted_at, &first, now.tv_sec + 1) &&
-        now.tv_sec > first)
-        _exit(CLI_INTERRUPTED);
+    if (!atomic_compare_exchange_strong(&interrupted_at, &first, now + 1) && now > first)
+        _Exit(CLI_INTERRUPTED);
 }
 
-void cli_catch_interrupts(void) {
-    const struct sigaction action = {.sa_handler = note_interrupt, .sa_flags = SA_RESTART};
-    sigaction(SIGINT, &action, NULL);
-}
+void cli_catch_interrupts(void) { tm_catch_interrupts(note_interrupt); }
 
 bool cli_interrupted(void) { return atomic_load(&interrupted_at) != 0; }

@@ -12,14 +12,20 @@ static const char plain[] =
     "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_./:,@+-";
 
 void cli_line_start(cli_line *line) {
-    line->stream = open_memstream(&line->text, &line->bytes);
-    if (!line->stream) exit(cli_finish(TM_OUT_OF_MEMORY()));
+    *line = (cli_line){cli_allocate(1), 0};
+    line->text[0] = '\0';
 }
 
 void cli_line_add(cli_line *line, const char *format, ...) {
-    va_list arguments;
+    va_list arguments, again;
     va_start(arguments, format);
-    vfprintf(line->stream, format, arguments);
+    va_copy(again, arguments);
+    const size_t added = (size_t)vsnprintf(NULL, 0, format, arguments);
+    char *longer = realloc(line->text, line->bytes + added + 1);
+    if (!longer) exit(cli_finish(TM_OUT_OF_MEMORY()));
+    vsnprintf(longer + line->bytes, added + 1, format, again);
+    *line = (cli_line){longer, line->bytes + added};
+    va_end(again);
     va_end(arguments);
 }
 
@@ -34,23 +40,21 @@ static bool is_harmless(const char *text) {
 
 void cli_line_quote(cli_line *line, const char *text) {
     if (text[0] && text[strspn(text, plain)] == '\0') {
-        fputs(text, line->stream);
+        cli_line_add(line, "%s", text);
     } else if (is_harmless(text)) {
-        fputc('\'', line->stream);
+        cli_line_add(line, "'");
         for (; *text; text++) cli_line_add(line, *text == '\'' ? "'\\''" : "%c", *text);
-        fputc('\'', line->stream);
+        cli_line_add(line, "'");
     } else {
-        fputs("\"$(printf '", line->stream);
+        cli_line_add(line, "\"$(printf '");
         for (; *text; text++)
             cli_line_add(line, strchr(plain, *text) && *text != '-' ? "%c" : "\\%03o",
                          (unsigned char)*text);
-        fputs("')\"", line->stream);
+        cli_line_add(line, "')\"");
     }
 }
 
 json_t *cli_line_finish(cli_line *line) {
-    const bool failed = ferror(line->stream);
-    if (fclose(line->stream) != 0 || failed) exit(cli_finish(TM_OUT_OF_MEMORY()));
     json_t *string = cli_string(line->text);
     free(line->text);
     return string;

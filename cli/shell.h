@@ -7,7 +7,6 @@
 #include "base/status.h"
 
 typedef struct cli_line {
-    FILE *stream;
     char *text;
     size_t bytes;
 } cli_line;

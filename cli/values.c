@@ -5,7 +5,6 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #include "base/size.h"
 #include "base/text.h"
@@ -48,7 +47,7 @@ tunemul_status cli_parse_format(const char *text, cli_format *format) {
     static const char *const names[] = {
         [CLI_TABLE] = "table", [CLI_MARKDOWN] = "md", [CLI_CSV] = "csv", [CLI_JSON] = "json"};
     for (*format = CLI_TABLE; *format < TM_COUNT(names); ++*format)
-        if (strcasecmp(names[*format], text) == 0) return TUNEMUL_OK;
+        if (tm_strcasecmp(names[*format], text) == 0) return TUNEMUL_OK;
     return TM_FAIL(TUNEMUL_INVALID, "unknown format '%s'; use table, md, csv or json", text);
 }
 
@@ -113,7 +112,7 @@ tunemul_status cli_add_probes(const char *list, int64_t *probes) {
     char name[TM_NAME_BYTES];
     while (tm_next_item(&list, name)) {
         size_t bit = 0;
-        while (bit < TM_COUNT(names) && strcasecmp(names[bit], name) != 0) bit++;
+        while (bit < TM_COUNT(names) && tm_strcasecmp(names[bit], name) != 0) bit++;
         if (bit == TM_COUNT(names))
             return TM_FAIL(TUNEMUL_INVALID,
                            "unknown probe '%s'; use cpu, memory, disk, devices or model", name);
@@ -124,8 +123,8 @@ tunemul_status cli_add_probes(const char *list, int64_t *probes) {
 
 tunemul_status cli_set_plan_option(const char *name, const char *text, cli_plan_options *plan) {
     if (strcmp(name, "optimize") == 0) {
-        plan->for_prompt = strcasecmp(text, "prompt") == 0;
-        if (plan->for_prompt || strcasecmp(text, "generation") == 0) return TUNEMUL_OK;
+        plan->for_prompt = tm_strcasecmp(text, "prompt") == 0;
+        if (plan->for_prompt || tm_strcasecmp(text, "generation") == 0) return TUNEMUL_OK;
         return TM_FAIL(TUNEMUL_INVALID, "unknown phase '%s'; use generation or prompt", text);
     }
     char *list = strcmp(name, "memory") == 0 ? plan->memory

@@ -81,3 +81,26 @@ def test_the_page_knows_nothing_that_prints_to_it(includes):
 
 def test_no_headers_include_each_other(includes):
     TopologicalSorter(includes).prepare()  # raises an error that lists the cycle
+
+
+def test_only_the_system_layer_includes_the_systems_headers(includes):
+    of_c = "assert ctype errno float inttypes limits locale math std[a-z]+ string time".split()
+    of_compilers = ["arm_neon", "cpuid", "getopt", "immintrin", "omp"]
+    of_libraries = "CL/cl amx_model clblast_c cublas_v2 cuda\\w* curl/curl hwloc jansson".split()
+    portable = re.compile(f"({'|'.join(of_c + of_compilers + of_libraries)})\\.h")
+    layer = ["src/base/posix/*", "src/base/windows/*", "src/base/threads.h", "src/machine/system_*"]
+    # Preloading and forking, which Windows has not.
+    linux_only = ["plugin/preload/*", "cli/run.c", "cli/profile_child.c", "cli/static_program.c"]
+    linux_only += ["src/host/program.h", "src/host/trial.c", "src/machine/waiting.c"]
+    found = {
+        file: header
+        for file in includes
+        for header in re.findall(r"#\s*include <(.+)>", file.read_text())
+        if not portable.fullmatch(header)
+    }
+    assert ROOT / "src" / "base" / "posix" / "files.c" in found
+    assert {
+        file: header
+        for file, header in found.items()
+        if not any(file.match(pattern) for pattern in layer + linux_only)
+    } == {}

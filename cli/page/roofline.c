@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
-#include <strings.h>
 
+#include "base/text.h"
 #include "chart.h"
 #include "types/type.h"
 
@@ -15,7 +15,7 @@ enum { QUANTIZED, FLOATS, ROOF }; // colours
 static const tm_type *place(const tm_node *node, const tm_device_rate *rate, chart_point *point) {
     const tm_type *type = tm_type_named(rate->type);
     if (!type || !tm_rate_is_known(&rate->gflops) ||
-        strcasecmp(rate->operation, TM_OPERATION_PRODUCT) != 0 ||
+        tm_strcasecmp(rate->operation, TM_OPERATION_PRODUCT) != 0 ||
         (node->threads > 0 && rate->threads > 0 && rate->threads != node->threads) ||
         rate->batch < 1 || rate->n < 1 || rate->k < 1)
         return NULL;
@@ -27,8 +27,8 @@ static const tm_type *place(const tm_node *node, const tm_device_rate *rate, cha
 }
 
 static const tm_rate *bandwidth_of(const tm_node *node, const tm_profile_device *device) {
-    const bool is_host = strcasecmp(device->kind, TM_KIND_CPU) == 0 ||
-                         strcasecmp(device->kind, TM_KIND_ACCELERATOR) == 0;
+    const bool is_host = tm_strcasecmp(device->kind, TM_KIND_CPU) == 0 ||
+                         tm_strcasecmp(device->kind, TM_KIND_ACCELERATOR) == 0;
     return is_host && tm_rate_is_known(&node->memory.read_gbps) ? &node->memory.read_gbps
                                                                 : &device->read_gbps;
 }

@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #include "base/text.h"
 
@@ -16,7 +15,7 @@ static struct {
     int user_length, query_length;
 } hidden = {.user = "", .query = ""};
 
-static bool is_short(const char *name) { return strncasecmp(name, "hf:", 3) == 0; }
+static bool is_short(const char *name) { return tm_strncasecmp(name, "hf:", 3) == 0; }
 
 const char *cli_hide_secrets(const char *typed) {
     const char *end = typed + strlen(typed);
@@ -84,7 +83,7 @@ static tunemul_status set_whole_url(CURLU *url, const char *name) {
 static bool has_part(CURLU *url, CURLUPart part, const char *wanted) {
     char *text = NULL;
     const bool has = curl_url_get(url, part, &text, CURLU_DEFAULT_PORT) == CURLUE_OK &&
-                     strcasecmp(text, wanted) == 0;
+                     tm_strcasecmp(text, wanted) == 0;
     curl_free(text);
     return has;
 }

@@ -38,8 +38,8 @@ tunemul_status tunemul_create(const tunemul_options *options, tunemul_context **
     if (options) TM_TRY(TM_READ_STRUCT(&own, options));
     tunemul_context *created = calloc(1, sizeof *created);
     if (!created) return TM_OUT_OF_MEMORY();
-    pthread_mutex_init(&created->workspaces.lock, NULL);
-    pthread_mutex_init(&created->gemm_buffers.lock, NULL);
+    tm_lock_init(&created->workspaces.lock);
+    tm_lock_init(&created->gemm_buffers.lock);
     const tunemul_status status = open_context(&own, created);
     if (status == TUNEMUL_OK) *context = created;
     else tunemul_destroy(created);

@@ -47,7 +47,7 @@ static tunemul_status fill(const tunemul_context *context, const tunemul_product
     void *own_layout = tm_allocate(strategy->packed_bytes(strategy->user, &dense));
     if (!own_layout) return TUNEMUL_NO_MEMORY;
     strategy->pack(strategy->user, &dense, own_layout);
-    free(packed->data);
+    tm_release(packed->data);
     packed->data = own_layout;
     packed->strategy = strategy;
     return TUNEMUL_OK;
@@ -75,6 +75,6 @@ tunemul_status tunemul_pack(const tunemul_context *context, const tunemul_produc
 void tunemul_packed_free(tunemul_packed *packed) {
     if (!packed) return;
     tm_resident_free(packed->resident);
-    free(packed->data);
+    tm_release(packed->data);
     free(packed);
 }

@@ -1,8 +1,8 @@
 #include <stdio.h>
 #include <stdlib.h>
-#include <strings.h>
 
 #include "backends/backend.h"
+#include "base/text.h"
 
 // Untuned, an earlier backend is preferred.
 static const tm_backend *const backends[TM_BACKEND_COUNT] = {&tm_cpu_backend, &tm_blas_backend,
@@ -11,7 +11,7 @@ static const tm_backend *const backends[TM_BACKEND_COUNT] = {&tm_cpu_backend, &t
 static tunemul_status find_backend(const char *name, int *index) {
     char known[128] = "";
     for (*index = 0; *index < TM_BACKEND_COUNT; ++*index) {
-        if (strcasecmp(backends[*index]->name, name) == 0) return TUNEMUL_OK;
+        if (tm_strcasecmp(backends[*index]->name, name) == 0) return TUNEMUL_OK;
         tm_append_item(known, sizeof known, backends[*index]->name);
     }
     return TM_FAIL(TUNEMUL_INVALID, "unknown backend '%s'; the backends are %s", name, known);
@@ -74,7 +74,7 @@ tunemul_status tm_backends_check(const char *names, const tm_backend_state state
     do {
         bool declared = false;
         for (size_t i = 0; i < list->count; i++)
-            declared |= strcasecmp(tm_strategy_backend(list->items[i]), name) == 0;
+            declared |= tm_strcasecmp(tm_strategy_backend(list->items[i]), name) == 0;
         if (declared) continue;
         int index;
         TM_TRY(find_backend(name, &index));

@@ -1,8 +1,8 @@
 #include <stdlib.h>
-#include <strings.h>
 
 #include "backends/backend.h"
 #include "base/memory.h"
+#include "base/text.h"
 
 tunemul_status tm_strategies_add(tm_strategies *list, const tm_strategy *strategy) {
     tm_strategy **items = tm_grow(list->items, list->count, sizeof(tm_strategy *));
@@ -46,7 +46,7 @@ bool tm_backend_listed(const char *backends, const char *name) {
     if (!backends) return true;
     char item[TM_NAME_BYTES];
     while (tm_next_item(&backends, item))
-        if (strcasecmp(item, name) == 0) return true;
+        if (tm_strcasecmp(item, name) == 0) return true;
     return false;
 }
 

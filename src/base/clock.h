@@ -1,10 +1,4 @@
 #pragma once
 
-#include <time.h>
-
-// Seconds on a clock that never steps back.
-static inline double tm_now(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
+// Seconds on a clock that never steps back. A signal handler may ask.
+double tm_now(void);

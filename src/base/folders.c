@@ -3,24 +3,25 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
+
+#include "base/files.h"
+#include "base/paths.h"
 
 bool tm_cache_path(const char *name, char path[TM_PATH_BYTES]) {
-    const char *cache = tm_setting(NULL, "XDG_CACHE_HOME"), *home = tm_setting(NULL, "HOME");
-    int length = 0;
+    char folder[TM_PATH_BYTES];
     path[0] = '\0';
-    if (cache && *cache == '/') // the XDG specification says to ignore a relative one
-        length = snprintf(path, TM_PATH_BYTES, "%s/tunemul/%s", cache, name);
-    else if (home) length = snprintf(path, TM_PATH_BYTES, "%s/.cache/tunemul/%s", home, name);
-    return length < TM_PATH_BYTES;
+    if (!tm_user_cache_folder(folder)) return errno == ENOENT;
+    return snprintf(path, TM_PATH_BYTES, "%s/tunemul/%s", folder, name) < TM_PATH_BYTES;
 }
 
 int tm_make_folders(char *path) {
     int first_error = 0;
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        if (mkdir(path, 0777) != 0 && errno != EEXIST && first_error == 0) first_error = errno;
-        *slash = '/';
+    for (char *end = path + 1; *end; end++) {
+        const char separator = *end;
+        if (!tm_is_separator(separator)) continue;
+        *end = '\0';
+        if (!tm_folder_make(path) && errno != EEXIST && first_error == 0) first_error = errno;
+        *end = separator;
     }
     return first_error;
 }

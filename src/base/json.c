@@ -5,13 +5,14 @@
 #include <string.h>
 
 #include "base/c_locale.h"
+#include "base/memory.h"
 
 tunemul_status tm_json_read_text(FILE *file, tm_json_limits limits, char **text, size_t *bytes) {
     *text = NULL;
     *bytes = 0;
     for (size_t room = 1 << 16; *bytes <= limits.bytes && !feof(file); room *= 2) {
         if (room > limits.bytes) room = limits.bytes + 1;
-        char *longer = reallocarray(*text, room, 1);
+        char *longer = tm_resize_array(*text, room, 1);
         if (!longer) return TM_OUT_OF_MEMORY();
         *text = longer;
         *bytes += fread(longer + *bytes, 1, room - *bytes, file);

@@ -1,7 +1,6 @@
 #include "base/log.h"
 
 #include <stdarg.h>
-#include <strings.h>
 
 #include "base/text.h"
 
@@ -20,7 +19,7 @@ tm_logger tm_logger_make(tunemul_log write, void *user) {
     const char *wanted = tm_setting(NULL, "TUNEMUL_LOG");
     if (!wanted) return logger;
     for (size_t i = 0; i < TM_COUNT(levels); i++) {
-        if (strcasecmp(wanted, levels[i].name) == 0) {
+        if (tm_strcasecmp(wanted, levels[i].name) == 0) {
             logger.level = levels[i].level;
             return logger;
         }

@@ -18,3 +18,11 @@ void tm_append_item(char *list, size_t size, const char *item);
 void tm_keep_printable(char *text);
 
 bool tm_ends_with(const char *text, const char *suffix);
+
+// These three ignore the case of ASCII letters, whatever the locale.
+int tm_strcasecmp(const char *a, const char *b);
+int tm_strncasecmp(const char *a, const char *b, size_t most);
+const char *tm_strcasestr(const char *text, const char *part);
+
+// In the pattern * is any text, and [ab0-9] is one of those characters.
+bool tm_matches(const char *pattern, const char *text);

@@ -1,10 +1,9 @@
 // Workspaces that a context lends, one to each call that is running.
 #pragma once
 
-#include <pthread.h>
-
 #include "base/size.h"
 #include "base/status.h"
+#include "base/threads.h"
 
 typedef struct tm_workspace {
     struct tm_workspace *next;
@@ -13,7 +12,7 @@ typedef struct tm_workspace {
 } tm_workspace;
 
 typedef struct tm_workspaces {
-    pthread_mutex_t lock;
+    tm_lock lock;
     tm_workspace *idle;
 } tm_workspaces;
 

@@ -1,9 +1,9 @@
 #include "ggml/devices.h"
 
 #include <ctype.h>
-#include <dlfcn.h>
 #include <stdio.h>
 
+#include "base/libraries.h"
 #include "types/type.h"
 
 #define FIND(result, name, arguments)                                                              \
@@ -15,7 +15,7 @@ tunemul_status tm_ggml_load_devices(const char *folder, tm_ggml_devices *devices
         return TM_FAIL(TUNEMUL_UNSUPPORTED,
                        "'%s' holds ik_llama.cpp, which does not have ggml's device API", folder);
     GG_DEVICE_FUNCTIONS(FIND)
-    *(void **)&devices->prec_set_acc = dlsym(devices->ggml.library, "ggml_prec_set_acc");
+    *(void **)&devices->prec_set_acc = tm_library_find(devices->ggml.library, "ggml_prec_set_acc");
     if (!devices->prec_set_acc)
         TM_TRY(tm_ggml_find(devices->ggml.library, "ggml_flash_attn_ext_set_prec",
                             &devices->flash_attn_ext_set_prec));

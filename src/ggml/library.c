@@ -1,14 +1,14 @@
 #include "ggml/library.h"
 
-#include <dlfcn.h>
 #include <stdio.h>
-#include <unistd.h>
 
+#include "base/files.h"
+#include "base/libraries.h"
 #include "base/text.h"
 #include "ggml/loadable.h"
 
 tunemul_status tm_ggml_find(void *library, const char *name, void *function) {
-    *(void **)function = dlsym(library, name);
+    *(void **)function = tm_library_find(library, name);
     if (*(void **)function) return TUNEMUL_OK;
     return TM_FAIL(TUNEMUL_UNSUPPORTED, "this ggml has no function %s", name);
 }
@@ -31,10 +31,12 @@ static tunemul_status bind_fork(void *library, tm_ggml *ggml) {
 
 static bool find_library(const char *folder, const char *name, char path[TM_PATH_BYTES]) {
     // A package that is only for running programs has no file without a version.
-    static const char *const endings[] = {"so", "so.1", "so.0", "dylib", "1.dylib", "0.dylib"};
+    static const char *const endings[] = {TM_LIBRARY_SUFFIX, ".so.1",    ".so.0",
+                                          ".dylib",          ".1.dylib", ".0.dylib"};
     for (size_t i = 0; i < TM_COUNT(endings); i++)
-        if (snprintf(path, TM_PATH_BYTES, "%s/%s.%s", folder, name, endings[i]) < TM_PATH_BYTES &&
-            access(path, F_OK) == 0)
+        if (snprintf(path, TM_PATH_BYTES, "%s/" TM_LIBRARY_PREFIX "%s%s", folder, name,
+                     endings[i]) < TM_PATH_BYTES &&
+            tm_file_exists(path))
             return true;
     return false;
 }
@@ -44,8 +46,8 @@ static tunemul_status load(const char *folder, const char *name, void **library)
     char path[TM_PATH_BYTES];
     *library = NULL;
     if (!find_library(folder, name, path)) return TUNEMUL_OK;
-    *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    return *library ? TUNEMUL_OK : TM_FAIL(TUNEMUL_IO, "%s", dlerror());
+    *library = tm_library_open(path);
+    return *library ? TUNEMUL_OK : TUNEMUL_IO;
 }
 
 // A build folder has everything in bin. An installation has its libraries in lib, and its loadable
@@ -57,12 +59,13 @@ static tunemul_status find_libraries(const char *given, char folder[TM_PATH_BYTE
     char path[TM_PATH_BYTES];
     for (size_t i = 0; i < TM_COUNT(library_places) && given[0]; i++)
         if (snprintf(folder, TM_PATH_BYTES, "%s%s", given, library_places[i]) < TM_PATH_BYTES &&
-            find_library(folder, "libggml", path))
+            find_library(folder, "ggml", path))
             return TUNEMUL_OK;
-    return TM_FAIL(TUNEMUL_IO,
-                   "there is no libggml.so in '%s'; name the folder that holds a build of ggml's "
-                   "shared libraries",
-                   given);
+    return TM_FAIL(
+        TUNEMUL_IO,
+        "there is no " TM_LIBRARY("ggml") " in '%s'; name the folder that holds a build of ggml's "
+                                          "shared libraries",
+        given);
 }
 
 static bool has_cpu(const tm_ggml *ggml) {
@@ -86,10 +89,10 @@ tunemul_status tm_ggml_load(const char *folder, tm_ggml *ggml) {
     TM_TRY(find_libraries(folder, libraries));
     // Loaded first, these stand in for any others of the same name on the search path.
     void *library;
-    TM_TRY(load(libraries, "libggml-base", &library));
-    TM_TRY(load(libraries, "libggml-cpu", &library));
-    TM_TRY(load(libraries, "libggml", &library));
-    if (dlsym(library, "iqk_repack_tensor")) return bind_fork(library, ggml);
+    TM_TRY(load(libraries, "ggml-base", &library));
+    TM_TRY(load(libraries, "ggml-cpu", &library));
+    TM_TRY(load(libraries, "ggml", &library));
+    if (tm_library_find(library, "iqk_repack_tensor")) return bind_fork(library, ggml);
     TM_TRY(tm_ggml_bind(library, ggml));
     ggml->log_set(discard_log, NULL);
     TM_TRY(find_backends(ggml, libraries));

@@ -7,7 +7,7 @@
 #define TM_GGML_FIELD(result, name, arguments) result(*name) arguments; // NOLINT: a declarator
 
 typedef struct tm_ggml {
-    void *library; // dlopen's handle
+    void *library;
     GG_COMMON_FUNCTIONS(TM_GGML_FIELD)
     GG_MAINLINE_FUNCTIONS(TM_GGML_FIELD)
     GG_FORK_FUNCTIONS(TM_GGML_FIELD)
@@ -19,7 +19,7 @@ typedef struct tm_ggml {
 // `folder` is its bin, its lib, or the folder above them.
 tunemul_status tm_ggml_load(const char *folder, tm_ggml *ggml);
 
-// Mainline's functions from a handle of dlopen's.
+// Mainline's functions from a library that is loaded.
 tunemul_status tm_ggml_bind(void *library, tm_ggml *ggml);
 
 // `function` points to a function pointer.

@@ -1,96 +1,84 @@
 // A backend's file is libggml-NAME.so, or the best of several libggml-NAME-VARIANT.so.
 #include "ggml/loadable.h"
 
-#include <dirent.h>
-#include <dlfcn.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "base/text.h"
+#include "base/files.h"
+#include "base/libraries.h"
+#include "base/paths.h"
 
-typedef gg_registry *backend_loader(const char *path);
+static bool is_plugin(const char *path) { return strstr(tm_base_name(path), "tunemul") != NULL; }
 
-static const char prefix[] = "libggml-";
+typedef struct search {
+    const char *folder, *backend;
+    char *best;
+    int best_score;
+} search;
 
-static bool starts_with(const char *text, const char *start) {
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
-static bool is_plugin(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return strstr(slash ? slash : path, "tunemul") != NULL;
-}
-
-static int is_backend(const struct dirent *entry) {
-    const char *file = entry->d_name;
-    return starts_with(file, prefix) && tm_ends_with(file, ".so") &&
-           !starts_with(file, "libggml-base.") && !is_plugin(file);
-}
-
-// In no locale's order, so that the files of one backend follow each other.
-static int by_name(const struct dirent **a, const struct dirent **b) {
-    return strcmp((*a)->d_name, (*b)->d_name);
-}
-
-static size_t stem_length(const char *file) {
-    return strlen(prefix) + strcspn(file + strlen(prefix), "-.");
-}
-
-static bool is_same_backend(const char *a, const char *b) {
-    return stem_length(a) == stem_length(b) && strncmp(a, b, stem_length(a)) == 0;
-}
-
-// 0 if it cannot run on this machine.
-static int variant_score(const char *path) {
-    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+// 0 if it cannot run on this machine, or if it is our plug-in under another name.
+static int score_of(const char *path) {
+    void *library = tm_library_open(path);
     if (!library) return 0;
-    int (*score)(void);
-    *(void **)&score = dlsym(library, "ggml_backend_score");
-    const int result = score ? score() : 0;
-    dlclose(library);
-    return result;
+    int (*rate)(void);
+    *(void **)&rate = tm_library_find(library, "ggml_backend_score");
+    const int score = rate && !tm_library_find(library, "ggml_tunemul_attach") ? rate() : 0;
+    tm_library_close(library);
+    return score;
 }
 
-// Of one backend's files. The plain one serves only if no variant does.
-static void load_best(backend_loader *load, const char *folder, struct dirent **files, int count) {
-    char best[TM_PATH_BYTES] = "", path[TM_PATH_BYTES];
-    int best_score = 0;
-    for (int i = 0; i < count; i++) {
-        const char *file = files[i]->d_name;
-        if (snprintf(path, sizeof path, "%s/%s", folder, file) >= TM_PATH_BYTES) continue;
-        const bool is_variant = file[stem_length(file)] == '-';
-        const int score = is_variant ? variant_score(path) : 0;
-        if (is_variant ? score <= best_score : best_score > 0) continue;
-        best_score = score;
-        memcpy(best, path, sizeof best);
-    }
-    if (best[0]) load(best);
+static void consider(const char *name, void *user) {
+    search *search = user;
+    char pattern[2 * TM_NAME_BYTES], path[TM_PATH_BYTES];
+    snprintf(pattern, sizeof pattern, TM_LIBRARY("ggml-%s-*"), search->backend);
+    if (!tm_matches(pattern, name) || is_plugin(name) || !tm_join_path(path, search->folder, name))
+        return;
+    const int score = score_of(path);
+    if (score <= search->best_score) return;
+    search->best_score = score;
+    memcpy(search->best, path, sizeof path);
 }
 
-static bool has_cpu(struct dirent **files, int count) {
-    for (int i = 0; i < count; i++)
-        if (is_same_backend(files[i]->d_name, "libggml-cpu")) return true;
-    return false;
+bool tm_ggml_find_backend(const char *folder, const char *backend, char path[TM_PATH_BYTES]) {
+    search search = {folder, backend, path, 0};
+    tm_folder_visit(folder, consider, &search);
+    if (search.best_score > 0) return true;
+    return snprintf(path, TM_PATH_BYTES, "%s/" TM_LIBRARY("ggml-%s"), folder, backend) <
+               TM_PATH_BYTES &&
+           tm_file_exists(path);
 }
 
-static void load_all(backend_loader *load, const char *folder, struct dirent **files, int count) {
-    for (int first = 0, end = 1; first < count; end++) {
-        if (end < count && is_same_backend(files[first]->d_name, files[end]->d_name)) continue;
-        load_best(load, folder, files + first, end - first);
-        first = end;
-    }
-    const char *extra = tm_setting(NULL, "GGML_BACKEND_PATH");
-    if (extra && !is_plugin(extra)) load(extra);
+typedef struct backends {
+    char names[32][TM_NAME_BYTES]; // sorted, and without repeats
+    size_t count;
+    bool has_cpu;
+} backends;
+
+static void note_backend(const char *file, void *user) {
+    backends *all = user;
+    if (!tm_matches(TM_LIBRARY("ggml-*"), file) || is_plugin(file)) return;
+    const char *start = file + strlen(TM_LIBRARY_PREFIX "ggml-");
+    char name[TM_NAME_BYTES];
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(start, "-."), start);
+    size_t place = 0;
+    while (place < all->count && strcmp(all->names[place], name) < 0) place++;
+    if (strcmp(name, "base") == 0 || all->count == TM_COUNT(all->names) ||
+        strcmp(all->names[place], name) == 0)
+        return;
+    memmove(all->names + place + 1, all->names + place, (all->count++ - place) * sizeof name);
+    memcpy(all->names[place], name, sizeof name);
+    all->has_cpu |= strcmp(name, "cpu") == 0;
 }
 
 tunemul_status tm_ggml_load_backends(const tm_ggml *ggml, const char *folder) {
-    backend_loader *load;
+    gg_registry *(*load)(const char *path);
     TM_TRY(tm_ggml_find(ggml->library, "ggml_backend_load", &load));
-    struct dirent **files = NULL;
-    const int count = scandir(folder, &files, is_backend, by_name);
-    if (has_cpu(files, count)) load_all(load, folder, files, count);
-    for (int i = 0; i < count; i++) free(files[i]);
-    free(files);
+    backends all = {0};
+    tm_folder_visit(folder, note_backend, &all);
+    if (!all.has_cpu) return TUNEMUL_OK;
+    char path[TM_PATH_BYTES];
+    for (size_t i = 0; i < all.count; i++)
+        if (tm_ggml_find_backend(folder, all.names[i], path)) load(path);
+    const char *extra = tm_setting(NULL, "GGML_BACKEND_PATH");
+    if (extra && !is_plugin(extra)) load(extra);
     return TUNEMUL_OK;
 }

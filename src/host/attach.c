@@ -1,7 +1,7 @@
 #include "attach.h"
 
-#include <pthread.h>
-
+#include "base/libraries.h"
+#include "base/threads.h"
 #include "layout.h"
 #include "policy.h"
 #include "stand_in.h"
@@ -10,7 +10,7 @@
 static const int64_t oldest_tested = TM_GGML_VERSION(0, 9, 4);
 static const int64_t first_untested = TM_GGML_VERSION(1, 1, 0);
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static tm_lock lock = TM_UNLOCKED;
 
 void attach_decline(const char *cause) {
     static atomic_flag has_said = ATOMIC_FLAG_INIT;
@@ -20,7 +20,7 @@ void attach_decline(const char *cause) {
 
 bool attach_bind(const void *caller) {
     static bool has_tried, is_bound;
-    pthread_mutex_lock(&lock);
+    tm_lock_take(&lock);
     if (!has_tried) {
         has_tried = true;
         host.logger = tm_logger_make(host_write_log, NULL);
@@ -31,8 +31,8 @@ bool attach_bind(const void *caller) {
             attach_decline(tunemul_last_error());
         }
     }
-    pthread_mutex_unlock(&lock);
-    return is_bound && host_object(caller) == host.handle;
+    tm_lock_release(&lock);
+    return is_bound && tm_library_around(caller) == host.handle;
 }
 
 static tunemul_status stand_in(gg_registry *cpu) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/log.h"
+#include "base/text.h"
 #include "ggml/host.h"
 
 // Beyond those that read and build graphs, and like them all public.
@@ -27,7 +28,7 @@ typedef struct host_library {
     gg_registry *cpu_registry;
     gg_device *cpu;
     bool is_server; // of ggml's RPC
-    char folder[1024];
+    char folder[TM_PATH_BYTES];
     tm_logger logger; // to standard error, since llama.cpp's programs silence ggml's log
 } host_library;
 
@@ -39,11 +40,5 @@ tunemul_status host_bind(const void *code);
 
 // It asks the host's list of backends nothing, as that may be half built.
 tunemul_status host_bind_cpu(gg_registry *registry);
-
-// A handle that keeps the object around `code` loaded, and finds symbols in it and what it needs.
-void *host_object(const void *code);
-
-// Sets the folder of the file that holds the object, or "".
-void host_folder_of(const void *code, char *folder, size_t size);
 
 void host_write_log(void *user, tunemul_log_level level, const char *message);

@@ -1,8 +1,7 @@
 #include "other_devices.h"
 
-#include <pthread.h>
-
 #include "base/memory.h"
+#include "base/threads.h"
 #include "layout.h"
 #include "policy.h"
 
@@ -22,7 +21,7 @@ typedef struct identity {
     int64_t type, extents[4];
 } identity;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static tm_lock lock = TM_UNLOCKED;
 static adjusted devices[MOST_DEVICES]; // only ever added to
 static _Atomic size_t device_count;
 static identity *unrepacked;
@@ -40,7 +39,7 @@ static size_t place_of(const gg_tensor *weights, identity *own) {
 
 bool other_devices_keep_from_gpus(const gg_tensor *weights) {
     identity own;
-    pthread_mutex_lock(&lock);
+    tm_lock_take(&lock);
     bool is_noted = place_of(weights, &own) < unrepacked_count;
     identity *grown = is_noted ? NULL : tm_grow(unrepacked, unrepacked_count, sizeof own);
     if (grown) {
@@ -48,17 +47,17 @@ bool other_devices_keep_from_gpus(const gg_tensor *weights) {
         unrepacked[unrepacked_count++] = own;
         is_noted = true;
     }
-    pthread_mutex_unlock(&lock);
+    tm_lock_release(&lock);
     return is_noted;
 }
 
 static bool would_be_repacked(const gg_tensor *weights, bool forgets) {
     identity own;
-    pthread_mutex_lock(&lock);
+    tm_lock_take(&lock);
     const size_t place = place_of(weights, &own);
     const bool is_noted = place < unrepacked_count;
     if (is_noted && forgets) unrepacked[place] = unrepacked[--unrepacked_count];
-    pthread_mutex_unlock(&lock);
+    tm_lock_release(&lock);
     return is_noted;
 }
 
@@ -106,7 +105,7 @@ static void adjust(gg_device *device) {
 }
 
 void other_devices_adjust(void) {
-    pthread_mutex_lock(&lock);
+    tm_lock_take(&lock);
     for (size_t i = 0; i < host.backend_dev_count(); i++) adjust(host.backend_dev_get(i));
-    pthread_mutex_unlock(&lock);
+    tm_lock_release(&lock);
 }

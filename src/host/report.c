@@ -1,17 +1,17 @@
 #include "report.h"
 
 #include <inttypes.h>
-#include <pthread.h>
 #include <stdio.h>
 
+#include "base/threads.h"
 #include "host.h"
 #include "policy.h"
 
 // Lists in `news` the items that no call has had before.
 static void find_news(const char *items, char *news, size_t size) {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static tm_lock lock = TM_UNLOCKED;
     static char named[2048];
-    pthread_mutex_lock(&lock);
+    tm_lock_take(&lock);
     for (size_t length; *items; items += length + strspn(items + length, ", ")) {
         char item[TM_NAME_BYTES], marked[TM_NAME_BYTES + 2];
         length = strcspn(items, ",");
@@ -21,7 +21,7 @@ static void find_news(const char *items, char *news, size_t size) {
         tm_append_item(named, sizeof named, marked);
         tm_append_item(news, size, item);
     }
-    pthread_mutex_unlock(&lock);
+    tm_lock_release(&lock);
 }
 
 void report_what_is_left(const tm_tally *tally) {

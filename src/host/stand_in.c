@@ -1,8 +1,8 @@
 #include "stand_in.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 
+#include "base/threads.h"
 #include "layout.h"
 #include "machine/system.h"
 #include "other_devices.h"
@@ -33,16 +33,16 @@ static struct {
 } stock;
 
 static bool adjusts_others;
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static tm_lock lock = TM_UNLOCKED;
 static instance *instances;
 
 static instance *find(gg_backend *backend, bool unlists) {
-    pthread_mutex_lock(&lock);
+    tm_lock_take(&lock);
     instance **link = &instances;
     while (*link && (*link)->backend != backend) link = &(*link)->next;
     instance *found = *link;
     if (found && unlists) *link = found->next;
-    pthread_mutex_unlock(&lock);
+    tm_lock_release(&lock);
     return found;
 }
 
@@ -72,10 +72,10 @@ static gg_backend *start(gg_device *device, const char *parameters) {
     own->backend = backend;
     REPLACE(backend, backend.compute, own->compute, compute);
     REPLACE(backend, backend.free, own->free, free_backend);
-    pthread_mutex_lock(&lock);
+    tm_lock_take(&lock);
     own->next = instances;
     instances = own;
-    pthread_mutex_unlock(&lock);
+    tm_lock_release(&lock);
     if (adjusts_others) other_devices_adjust();
     return backend;
 }

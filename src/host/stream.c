@@ -19,7 +19,7 @@ static const tm_strategy *resident_strategy(void *user, const gg_tensor *weights
 
 static tunemul_status reserve_workspace(stream *stream, int64_t bytes) {
     if (bytes <= stream->workspace_bytes) return TUNEMUL_OK;
-    free(stream->workspace);
+    tm_release(stream->workspace);
     bytes = tm_add(bytes, bytes / 8); // since attention's needs grow with the context
     stream->workspace = tm_allocate(bytes);
     stream->workspace_bytes = stream->workspace ? bytes : 0;
@@ -96,5 +96,5 @@ void stream_close(stream *stream) {
     report_totals(&stream->tally, stream->graphs, stream->plans.made, stream->residents.bytes);
     tm_graph_plans_clear(&stream->plans, &host.api);
     residents_free(&stream->residents);
-    free(stream->workspace);
+    tm_release(stream->workspace);
 }

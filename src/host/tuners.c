@@ -1,11 +1,10 @@
 #include "tuners.h"
 
-#include <pthread.h>
-
 #include "api/context.h"
+#include "base/threads.h"
 #include "host.h"
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static tm_lock lock = TM_UNLOCKED;
 static tunemul_context *contexts[TM_MAX_THREADS + 1];
 
 // A driver is loaded into the host only if the store says that its device wins somewhere.
@@ -43,9 +42,9 @@ static tunemul_context *create(int threads) {
 
 const tm_tuner *tuner_for(int threads) {
     threads = (int)tm_clamp(threads, 0, TM_MAX_THREADS);
-    pthread_mutex_lock(&lock);
+    tm_lock_take(&lock);
     if (!contexts[threads]) contexts[threads] = create(threads);
     const tunemul_context *context = contexts[threads];
-    pthread_mutex_unlock(&lock);
+    tm_lock_release(&lock);
     return context ? &context->tuner : NULL;
 }

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/files.h"
 #include "base/size.h"
 #include "base/text.h"
 #include "machine/kernel_files.h"
@@ -25,13 +26,13 @@ static void visit_groups(const char *root, const char *controller,
                          void (*visit)(const char *folder, bool unified, void *user), void *user) {
     char folder[TM_PATH_BYTES + 1024], line[TM_PATH_BYTES];
     snprintf(folder, sizeof folder, "%s/proc/self/cgroup", root);
-    FILE *groups = fopen(folder, "re");
+    FILE *groups = tm_file_open(folder, TM_FILE_READ);
     if (!groups) return;
     while (fgets(line, sizeof line, groups)) { // number:controllers:path
-        char *path = line;
-        strsep(&path, ":");
-        const char *controllers = strsep(&path, ":");
+        char *controllers = strchr(line, ':');
+        char *path = controllers ? strchr(++controllers, ':') : NULL;
         if (!path) continue;
+        *path++ = '\0';
         const bool unified = *controllers == '\0';
         if (!unified && !has_controller(controllers, controller)) continue;
         path[strcspn(path, "\n")] = '\0';

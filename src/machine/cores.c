@@ -1,7 +1,6 @@
 #include "machine/cores.h"
 
 #include <stdatomic.h>
-#include <strings.h>
 
 #include "base/size.h"
 #include "base/text.h"
@@ -28,7 +27,7 @@ tunemul_status tm_find_core(const char *name, unsigned amd_family, const tm_core
     char known[128] = "";
     for (size_t i = 0; i < TM_COUNT(cores); i++) {
         tm_append_item(known, sizeof known, cores[i].name);
-        if (strcasecmp(name, cores[i].name) != 0) continue;
+        if (tm_strcasecmp(name, cores[i].name) != 0) continue;
         *core = &cores[i];
         return TUNEMUL_OK;
     }

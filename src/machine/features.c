@@ -1,19 +1,17 @@
 #include "machine/features.h"
 
+#include "machine/system.h"
+
 #if defined(__x86_64__)
 #include <cpuid.h>
 
 #if defined(TM_HAS_AMX)
-#include <sys/syscall.h>
-#include <unistd.h>
-
-// Linux lets a process use the matrix registers only once it has asked.
 static bool has_amx(void) {
-    enum { BF16_AND_TILES = 1 << 22 | 1 << 24, REQUEST_PERMISSION = 0x1023, TILE_DATA = 18 };
+    enum { BF16_AND_TILES = 1 << 22 | 1 << 24 };
     unsigned eax, ebx, ecx, edx;
     return __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) &&
            (edx & BF16_AND_TILES) == BF16_AND_TILES && __builtin_cpu_supports("avx512bf16") &&
-           syscall(SYS_arch_prctl, REQUEST_PERMISSION, TILE_DATA) == 0;
+           tm_system_allows(TM_ISA_AMX);
 }
 #endif
 
@@ -47,21 +45,7 @@ unsigned tm_amd_family(void) {
     __get_cpuid(1, &eax, &ebx, &ecx, &edx);
     return (eax >> 8 & 0xf) + (eax >> 20 & 0xff);
 }
-#elif defined(__aarch64__)
-#include <sys/auxv.h>
-
-bool tm_cpu_has_extension(tm_isa isa) {
-    if (isa == TM_ISA_DOTPROD) return getauxval(AT_HWCAP) & HWCAP_ASIMDDP;
-    return isa == TM_ISA_I8MM &&
-           (getauxval(AT_HWCAP2) & 1U << 13); // older headers lack HWCAP2_I8MM
-}
 #else
-bool tm_cpu_has_extension(tm_isa isa) {
-    (void)isa;
-    return false;
-}
-#endif
-
-#if !defined(__x86_64__)
+bool tm_cpu_has_extension(tm_isa isa) { return tm_system_allows(isa); }
 unsigned tm_amd_family(void) { return 0; }
 #endif

@@ -1,7 +1,5 @@
 #include "machine/isa.h"
 
-#include <strings.h>
-
 #include "base/text.h"
 #include "machine/features.h"
 
@@ -46,7 +44,7 @@ static bool cpu_runs(tm_isa isa) {
 tunemul_status tm_isa_detect(const char *ceiling, tm_isa *isa) {
     char known[128] = "";
     tm_isa named = TM_ISA_GENERIC;
-    for (; ceiling && strcasecmp(ceiling, sets[named].name) != 0; named++) {
+    for (; ceiling && tm_strcasecmp(ceiling, sets[named].name) != 0; named++) {
         tm_append_item(known, sizeof known, sets[named].name);
         if (named + 1 == TM_ISA_COUNT)
             return TM_FAIL(TUNEMUL_INVALID, "unknown instruction set '%s'; TUNEMUL_ISA takes %s",

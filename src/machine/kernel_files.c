@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/files.h"
 #include "base/text.h"
 
 enum { LINE_BYTES = 256 };
@@ -11,7 +12,7 @@ enum { LINE_BYTES = 256 };
 static FILE *open_in(const char *folder, const char *name) {
     char path[2 * TM_PATH_BYTES];
     snprintf(path, sizeof path, "%s/%s", folder, name);
-    return fopen(path, "re");
+    return tm_file_open(path, TM_FILE_READ);
 }
 
 int64_t tm_read_labelled(const char *folder, const char *name, const char *label) {

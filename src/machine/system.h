@@ -1,7 +1,7 @@
-// What we ask of the operating system beyond POSIX. Each system_*.c answers for one.
+// What the probes and kernels ask of the operating system. Each system_*.c answers for one.
 #pragma once
 
-#include "base/status.h"
+#include "machine/isa.h"
 
 // Of the buffers, offsets and lengths of uncached files.
 enum { TM_DISK_BLOCK = 4096 };
@@ -12,6 +12,11 @@ typedef struct tm_system_memory {
 
 // Within this process's limits. `root` goes before the kernel's files: it is "" outside tests.
 tunemul_status tm_system_read_memory(const char *root, tm_system_memory *memory);
+
+int64_t tm_system_physical_bytes(void);
+
+// For the instruction sets of which the CPU's own word is not enough: AMX, and Arm's.
+bool tm_system_allows(tm_isa isa);
 
 // Of the calling thread, at this moment. 0 if that is not known.
 int tm_system_numa_node(void);
@@ -28,6 +33,9 @@ void tm_system_read_ahead(const void *mapped, size_t bytes);
 // Grows whenever this process has had something read from a disk.
 int64_t tm_system_disk_reads(void);
 
+// To write a larger one would end this process.
+int64_t tm_system_largest_file(void);
+
 typedef struct tm_volume {
     int64_t free_bytes; // for a user without privileges
     bool read_only, memory_backed;
@@ -38,6 +46,13 @@ int tm_system_read_volume(const char *folder, tm_volume *volume);
 
 // A descriptor of a new file that has no name, and so ends with the process.
 int tm_system_open_scratch(const char *folder);
+
+// A descriptor for reading a file, unless it has holes, which would be read without the disk.
+int tm_system_open_solid(const char *path, int64_t *bytes);
+void tm_system_close(int file);
+
+// The bytes that were read or written. Several threads may call at once.
+int64_t tm_system_transfer(int file, bool writes, void *buffer, size_t bytes, int64_t offset);
 
 // Makes reads and writes go past the page cache.
 int tm_system_bypass_cache(int file);

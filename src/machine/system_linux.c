@@ -5,9 +5,11 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sched.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/statfs.h>
 #include <sys/statvfs.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/size.h"
@@ -28,6 +30,21 @@ tunemul_status tm_system_read_memory(const char *root, tm_system_memory *memory)
     TM_TRY(read_size(root, "SwapFree:", &memory->swap_available_bytes));
     tm_cgroup_limit_memory(root, memory);
     return TUNEMUL_OK;
+}
+
+bool tm_system_allows(tm_isa isa) {
+#if defined(__x86_64__)
+    // A process may use the matrix registers only once it has asked.
+    enum { REQUEST_PERMISSION = 0x1023, TILE_DATA = 18 };
+    return isa == TM_ISA_AMX && syscall(SYS_arch_prctl, REQUEST_PERMISSION, TILE_DATA) == 0;
+#elif defined(__aarch64__)
+    enum { I8MM = 1 << 13 }; // older headers lack HWCAP2_I8MM
+    if (isa == TM_ISA_DOTPROD) return getauxval(AT_HWCAP) & HWCAP_ASIMDDP;
+    return isa == TM_ISA_I8MM && (getauxval(AT_HWCAP2) & I8MM);
+#else
+    (void)isa;
+    return false;
+#endif
 }
 
 int tm_system_numa_node(void) {

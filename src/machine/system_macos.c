@@ -41,13 +41,21 @@ tunemul_status tm_system_read_memory(const char *root, tm_system_memory *memory)
     return TUNEMUL_OK;
 }
 
-// A RAM disk is a block device under an ordinary file system, and passes for a disk.
+bool tm_system_allows(tm_isa isa) {
+    int has = 0;
+    const char *name =
+        isa == TM_ISA_DOTPROD ? "hw.optional.arm.FEAT_DotProd" : "hw.optional.arm.FEAT_I8MM";
+    return (isa == TM_ISA_DOTPROD || isa == TM_ISA_I8MM) &&
+           ask(name, &has, sizeof has) == TUNEMUL_OK && has;
+}
+
 int tm_system_numa_node(void) { return 0; }
 
 int64_t tm_system_second_level_bytes(void) { return 2 << 20; }
 
 void tm_system_prefer_huge_pages(void *memory, size_t bytes) { (void)memory, (void)bytes; }
 
+// A RAM disk is a block device under an ordinary file system, and passes for a disk.
 int tm_system_read_volume(const char *folder, tm_volume *volume) {
     struct statfs about;
     if (statfs(folder, &about) != 0) return -1;

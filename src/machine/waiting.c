@@ -1,5 +1,6 @@
 #include "machine/waiting.h"
 
+#if defined(__linux__)
 #include <glob.h>
 #include <unistd.h>
 
@@ -20,3 +21,9 @@ double tm_seconds_waited(int team) {
     return (queued + stolen * (team < processors ? team / processors : 1)) *
            (team > 2 ? 2.0 / team : 1);
 }
+#else
+double tm_seconds_waited(int team) {
+    (void)team;
+    return 0;
+}
+#endif

@@ -1,11 +1,11 @@
 #include "model/ggjt.h"
 
-#include <fnmatch.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/size.h"
+#include "base/text.h"
 #include "model/llama.h"
 
 // Far beyond any real vocabulary: they bound the time that a false header takes.
@@ -80,7 +80,7 @@ static void rename_tensor(char name[TM_TENSOR_NAME_BYTES]) {
     for (size_t i = 0; i < TM_COUNT(outer_names); i++)
         if (strcmp(name, outer_names[i].ggjt) == 0)
             snprintf(name, TM_TENSOR_NAME_BYTES, "%s", outer_names[i].gguf);
-    if (fnmatch("layers.[0-9]*", name, 0) != 0) return;
+    if (!tm_matches("layers.[0-9]*", name)) return;
     char *rest;
     const long layer = strtol(name + strlen("layers."), &rest, 10);
     for (size_t i = 0; i < TM_COUNT(layer_names) && *rest == '.'; i++) {

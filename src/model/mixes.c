@@ -1,7 +1,6 @@
 #include "model/mixes.h"
 
-#include <strings.h>
-
+#include "base/text.h"
 #include "types/type.h"
 
 static const struct {
@@ -18,7 +17,7 @@ tunemul_status tm_mix_parse(const char *name, tm_mix *mix) {
     char known[128] = "";
     for (size_t i = 0; i < TM_COUNT(mixes); i++) {
         *mix = mixes[i].mix;
-        if (strcasecmp(mixes[i].name, name) == 0) return TUNEMUL_OK;
+        if (tm_strcasecmp(mixes[i].name, name) == 0) return TUNEMUL_OK;
         tm_append_item(known, sizeof known, mixes[i].name);
     }
     const tm_type *type;

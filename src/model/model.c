@@ -5,10 +5,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
-#include <unistd.h>
 
+#include "base/files.h"
 #include "base/memory.h"
+#include "base/paths.h"
 #include "base/size.h"
 #include "model/presets.h"
 #include "model/remote.h"
@@ -54,10 +54,10 @@ tunemul_status tm_model_add_tensor(tm_model *model, const tm_tensor *tensor) {
 
 // A file that exists wins over a preset of the same name.
 static bool means_file(const char *name) {
-    if (tm_is_remote(name) || access(name, F_OK) == 0 || errno != ENOENT) return true;
+    if (tm_is_remote(name) || tm_file_exists(name) || errno != ENOENT) return true;
     const char *extension = strrchr(name, '.');
-    return strchr(name, '/') || (extension && (strcasecmp(extension, ".gguf") == 0 ||
-                                               strcasecmp(extension, ".bin") == 0));
+    return tm_base_name(name) != name || (extension && (tm_strcasecmp(extension, ".gguf") == 0 ||
+                                                        tm_strcasecmp(extension, ".bin") == 0));
 }
 
 tunemul_status tm_model_open(const char *name, tm_model *model) {

@@ -1,11 +1,11 @@
 #include "model/parts.h"
 
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/memory.h"
 #include "base/size.h"
+#include "base/text.h"
 #include "model/shapes.h"
 
 // Far beyond any real model: it bounds the time that a false header takes.
@@ -13,7 +13,7 @@ enum { MOST_TYPES = 64 };
 
 // Negative for a tensor outside the layers.
 static int64_t layer_of(const tm_tensor *tensor) {
-    if (fnmatch("blk.[0-9]*", tensor->name, 0) != 0) return -1;
+    if (!tm_matches("blk.[0-9]*", tensor->name)) return -1;
     const long layer = strtol(tensor->name + strlen("blk."), NULL, 10);
     return layer < TM_MAX_LAYERS ? layer : -1;
 }
@@ -21,8 +21,7 @@ static int64_t layer_of(const tm_tensor *tensor) {
 static tm_part *part_of(tm_parts *parts, const tm_tensor *tensor) {
     const int64_t layer = layer_of(tensor);
     if (layer >= 0) return &parts->layers[layer];
-    const bool is_output =
-        fnmatch("output*", tensor->name, 0) == 0 || fnmatch("cls.*", tensor->name, 0) == 0;
+    const bool is_output = tm_matches("output*", tensor->name) || tm_matches("cls.*", tensor->name);
     return is_output ? &parts->output : &parts->input;
 }
 

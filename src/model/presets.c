@@ -2,8 +2,8 @@
 
 #include <stdio.h>
 #include <string.h>
-#include <strings.h>
 
+#include "base/text.h"
 #include "model/llama.h"
 #include "model/mixes.h"
 
@@ -69,7 +69,7 @@ static tunemul_status add_tensors(const tm_llama_sizes *sizes, tm_mix mix, tm_mo
 static tunemul_status find_preset(const char *name, size_t length, const preset **found) {
     char known[256] = "";
     for (*found = presets; *found < presets + TM_COUNT(presets); ++*found) {
-        if (strlen((*found)->name) == length && strncasecmp((*found)->name, name, length) == 0)
+        if (strlen((*found)->name) == length && tm_strncasecmp((*found)->name, name, length) == 0)
             return TUNEMUL_OK;
         tm_append_item(known, sizeof known, (*found)->name);
     }

@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
-#include <sys/stat.h>
 
+#include "base/files.h"
 #include "base/size.h"
 
 // Vocabularies make real headers tens of MiB long. This bounds the time that a false one takes.
@@ -17,12 +17,11 @@ tunemul_status tm_reader_open(const char *path, tm_reader *reader) {
         return reader->remote->open(path, &reader->remote_file, &reader->size);
     }
     // Asked first, since opening a pipe would wait for its writer.
-    struct stat about;
-    if (stat(path, &about) != 0) return TM_FAIL(TUNEMUL_IO, "%s", strerror(errno));
-    if (S_ISDIR(about.st_mode))
-        return TM_FAIL(TUNEMUL_IO, "this is a directory; name a GGUF file in it");
-    if (!S_ISREG(about.st_mode)) return TM_FAIL(TUNEMUL_IO, "not a regular file");
-    *reader = (tm_reader){.file = fopen(path, "rbe"), .size = about.st_size};
+    tm_file_facts facts;
+    if (!tm_file_describe(path, &facts)) return TM_FAIL(TUNEMUL_IO, "%s", strerror(errno));
+    if (facts.is_folder) return TM_FAIL(TUNEMUL_IO, "this is a directory; name a GGUF file in it");
+    if (!facts.is_regular) return TM_FAIL(TUNEMUL_IO, "not a regular file");
+    *reader = (tm_reader){.file = tm_file_open(path, TM_FILE_READ), .size = facts.bytes};
     return reader->file ? TUNEMUL_OK : TM_FAIL(TUNEMUL_IO, "%s", strerror(errno));
 }
 
@@ -66,7 +65,7 @@ tunemul_status tm_read_past(tm_reader *reader, int64_t bytes) {
     char unused[256];
     if (bytes <= (int64_t)sizeof unused) return tm_read_bytes(reader, unused, bytes);
     TM_TRY(tm_reader_expect(reader, bytes));
-    if (reader->file && fseeko(reader->file, bytes, SEEK_CUR) != 0)
+    if (reader->file && !tm_file_skip(reader->file, bytes))
         return TM_FAIL(TUNEMUL_IO, "%s", strerror(errno));
     reader->position += bytes;
     return TUNEMUL_OK;

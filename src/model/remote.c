@@ -1,7 +1,8 @@
 #include "model/remote.h"
 
 #include <string.h>
-#include <strings.h>
+
+#include "base/text.h"
 
 static const tm_remote *supplied;
 
@@ -17,6 +18,6 @@ tunemul_status tm_remote_get(const tm_remote **remote) {
 bool tm_is_remote(const char *name) {
     static const char *const schemes[] = {"https://", "http://", "hf:"};
     for (size_t i = 0; i < TM_COUNT(schemes); i++)
-        if (strncasecmp(name, schemes[i], strlen(schemes[i])) == 0) return true;
+        if (tm_strncasecmp(name, schemes[i], strlen(schemes[i])) == 0) return true;
     return false;
 }

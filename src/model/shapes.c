@@ -1,11 +1,11 @@
 #include "model/shapes.h"
 
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/memory.h"
 #include "base/size.h"
+#include "base/text.h"
 
 // The context at which attention is weighed against the weights, and a bound on a head's length.
 enum { USUAL_CONTEXT = 1024, LONGEST_HEAD = 1 << 16 };
@@ -29,7 +29,7 @@ static const char *const single_rows[] = {"*.ffn_gate_inp_shexp.weight", "cls.we
 
 static bool matches(const char *name, const char *const *patterns) {
     for (; *patterns; patterns++)
-        if (fnmatch(*patterns, name, 0) == 0) return true;
+        if (tm_matches(*patterns, name)) return true;
     return false;
 }
 
@@ -83,7 +83,7 @@ static bool find_attending_layers(const tm_model *model, bool attends[TM_MAX_LAY
     bool found = false;
     for (size_t i = 0; i < model->tensor_count; i++) {
         const char *name = model->tensors[i].name;
-        if (fnmatch("blk.[0-9]*.attn_output.weight", name, 0) != 0) continue;
+        if (!tm_matches("blk.[0-9]*.attn_output.weight", name)) continue;
         const long layer = strtol(name + strlen("blk."), NULL, 10);
         if (layer < model->layers) found = attends[layer] = true;
     }

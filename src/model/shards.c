@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
-#include <unistd.h>
 
+#include "base/files.h"
 #include "model/formats.h"
 
 // Some models are published with a shard for each of their thousand tensors.
@@ -35,7 +35,7 @@ static tunemul_status read_file(const char *path, json_t *metadata, tm_model *mo
 }
 
 static tunemul_status read_shard(const char *path, split wanted, tm_model *model) {
-    if (!tm_is_remote(path) && access(path, F_OK) != 0 && errno == ENOENT)
+    if (!tm_is_remote(path) && !tm_file_exists(path) && errno == ENOENT)
         return TM_FAIL(TUNEMUL_IO, "shard %" PRId64 " of %" PRId64 " is missing: %s",
                        wanted.index + 1, wanted.count, path);
     // The first shard's metadata is the model's.

@@ -2,14 +2,15 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #include "base/memory.h"
 #include "base/size.h"
+#include "base/text.h"
 #include "planner/corrections.h"
 
 static bool is_ggmls(const tm_profile_device *device, const char *kind) {
-    return strcasecmp(device->source, TM_SOURCE_GGML) == 0 && strcasecmp(device->kind, kind) == 0;
+    return tm_strcasecmp(device->source, TM_SOURCE_GGML) == 0 &&
+           tm_strcasecmp(device->kind, kind) == 0;
 }
 
 static tunemul_status add_holder(tm_cluster *cluster, tm_holder holder) {

@@ -2,7 +2,8 @@
 
 #include <math.h>
 #include <string.h>
-#include <strings.h>
+
+#include "base/text.h"
 
 typedef struct unit {
     const char *name; // the longer of two that start alike comes first; NULL ends a list
@@ -24,7 +25,7 @@ static const char *skip_spaces(const char *text) { return text + strspn(text, " 
 // What follows `word` and any spaces. NULL if the text does not start with it.
 static const char *after(const char *text, const char *word) {
     const size_t length = strlen(word);
-    return text && strncasecmp(text, word, length) == 0 ? skip_spaces(text + length) : NULL;
+    return text && tm_strncasecmp(text, word, length) == 0 ? skip_spaces(text + length) : NULL;
 }
 
 // Returns their count.

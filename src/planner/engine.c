@@ -1,10 +1,10 @@
 #include "planner/engine.h"
 
 #include <math.h>
-#include <strings.h>
 
 #include "backends/cpu/fast_types.h"
 #include "base/size.h"
+#include "base/text.h"
 #include "planner/footprint.h"
 #include "planner/threads.h"
 #include "types/type.h"
@@ -26,7 +26,7 @@ tunemul_status tm_cpu_engine(const tm_node *node, bool with_plugin, int64_t thre
         .blas = rates_of(node, tm_node_device(node, TM_SOURCE_GGML, TM_KIND_ACCELERATOR)),
         .may_repack = true};
     // On a CPU that has only our portable C, the plug-in stays out.
-    with_plugin &= !engine->host.device || strcasecmp(node->cpu.isa, "generic") != 0;
+    with_plugin &= !engine->host.device || tm_strcasecmp(node->cpu.isa, "generic") != 0;
     engine->isa = node->cpu.isa;
     if (with_plugin)
         engine->plugin = rates_of(node, tm_node_device(node, TM_SOURCE_OWN, TM_KIND_CPU));

@@ -1,9 +1,9 @@
 #include "planner/predict.h"
 
 #include <inttypes.h>
-#include <strings.h>
 
 #include "base/size.h"
+#include "base/text.h"
 #include "planner/split.h"
 #include "planner/threads.h"
 
@@ -20,8 +20,8 @@ typedef struct layout {
 } layout;
 
 static bool is_gpu(const tm_profile_device *device) {
-    return strcasecmp(device->kind, TM_KIND_GPU) == 0 ||
-           strcasecmp(device->kind, TM_KIND_INTEGRATED_GPU) == 0;
+    return tm_strcasecmp(device->kind, TM_KIND_GPU) == 0 ||
+           tm_strcasecmp(device->kind, TM_KIND_INTEGRATED_GPU) == 0;
 }
 
 // llama.cpp uses an integrated GPU only where there is no other.
@@ -37,7 +37,8 @@ static bool find_gpu(const tm_node *node, const char *source, tm_engine *engine)
 static void choose_gpu(const tm_node *node, tm_warnings *warnings, tm_engine *engine) {
     size_t count = 0;
     for (size_t i = 0; i < node->device_count; i++)
-        count += is_gpu(&node->devices[i]) && !strcasecmp(node->devices[i].source, TM_SOURCE_GGML);
+        count +=
+            is_gpu(&node->devices[i]) && !tm_strcasecmp(node->devices[i].source, TM_SOURCE_GGML);
     if (find_gpu(node, TM_SOURCE_GGML, engine)) {
         if (count > 1)
             tm_warn(warnings, "of the %zu GPUs, only %s is counted", count,
@@ -106,7 +107,7 @@ static tunemul_status lay_out(const tm_node *node, const tm_request *request, tm
     tm_cluster_lend_to(&layout->cluster, GPU);
     layout->cluster.holder_count = layout->head.end = GPU + 1;
     layout->holders[GPU].in_ram =
-        knows_ram && strcasecmp(gpu_of(layout)->kind, TM_KIND_INTEGRATED_GPU) == 0;
+        knows_ram && tm_strcasecmp(gpu_of(layout)->kind, TM_KIND_INTEGRATED_GPU) == 0;
     offload(layout, options->gpu_layers == TUNEMUL_LAYERS_THAT_FIT ? layers_that_fit(layout)
                                                                    : options->gpu_layers);
     return TUNEMUL_OK;

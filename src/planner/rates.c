@@ -1,9 +1,9 @@
 #include "planner/rates.h"
 
 #include <math.h>
-#include <strings.h>
 
 #include "backends/cpu/fast_types.h"
+#include "base/text.h"
 #include "planner/points.h"
 #include "types/type.h"
 
@@ -21,8 +21,8 @@ static const tm_device_rate *next_rate(tm_rates rates, const tm_device_rate *aft
          i < rates.device->rate_count; i++) {
         const tm_device_rate *rate = &rates.device->rates[i];
         if ((rate->threads <= 0 || rate->threads == rates.threads) &&
-            tm_rate_is_known(&rate->gflops) && strcasecmp(rate->type, type) == 0 &&
-            strcasecmp(rate->operation, operation) == 0)
+            tm_rate_is_known(&rate->gflops) && tm_strcasecmp(rate->type, type) == 0 &&
+            tm_strcasecmp(rate->operation, operation) == 0)
             return rate;
     }
     return NULL;
@@ -33,7 +33,7 @@ static const tm_device_rate *next_rate(tm_rates rates, const tm_device_rate *aft
 
 const tm_device_rate *tm_rates_find(tm_rates rates, tunemul_type type) {
     // llama.cpp keeps such weights, so our decoder's rate says nothing of them.
-    if (rates.device && strcasecmp(rates.device->source, TM_SOURCE_OWN) == 0 &&
+    if (rates.device && tm_strcasecmp(rates.device->source, TM_SOURCE_OWN) == 0 &&
         !tm_has_fast_kernels(type))
         return NULL;
     char label[TM_NAME_BYTES];

@@ -4,9 +4,9 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #include "base/size.h"
+#include "base/text.h"
 #include "machine/machine.h"
 
 tunemul_status tm_cache_type_parse(const char *name, tunemul_type *type) {
@@ -16,7 +16,7 @@ tunemul_status tm_cache_type_parse(const char *name, tunemul_type *type) {
     char known[128] = "";
     for (size_t i = 0; i < TM_COUNT(types); i++) {
         *type = types[i];
-        if (!name || strcasecmp(name, tunemul_type_name(*type)) == 0) return TUNEMUL_OK;
+        if (!name || tm_strcasecmp(name, tunemul_type_name(*type)) == 0) return TUNEMUL_OK;
         tm_append_item(known, sizeof known, tunemul_type_name(*type));
     }
     return TM_FAIL(TUNEMUL_INVALID, "llama.cpp has no cache of type '%s'; use one of %s", name,

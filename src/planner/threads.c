@@ -1,9 +1,9 @@
 #include "planner/threads.h"
 
 #include <math.h>
-#include <strings.h>
 
 #include "base/size.h"
+#include "base/text.h"
 #include "planner/points.h"
 
 // A thread that gains less is better left to the rest of the machine.
@@ -26,8 +26,8 @@ static const tm_device_rate *compared_case(tm_rates rates, bool batched) {
 
 static bool is_case(const tm_device_rate *rate, const tm_device_rate *wanted) {
     return wanted && rate->batch == wanted->batch && rate->threads > 0 &&
-           tm_rate_is_known(&rate->gflops) && strcasecmp(rate->type, wanted->type) == 0 &&
-           strcasecmp(rate->operation, wanted->operation) == 0;
+           tm_rate_is_known(&rate->gflops) && tm_strcasecmp(rate->type, wanted->type) == 0 &&
+           tm_strcasecmp(rate->operation, wanted->operation) == 0;
 }
 
 static double speed_on(tm_rates rates, const tm_device_rate *compared, int64_t threads) {

@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 #include <stdarg.h>
-#include <strings.h>
 
 #include "backends/backend.h"
+#include "base/text.h"
 #include "model/architectures.h"
 #include "planner/threads.h"
 #include "types/type.h"
@@ -88,10 +88,10 @@ static void list_once(char *list, size_t size, tunemul_type type) {
 }
 
 static void doubt_plugin(tm_warnings *warnings, const char *isa) {
-    if (strcasecmp(isa, "generic") == 0)
+    if (tm_strcasecmp(isa, "generic") == 0)
         TM_DOUBT(warnings, "the plug-in has no kernels for this CPU, and llama.cpp's own were not "
                            "measured; profile with --ggml");
-    if (strcasecmp(isa, "dotprod") == 0 || strcasecmp(isa, "i8mm") == 0)
+    if (tm_strcasecmp(isa, "dotprod") == 0 || tm_strcasecmp(isa, "i8mm") == 0)
         tm_warn(warnings,
                 "on Arm the plug-in leaves dense weights to llama.cpp until 'tunemul tune "
                 "MODEL --ggml DIR' has shown where it is faster");

@@ -1,13 +1,10 @@
 #include "profiler/disk.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
+#include "base/files.h"
 #include "base/size.h"
 #include "profiler/transfers.h"
 
@@ -73,9 +70,7 @@ static tunemul_status write_scratch(probe *probe) {
     if (probe->bytes < SMALLEST_FILE)
         return TM_FAIL(TUNEMUL_IO, "the folder has no room: it takes %d MiB",
                        2 * SMALLEST_FILE >> 20);
-    struct rlimit limit; // to pass it is fatal
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < (rlim_t)probe->bytes)
-        probe->bytes = (int64_t)limit.rlim_cur;
+    probe->bytes = tm_min(probe->bytes, tm_system_largest_file());
     if (probe->bytes < SMALLEST_FILE)
         return TM_FAIL(TUNEMUL_IO, "this process may not write a file of %d MiB",
                        SMALLEST_FILE >> 20);
@@ -84,16 +79,11 @@ static tunemul_status write_scratch(probe *probe) {
     return measure(probe, true, false, &disk->sequential_write_gbps);
 }
 
-// Holes in a file would be read without the disk.
 static bool open_readable(probe *probe) {
-    enum { STAT_BLOCK = 512 };
-    struct stat about;
-    if (probe->file >= 0) close(probe->file);
-    probe->file =
-        probe->request->readable ? open(probe->request->readable, O_RDONLY | O_CLOEXEC) : -1;
-    if (probe->file < 0 || fstat(probe->file, &about) != 0) return false;
-    probe->bytes = about.st_size;
-    return about.st_size >= SMALLEST_FILE && about.st_blocks >= about.st_size / STAT_BLOCK &&
+    const char *path = probe->request->readable;
+    if (probe->file >= 0) tm_system_close(probe->file);
+    probe->file = path ? tm_system_open_solid(path, &probe->bytes) : -1;
+    return probe->file >= 0 && probe->bytes >= SMALLEST_FILE &&
            bypass_cache(probe->file) == TUNEMUL_OK;
 }
 
@@ -125,14 +115,14 @@ tunemul_status tm_probe_volume(const tm_disk_request *request, const tm_volume *
                               .free_bytes = volume->free_bytes,
                               .read_only = volume->read_only,
                               .memory_backed = volume->memory_backed};
-    if (!realpath(request->folder, disk->folder)) TM_SET_TEXT(disk->folder, request->folder);
+    if (!tm_real_path(request->folder, disk->folder)) TM_SET_TEXT(disk->folder, request->folder);
     if (volume->memory_backed) {
         miss_all(disk, "the folder is in memory, not on a disk");
         return TUNEMUL_OK;
     }
     probe probe = {request, watch, disk, -1, 0};
     const tunemul_status status = measure_all(&probe);
-    if (probe.file >= 0) close(probe.file);
+    if (probe.file >= 0) tm_system_close(probe.file);
     return status;
 }
 

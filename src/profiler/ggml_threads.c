@@ -1,13 +1,13 @@
 #include "profiler/ggml_threads.h"
 
-#include <dlfcn.h>
-
+#include "base/libraries.h"
 #include "base/openmp.h"
 #include "ggml/build.h"
 
 tm_ggml_threads tm_ggml_threads_of(const tm_ggml *ggml, gg_backend *backend) {
     tm_ggml_threads threads = {.backend = backend};
-    *(void **)&threads.usual_options = dlsym(ggml->library, "ggml_threadpool_params_init");
+    *(void **)&threads.usual_options =
+        tm_library_find(ggml->library, "ggml_threadpool_params_init");
     *(void **)&threads.new_pool = tm_ggml_cpu_function(ggml, "ggml_threadpool_new");
     *(void **)&threads.free_pool = tm_ggml_cpu_function(ggml, "ggml_threadpool_free");
     *(void **)&threads.set_pool = tm_ggml_cpu_function(ggml, "ggml_backend_cpu_set_threadpool");

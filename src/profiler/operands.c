@@ -56,10 +56,10 @@ tunemul_status tm_operands_make(const tm_machine *machine, const tm_threads *thr
 }
 
 void tm_operands_free(tm_operands *operands) {
-    free(operands->pool);
-    free(operands->x);
-    free(operands->y);
-    free(operands->mask);
+    tm_release(operands->pool);
+    tm_release(operands->x);
+    tm_release(operands->y);
+    tm_release(operands->mask);
 }
 
 int64_t tm_take_in_circle(int64_t *cursor, int64_t pool_bytes, int64_t bytes, int64_t alignment) {

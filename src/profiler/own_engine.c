@@ -44,7 +44,7 @@ static tunemul_status reserve_workspace(own_engine *own, int64_t bytes) {
     if (own->workspace && bytes <= own->workspace_bytes) return TUNEMUL_OK;
     void *larger = tm_allocate(bytes);
     if (!larger) return TUNEMUL_NO_MEMORY;
-    free(own->workspace);
+    tm_release(own->workspace);
     own->workspace = memset(larger, 0, (size_t)bytes);
     own->workspace_bytes = bytes;
     return TUNEMUL_OK;
@@ -217,7 +217,7 @@ static tunemul_status run(void *made, double *seconds) {
 static void close_engine(tm_probe_engine *engine) {
     own_engine *own = (own_engine *)engine;
     tm_selector_free(&own->selector);
-    free(own->workspace);
+    tm_release(own->workspace);
     free(own);
 }
 

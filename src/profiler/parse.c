@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/files.h"
 #include "base/json.h"
 #include "profiler/schema.h"
 
@@ -196,7 +197,7 @@ static tunemul_status add_stream(FILE *file, tunemul_profile **profile) {
 
 tunemul_status tm_profile_load(const char *path, tunemul_profile **profile) {
     const bool is_input = strcmp(path, "-") == 0;
-    FILE *file = is_input ? stdin : fopen(path, "rbe");
+    FILE *file = is_input ? stdin : tm_file_open(path, TM_FILE_READ);
     const tunemul_status status =
         file ? add_stream(file, profile) : TM_FAIL(TUNEMUL_IO, "%s", strerror(errno));
     if (file && !is_input) fclose(file);

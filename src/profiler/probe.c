@@ -1,14 +1,14 @@
 #include "profiler/probe.h"
 
 #include <inttypes.h>
-#include <libgen.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <sys/utsname.h>
 
 #include "base/clock.h"
+#include "base/files.h"
+#include "base/paths.h"
+#include "base/process.h"
 #include "base/size.h"
 #include "base/structs.h"
 #include "machine/waiting.h"
@@ -74,13 +74,11 @@ static bool is_wanted(const session *session, int64_t probe, char missing[TM_TEX
 
 static void name_node(const session *session) {
     tm_node *node = session->node;
-    struct utsname system = {0};
-    uname(&system);
+    const tm_system_names names = tm_name_system();
     TM_SET_TEXT(node->name, session->options.name ? session->options.name
-                            : system.nodename[0]  ? system.nodename
+                            : names.machine[0]    ? names.machine
                                                   : "unnamed");
-    snprintf(node->system, sizeof node->system, "%.64s %.64s %.64s", system.sysname, system.release,
-             system.machine);
+    TM_SET_TEXT(node->system, names.system);
     TM_SET_TEXT(node->release, tunemul_version());
     node->rank = session->options.rank;
     node->threads = session->context->tuner.threads.team;
@@ -123,11 +121,12 @@ static tunemul_status probe_disk(const session *session) {
         .seconds = disk_share * options->budget_seconds};
     // Download caches link to their files, perhaps on another disk.
     char file[TM_PATH_BYTES], folder[TM_PATH_BYTES];
-    struct stat about;
-    if (!options->folder && options->model && realpath(options->model, file) &&
-        stat(file, &about) == 0 && S_ISREG(about.st_mode)) {
+    tm_file_facts facts;
+    if (!options->folder && options->model && tm_real_path(options->model, file) &&
+        tm_file_describe(file, &facts) && facts.is_regular) {
         TM_SET_TEXT(folder, file);
-        request.folder = dirname(folder);
+        tm_cut_base_name(folder);
+        request.folder = folder;
         request.readable = file;
     }
     return tm_probe_disk(&request, &session->watch, &session->node->disk);

@@ -2,14 +2,13 @@
 
 #include <math.h>
 #include <string.h>
-#include <strings.h>
 
 #include "base/statistics.h"
 
 const tm_profile_device *tm_node_device(const tm_node *node, const char *source, const char *kind) {
     for (size_t i = 0; i < node->device_count; i++)
-        if (strcasecmp(node->devices[i].source, source) == 0 &&
-            strcasecmp(node->devices[i].kind, kind) == 0)
+        if (tm_strcasecmp(node->devices[i].source, source) == 0 &&
+            tm_strcasecmp(node->devices[i].kind, kind) == 0)
             return &node->devices[i];
     return NULL;
 }

@@ -1,14 +1,11 @@
 #include "tuner/store_file.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
+#include "base/files.h"
 #include "base/folders.h"
 #include "base/json.h"
 #include "base/replace.h"
@@ -30,12 +27,12 @@ tunemul_status tm_store_locate(const char *given, char path[TM_PATH_BYTES]) {
 
 tunemul_status tm_store_read(const char *path, json_t **document) {
     *document = NULL;
-    struct stat about;
-    if (stat(path, &about) != 0) return errno == ENOENT ? TUNEMUL_OK : io_failure("read", path);
-    if (!S_ISREG(about.st_mode))
-        return TM_FAIL(TUNEMUL_IO, "the store %s is not a regular file", path);
-    if (about.st_size == 0) return TUNEMUL_OK;
-    FILE *file = fopen(path, "rbe");
+    tm_file_facts facts;
+    if (!tm_file_describe(path, &facts))
+        return errno == ENOENT ? TUNEMUL_OK : io_failure("read", path);
+    if (!facts.is_regular) return TM_FAIL(TUNEMUL_IO, "the store %s is not a regular file", path);
+    if (facts.bytes == 0) return TUNEMUL_OK;
+    FILE *file = tm_file_open(path, TM_FILE_READ);
     if (!file) return io_failure("read", path);
     char *text;
     size_t bytes;
@@ -54,19 +51,12 @@ tunemul_status tm_store_lock_take(const char *path, tm_store_lock *lock) {
     const int folder_error = tm_make_folders(lock->path);
     char lock_path[TM_PATH_BYTES + SUFFIX_BYTES];
     snprintf(lock_path, sizeof lock_path, "%s.lock", lock->path);
-    lock->descriptor = open(lock_path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
+    lock->descriptor = tm_file_lock(lock_path);
     if (lock->descriptor < 0 && errno == ENOENT && folder_error != 0) errno = folder_error;
-    if (lock->descriptor < 0) return io_failure("write", path);
-    while (flock(lock->descriptor, LOCK_EX) != 0) {
-        if (errno == EINTR) continue;
-        const tunemul_status status = io_failure("lock", path);
-        tm_store_lock_release(lock);
-        return status;
-    }
-    return TUNEMUL_OK;
+    return lock->descriptor < 0 ? io_failure("write", path) : TUNEMUL_OK;
 }
 
-void tm_store_lock_release(tm_store_lock *lock) { close(lock->descriptor); }
+void tm_store_lock_release(tm_store_lock *lock) { tm_file_unlock(lock->descriptor); }
 
 // Writing a store that passes a limit would lose all that it holds.
 static tunemul_status check_readable(const char *path, const char *text) {
@@ -84,10 +74,10 @@ tunemul_status tm_store_replace(const tm_store_lock *lock, const json_t *documen
     // One name will do under the lock, and a killed tuner then leaves no pile of them.
     char draft[TM_PATH_BYTES + SUFFIX_BYTES], *text;
     snprintf(draft, sizeof draft, "%s.new", lock->path);
-    unlink(draft);
+    tm_file_remove(draft);
     TM_TRY(tm_json_write_text(document, JSON_INDENT(1) | JSON_REAL_PRECISION(15), &text));
     tunemul_status status = check_readable(lock->path, text);
-    if (status == TUNEMUL_OK && !tm_replace_file(lock->path, draft, text))
+    if (status == TUNEMUL_OK && !tm_replace_file(lock->path, draft, text, strlen(text)))
         status = io_failure("write", lock->path);
     free(text);
     return status;

@@ -3,7 +3,8 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
-#include <strings.h>
+
+#include "base/text.h"
 
 const char *const tm_stage_names[TUNEMUL_STAGES] = {"prepare", "compute", "finish"};
 static const char *const modes[] = {"absent", "serial", "parallel", NULL};
@@ -12,7 +13,7 @@ static const char *const efforts[] = {"quick", "normal", "exhaustive", NULL};
 
 static int find_name(const char *const *names, const char *name) {
     for (int i = 0; names[i]; i++)
-        if (strcasecmp(names[i], name) == 0) return i;
+        if (tm_strcasecmp(names[i], name) == 0) return i;
     return -1;
 }
 

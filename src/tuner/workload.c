@@ -2,10 +2,10 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/memory.h"
 #include "base/size.h"
+#include "machine/system.h"
 #include "types/synthetic.h"
 
 // Copying is much faster than drawing. With a prime period, no two nearby rows are alike.
@@ -25,12 +25,12 @@ static tunemul_status reserve(tm_buffer *buffer, int64_t bytes, bool *is_new) {
     *is_new = bytes > buffer->bytes || !buffer->data;
     if (!*is_new) return TUNEMUL_OK;
     // Touching more than there is would get the process killed rather than an error.
-    if (bytes / sysconf(_SC_PAGESIZE) > sysconf(_SC_PHYS_PAGES) / 3)
+    if (bytes > tm_system_physical_bytes() / 3)
         return TM_FAIL(TUNEMUL_NO_MEMORY,
                        "measuring this shape takes a buffer of %" PRId64
                        " MiB, over a third of the machine's memory",
                        bytes >> 20);
-    free(buffer->data);
+    tm_release(buffer->data);
     buffer->data = tm_allocate(bytes);
     buffer->bytes = buffer->data ? bytes : 0;
     if (!buffer->data) return TUNEMUL_NO_MEMORY;
@@ -117,8 +117,8 @@ tunemul_status tm_workload_time(tm_workload *workload, tunemul_product *product,
 }
 
 void tm_workload_free(tm_workload *workload) {
-    free(workload->pool.data);
-    free(workload->x.data);
-    free(workload->y.data);
-    free(workload->workspace.data);
+    tm_release(workload->pool.data);
+    tm_release(workload->x.data);
+    tm_release(workload->y.data);
+    tm_release(workload->workspace.data);
 }

@@ -1,6 +1,5 @@
 #include <inttypes.h>
 #include <stdio.h>
-#include <strings.h>
 
 #include "base/size.h"
 #include "base/text.h"
@@ -29,9 +28,9 @@ const tm_type *tm_type_find(tunemul_type id) {
 
 const tm_type *tm_type_named(const char *name) {
     for (const tm_type *const *type = tm_all_types; *type; type++)
-        if (strcasecmp((*type)->name, name) == 0) return *type;
+        if (tm_strcasecmp((*type)->name, name) == 0) return *type;
     for (size_t i = 0; i < TM_COUNT(listed_types); i++)
-        if (strcasecmp(listed_types[i].name, name) == 0) return &listed_types[i];
+        if (tm_strcasecmp(listed_types[i].name, name) == 0) return &listed_types[i];
     return NULL;
 }
 

@@ -1,24 +1,25 @@
 #include "backends/blas/library.h"
 
-#include <dlfcn.h>
-#include <pthread.h>
 #include <stdio.h>
 
+#include "base/libraries.h"
 #include "base/text.h"
+#include "base/threads.h"
 
-static pthread_mutex_t users_lock = PTHREAD_MUTEX_INITIALIZER;
+static tm_lock users_lock = TM_UNLOCKED;
 static int users, threads_before;
 
 static bool load(const char *name, tm_blas *blas, char *description, size_t description_bytes) {
     // Never unloaded: its threads may outlive a context.
-    void *library = dlopen(name, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+    void *library = tm_library_open(name);
     if (!library) return false;
     const char *(*configuration)(void);
-    *(void **)&configuration = dlsym(library, "openblas_get_config");
-    *(void **)&blas->get_threads = dlsym(library, "openblas_get_num_threads");
-    *(void **)&blas->set_threads = dlsym(library, "openblas_set_num_threads");
-    *(void **)&blas->sgemm = dlsym(library, "cblas_sgemm");
+    *(void **)&configuration = tm_library_find(library, "openblas_get_config");
+    *(void **)&blas->get_threads = tm_library_find(library, "openblas_get_num_threads");
+    *(void **)&blas->set_threads = tm_library_find(library, "openblas_set_num_threads");
+    *(void **)&blas->sgemm = tm_library_find(library, "cblas_sgemm");
     snprintf(description, description_bytes, "%s", configuration ? configuration() : name);
+    if (!blas->sgemm) tm_set_error("%s has no cblas_sgemm", name);
     return blas->sgemm != NULL;
 }
 
@@ -27,8 +28,7 @@ tunemul_status tm_blas_load(tm_blas *blas, char *description, size_t description
     const char *named = tm_setting(NULL, "TUNEMUL_BLAS");
     if (named) {
         if (load(named, blas, description, description_bytes)) return TUNEMUL_OK;
-        const char *cause = dlerror();
-        return TM_FAIL(TUNEMUL_UNSUPPORTED, "TUNEMUL_BLAS: %s", cause ? cause : named);
+        return TM_FAIL(TUNEMUL_UNSUPPORTED, "TUNEMUL_BLAS: %s", tunemul_last_error());
     }
     for (size_t i = 0; i < TM_COUNT(usual); i++)
         if (load(usual[i], blas, description, description_bytes)) return TUNEMUL_OK;
@@ -38,17 +38,17 @@ tunemul_status tm_blas_load(tm_blas *blas, char *description, size_t description
 
 void tm_blas_enter(const tm_blas *blas) {
     if (!blas->get_threads || !blas->set_threads) return;
-    pthread_mutex_lock(&users_lock);
+    tm_lock_take(&users_lock);
     if (users++ == 0) {
         threads_before = blas->get_threads();
         blas->set_threads(1);
     }
-    pthread_mutex_unlock(&users_lock);
+    tm_lock_release(&users_lock);
 }
 
 void tm_blas_leave(const tm_blas *blas) {
     if (!blas->get_threads || !blas->set_threads) return;
-    pthread_mutex_lock(&users_lock);
+    tm_lock_take(&users_lock);
     if (--users == 0) blas->set_threads(threads_before);
-    pthread_mutex_unlock(&users_lock);
+    tm_lock_release(&users_lock);
 }

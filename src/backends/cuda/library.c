@@ -29,7 +29,7 @@ static tunemul_status check_version(int *version) {
 tunemul_status tm_cuda_load(int *version) {
     static const tm_symbol symbols[] = {TM_CUDA_FUNCTIONS(SYMBOL)};
     static bool loaded;
-    static _Atomic pid_t first_user;
+    static _Atomic int64_t first_user;
     TM_TRY(check_version(version));
     TM_TRY(tm_gpu_load(TM_CUDA_DRIVER_FILE, symbols, TM_COUNT(symbols), &loaded));
     if (tm_gpu_was_forked(&first_user))

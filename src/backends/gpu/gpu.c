@@ -2,69 +2,69 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/memory.h"
+#include "base/process.h"
+#include "base/threads.h"
 
-static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;
+static tm_lock list_lock = TM_UNLOCKED;
 static tm_gpu *open_gpus;
 
 static tunemul_status add(const char *backend, const void *key, tm_gpu_opener open,
                           const void *user, tm_gpu **added) {
     tm_gpu *gpu = calloc(1, sizeof *gpu);
     if (!gpu) return TM_OUT_OF_MEMORY();
-    *gpu = (tm_gpu){.backend = backend, .key = key, .process = getpid(), .next = open_gpus};
+    *gpu = (tm_gpu){.backend = backend, .key = key, .process = tm_process_id(), .next = open_gpus};
     const tunemul_status status = open(user, gpu);
     if (status != TUNEMUL_OK) {
         free(gpu);
         return status;
     }
-    pthread_mutex_init(&gpu->turn, NULL);
+    tm_lock_init(&gpu->turn);
     *added = open_gpus = gpu;
     return TUNEMUL_OK;
 }
 
 tunemul_status tm_gpu_acquire(const char *backend, const void *key, tm_gpu_opener open,
                               const void *user, tm_gpu **gpu) {
-    pthread_mutex_lock(&list_lock);
+    tm_lock_take(&list_lock);
     *gpu = open_gpus;
     while (*gpu && ((*gpu)->backend != backend || (*gpu)->key != key)) *gpu = (*gpu)->next;
     const tunemul_status status = *gpu ? TUNEMUL_OK : add(backend, key, open, user, gpu);
     if (status == TUNEMUL_OK) (*gpu)->holders++;
-    pthread_mutex_unlock(&list_lock);
+    tm_lock_release(&list_lock);
     return status;
 }
 
 void tm_gpu_hold(tm_gpu *gpu) {
-    pthread_mutex_lock(&list_lock);
+    tm_lock_take(&list_lock);
     gpu->holders++;
-    pthread_mutex_unlock(&list_lock);
+    tm_lock_release(&list_lock);
 }
 
 void tm_gpu_release(tm_gpu *gpu) {
     if (!gpu || !tm_gpu_is_ours(gpu)) return;
-    pthread_mutex_lock(&list_lock);
+    tm_lock_take(&list_lock);
     if (--gpu->holders == 0) {
         tm_gpu **link = &open_gpus;
         while (*link != gpu) link = &(*link)->next;
         *link = gpu->next;
         tm_gpu_pool_close(&gpu->pool);
         gpu->driver->close(gpu->device);
-        pthread_mutex_destroy(&gpu->turn);
         free(gpu->records);
         free(gpu);
     }
-    pthread_mutex_unlock(&list_lock);
+    tm_lock_release(&list_lock);
 }
 
-bool tm_gpu_is_ours(const tm_gpu *gpu) { return gpu->process == getpid(); }
+bool tm_gpu_is_ours(const tm_gpu *gpu) { return gpu->process == tm_process_id(); }
 
 tunemul_status tm_gpu_begin_turn(tm_gpu *gpu) {
     if (!tm_gpu_is_ours(gpu))
         return TM_FAIL(TUNEMUL_UNSUPPORTED, "the %s device was opened before a fork", gpu->backend);
-    pthread_mutex_lock(&gpu->turn);
+    tm_lock_take(&gpu->turn);
     if (gpu->loss[0] == '\0') return TUNEMUL_OK;
-    pthread_mutex_unlock(&gpu->turn);
+    tm_lock_release(&gpu->turn);
     return TM_FAIL(TUNEMUL_UNSUPPORTED, "%s", gpu->loss);
 }
 
@@ -86,6 +86,6 @@ void tm_gpu_end_turn(tm_gpu *gpu, bool failed, const tm_logger *logger) {
         tm_set_error("%s", gpu->loss);
         tm_gpu_pool_trim(&gpu->pool);
     }
-    pthread_mutex_unlock(&gpu->turn);
+    tm_lock_release(&gpu->turn);
     if (failed) tm_log(logger, TUNEMUL_LOG_WARNING, "%s; the CPU takes over its work", gpu->loss);
 }

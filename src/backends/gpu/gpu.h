@@ -1,10 +1,9 @@
 // An open device. There is one for each in a process, so that all contexts share its memory limit.
 #pragma once
 
-#include <sys/types.h>
-
 #include "backends/gpu/pool.h"
 #include "base/log.h"
+#include "base/threads.h"
 
 // What has come of one method on one type.
 typedef struct tm_gpu_record {
@@ -22,8 +21,8 @@ typedef struct tm_gpu {
     bool is_cpu, is_integrated;
     int64_t total_bytes, free_bytes; // as it was opened; 0 if the driver does not say
     tm_gpu_pool pool;
-    pid_t process;        // a driver's threads do not survive a fork
-    pthread_mutex_t turn; // held for a whole product or upload; guards all down to `loss`
+    int64_t process; // a driver's threads do not survive a fork
+    tm_lock turn;    // held for a whole product or upload; guards all down to `loss`
     tm_gpu_record *records;
     size_t record_count;
     bool has_barred;     // a method, with a warning

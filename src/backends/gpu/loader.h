@@ -1,8 +1,6 @@
 // Loading a vendor's library at run time.
 #pragma once
 
-#include <sys/types.h>
-
 #include "base/status.h"
 
 typedef struct tm_symbol {
@@ -15,4 +13,4 @@ tunemul_status tm_gpu_load(const char *name, const tm_symbol *symbols, size_t co
 
 // Whether another process was the first to pass this variable, which starts as 0. A driver's
 // threads do not survive a fork, so in the child its commands would never end.
-bool tm_gpu_was_forked(_Atomic pid_t *first_user);
+bool tm_gpu_was_forked(_Atomic int64_t *first_user);

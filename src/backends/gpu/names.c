@@ -11,7 +11,8 @@ enum { LONGEST_INDEX = 2 };
 bool tm_gpu_matches(const char *wanted, int index, const char *name) {
     if (!wanted) return true;
     const size_t digits = strspn(wanted, "0123456789");
-    if (wanted[digits] != '\0' || digits > LONGEST_INDEX) return strcasestr(name, wanted) != NULL;
+    if (wanted[digits] != '\0' || digits > LONGEST_INDEX)
+        return tm_strcasestr(name, wanted) != NULL;
     int number = 0;
     for (size_t i = 0; i < digits; i++) number = 10 * number + wanted[i] - '0';
     return number == index;

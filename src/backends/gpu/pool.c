@@ -18,7 +18,7 @@ void tm_gpu_pool_open(tm_gpu_pool *pool, const tm_gpu_driver *driver, void *devi
                           .largest_buffer = tm_min(largest_buffer, LARGEST_BUFFER)};
     pool->unit = tm_min(tm_min(pool->limit / UNITS_IN_LIMIT, LARGEST_UNIT),
                         pool->largest_buffer / UNITS_IN_BUFFER);
-    pthread_mutex_init(&pool->lock, NULL);
+    tm_lock_init(&pool->lock);
 }
 
 static tm_gpu_buffer take_idle(tm_gpu_pool *pool, size_t index) {
@@ -34,15 +34,12 @@ static void release(tm_gpu_pool *pool, tm_gpu_buffer buffer) {
 }
 
 void tm_gpu_pool_trim(tm_gpu_pool *pool) {
-    pthread_mutex_lock(&pool->lock);
+    tm_lock_take(&pool->lock);
     while (pool->idle_count > 0) release(pool, take_idle(pool, 0));
-    pthread_mutex_unlock(&pool->lock);
+    tm_lock_release(&pool->lock);
 }
 
-void tm_gpu_pool_close(tm_gpu_pool *pool) {
-    tm_gpu_pool_trim(pool);
-    pthread_mutex_destroy(&pool->lock);
-}
+void tm_gpu_pool_close(tm_gpu_pool *pool) { tm_gpu_pool_trim(pool); }
 
 static tunemul_status allocate(tm_gpu_pool *pool, int64_t bytes, tm_gpu_buffer *buffer) {
     while (pool->idle_count > 0 && bytes > pool->limit - pool->allocated)
@@ -64,7 +61,7 @@ static int64_t with_room(const tm_gpu_pool *pool, int64_t bytes) {
 }
 
 tunemul_status tm_gpu_borrow(tm_gpu_pool *pool, int64_t bytes, tm_gpu_buffer *buffer) {
-    pthread_mutex_lock(&pool->lock);
+    tm_lock_take(&pool->lock);
     size_t best = pool->idle_count;
     for (size_t i = 0; i < pool->idle_count; i++) {
         const int64_t size = pool->idle[i].bytes;
@@ -75,16 +72,16 @@ tunemul_status tm_gpu_borrow(tm_gpu_pool *pool, int64_t bytes, tm_gpu_buffer *bu
     tunemul_status status = TUNEMUL_OK;
     if (best < pool->idle_count) *buffer = take_idle(pool, best);
     else status = allocate(pool, with_room(pool, bytes), buffer);
-    pthread_mutex_unlock(&pool->lock);
+    tm_lock_release(&pool->lock);
     return status;
 }
 
 void tm_gpu_return(tm_gpu_pool *pool, tm_gpu_buffer *buffer) {
     if (!buffer->handle) return;
-    pthread_mutex_lock(&pool->lock);
+    tm_lock_take(&pool->lock);
     if (pool->idle_count == TM_MOST_IDLE_BUFFERS) release(pool, take_idle(pool, 0));
     pool->idle[pool->idle_count++] = *buffer;
-    pthread_mutex_unlock(&pool->lock);
+    tm_lock_release(&pool->lock);
     *buffer = (tm_gpu_buffer){0};
 }
 
@@ -102,19 +99,19 @@ static tunemul_status check_room(const tm_gpu_pool *pool, int64_t bytes) {
 }
 
 tunemul_status tm_gpu_reserve(tm_gpu_pool *pool, int64_t bytes, tm_gpu_buffer *buffer) {
-    pthread_mutex_lock(&pool->lock);
+    tm_lock_take(&pool->lock);
     tunemul_status status = check_room(pool, bytes);
     if (status == TUNEMUL_OK) status = allocate(pool, bytes, buffer);
     if (status == TUNEMUL_OK) pool->kept += bytes;
-    pthread_mutex_unlock(&pool->lock);
+    tm_lock_release(&pool->lock);
     return status;
 }
 
 void tm_gpu_unreserve(tm_gpu_pool *pool, tm_gpu_buffer *buffer) {
     if (!buffer->handle) return;
-    pthread_mutex_lock(&pool->lock);
+    tm_lock_take(&pool->lock);
     pool->kept -= buffer->bytes;
     release(pool, *buffer);
-    pthread_mutex_unlock(&pool->lock);
+    tm_lock_release(&pool->lock);
     *buffer = (tm_gpu_buffer){0};
 }

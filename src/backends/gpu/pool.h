@@ -1,9 +1,8 @@
 // Device buffers, reused, within a limit on all that is allocated. Any thread may call.
 #pragma once
 
-#include <pthread.h>
-
 #include "backends/gpu/driver.h"
+#include "base/threads.h"
 
 enum { TM_MOST_IDLE_BUFFERS = 32 };
 
@@ -18,7 +17,7 @@ typedef struct tm_gpu_pool {
     int64_t limit, largest_buffer;
     // The size that slices are cut to. One product's buffers fit in what `kept` must leave free.
     int64_t unit;
-    pthread_mutex_t lock;                     // guards all below
+    tm_lock lock;                             // guards all below
     int64_t allocated, kept;                  // kept <= allocated <= limit
     tm_gpu_buffer idle[TM_MOST_IDLE_BUFFERS]; // the longest idle first
     size_t idle_count;

@@ -48,13 +48,13 @@ tunemul_status tm_resident_upload(tm_gpu *gpu, const tunemul_product *product,
     tm_resident *made = calloc(1, sizeof *made + (size_t)count * sizeof *made->buffers);
     if (!made || (!in_place && !staging)) {
         free(made);
-        free(staging);
+        tm_release(staging);
         return TM_OUT_OF_MEMORY();
     }
     *made = (tm_resident){.gpu = gpu, .buffer_rows = buffer_rows, .buffer_count = count};
     tm_gpu_hold(gpu);
     const tunemul_status status = fill(made, product, staging);
-    free(staging);
+    tm_release(staging);
     if (status == TUNEMUL_OK) *resident = made;
     else tm_resident_free(made);
     return status == TUNEMUL_NO_MEMORY ? TUNEMUL_FAILED : status;

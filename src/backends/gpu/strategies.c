@@ -182,7 +182,7 @@ tunemul_status tm_gpu_add_strategies(tm_gpu *gpu, const tm_gpu_method *methods, 
     user->gpu = gpu;
     user->route_count = count;
     user->logger = opened->logger;
-    pthread_mutex_init(&user->spare_workspaces.lock, NULL);
+    tm_lock_init(&user->spare_workspaces.lock);
     opened->state = user;
     opened->close = close_user;
     TM_TRY(tm_gpu_begin_turn(gpu)); // another context may have lost it

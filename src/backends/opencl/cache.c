@@ -1,15 +1,14 @@
 // An entry is the data and then its hash, since drivers crash on damaged binaries.
 #include "backends/opencl/cache.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
+#include "base/files.h"
 #include "base/folders.h"
+#include "base/process.h"
 
 enum { LARGEST_ENTRY = 256 << 20 };
 
@@ -39,14 +38,14 @@ bool tm_cache_has_folder(void) {
 
 unsigned char *tm_cache_read(uint64_t key, size_t *bytes) {
     char path[TM_PATH_BYTES];
-    struct stat about;
+    tm_file_facts facts;
     uint64_t hash;
-    if (!locate(key, "", path) || stat(path, &about) != 0 || !S_ISREG(about.st_mode) ||
-        about.st_size <= (off_t)sizeof hash || about.st_size > LARGEST_ENTRY)
+    if (!locate(key, "", path) || !tm_file_describe(path, &facts) || !facts.is_regular ||
+        facts.bytes <= (int64_t)sizeof hash || facts.bytes > LARGEST_ENTRY)
         return NULL;
-    FILE *file = fopen(path, "rbe");
+    FILE *file = tm_file_open(path, TM_FILE_READ);
     if (!file) return NULL;
-    *bytes = (size_t)about.st_size - sizeof hash;
+    *bytes = (size_t)facts.bytes - sizeof hash;
     unsigned char *data = malloc(*bytes);
     const bool whole = data && fread(data, *bytes, 1, file) == 1 &&
                        fread(&hash, sizeof hash, 1, file) == 1 &&
@@ -58,14 +57,14 @@ unsigned char *tm_cache_read(uint64_t key, size_t *bytes) {
 }
 
 void tm_cache_write(uint64_t key, const unsigned char *data, size_t bytes) {
-    char path[TM_PATH_BYTES], draft[TM_PATH_BYTES];
-    if (!locate(key, "", path) || !locate(key, ".XXXXXX", draft)) return;
+    char path[TM_PATH_BYTES], draft[TM_PATH_BYTES], suffix[32];
+    snprintf(suffix, sizeof suffix, ".%" PRId64, tm_process_id());
+    if (!locate(key, "", path) || !locate(key, suffix, draft)) return;
     tm_make_folders(path);
-    const int file = mkostemp(draft, O_CLOEXEC);
-    if (file < 0) return;
+    FILE *file = tm_file_open(draft, TM_FILE_CREATE);
+    if (!file) return;
     const uint64_t hash = add_to_hash(key, data, bytes);
-    bool written = write(file, data, bytes) == (ssize_t)bytes &&
-                   write(file, &hash, sizeof hash) == (ssize_t)sizeof hash;
-    written &= close(file) == 0;
-    if (!written || rename(draft, path) != 0) unlink(draft);
+    bool written = fwrite(data, bytes, 1, file) == 1 && fwrite(&hash, sizeof hash, 1, file) == 1;
+    written &= fclose(file) == 0;
+    if (!written || !tm_file_rename(draft, path)) tm_file_remove(draft);
 }

@@ -11,7 +11,7 @@ tm_clblast_functions tm_clblast;
 tunemul_status tm_opencl_load(void) {
     static const tm_symbol symbols[] = {TM_OPENCL_FUNCTIONS(OPENCL_SYMBOL)};
     static bool loaded;
-    static _Atomic pid_t first_user;
+    static _Atomic int64_t first_user;
     if (tm_gpu_was_forked(&first_user))
         return TM_FAIL(TUNEMUL_UNSUPPORTED, "it was loaded before this process was forked");
     return tm_gpu_load("libOpenCL.so.1", symbols, TM_COUNT(symbols), &loaded);

@@ -2,12 +2,12 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <strings.h>
 
 #include "backends/opencl/cache.h"
 #include "backends/opencl/sources.h"
 #include "base/memory.h"
 #include "base/size.h"
+#include "base/text.h"
 
 typedef struct tm_built_kernel {
     const tm_opencl_kernel *kernel;
@@ -22,7 +22,7 @@ typedef struct recipe {
 
 static const char *source_named(const char *name) {
     const tm_opencl_source *source = tm_opencl_sources;
-    while (source->name && strcasecmp(source->name, name) != 0) source++;
+    while (source->name && tm_strcasecmp(source->name, name) != 0) source++;
     return source->text;
 }
 

@@ -5,6 +5,7 @@
 #include "backends/opencl/methods.h"
 #include "backends/opencl/programs.h"
 #include "base/signals.h"
+#include "base/threads.h"
 
 typedef struct shared_context {
     struct shared_context *next;
@@ -12,7 +13,7 @@ typedef struct shared_context {
     cl_context context;
 } shared_context;
 
-static pthread_mutex_t contexts_lock = PTHREAD_MUTEX_INITIALIZER;
+static tm_lock contexts_lock = TM_UNLOCKED;
 static shared_context *contexts;
 
 static tunemul_status add_context(cl_device_id id, cl_context *context) {
@@ -31,12 +32,12 @@ static tunemul_status add_context(cl_device_id id, cl_context *context) {
 // CLBlast keeps programs, and with them their context, until the process ends. So each device gets
 // one context for all time, where one for each use would pile up.
 static tunemul_status find_context(cl_device_id id, cl_context *context) {
-    pthread_mutex_lock(&contexts_lock);
+    tm_lock_take(&contexts_lock);
     shared_context *found = contexts;
     while (found && found->id != id) found = found->next;
     if (found) *context = found->context;
     const tunemul_status status = found ? TUNEMUL_OK : add_context(id, context);
-    pthread_mutex_unlock(&contexts_lock);
+    tm_lock_release(&contexts_lock);
     return status;
 }
 
