@@ -64,7 +64,7 @@ else()
   set(system_folder src/base/posix)
 endif()
 tunemul_sources_in(core_sources src/base ${system_folder} src/types src/machine src/runtime src/backends src/backends/blas
-                   src/backends/cpu src/backends/cpu/generic src/tuner src/api)
+                   src/backends/cpu src/backends/cpu/generic src/measure src/tuner src/api)
 list(FILTER core_sources EXCLUDE REGEX "/src/base/openmp\\.c$")
 add_library(tunemul_core OBJECT ${core_sources})
 target_include_directories(tunemul_core PUBLIC include src)
