@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "base/size.h"
 #include "base/statistics.h"
 
 static const double smallest_win = 1.02;
@@ -19,16 +18,16 @@ static double *figures_of(const tm_timer *timer, size_t contender, size_t round)
 
 static tunemul_status make_room(tm_timer *timer) {
     if (timer->figures == 0) timer->figures = 1;
-    const int64_t values = tm_mul(tm_mul((int64_t)timer->contenders, (int64_t)timer->figures),
-                                  tm_add(timer->warm_ups, timer->rounds));
-    timer->record = calloc((size_t)values + 1, sizeof *timer->record);
+    const size_t values = timer->contenders * timer->figures * all_rounds(timer);
+    timer->record = calloc(timer->contenders * timer->figures + 1,
+                           (all_rounds(timer) + 1) * sizeof *timer->record);
     timer->scratch = calloc(all_rounds(timer) + 1, sizeof *timer->scratch);
     timer->retired = calloc(timer->contenders + 1, sizeof *timer->retired);
     if (!timer->record || !timer->scratch || !timer->retired) {
         tm_timer_free(timer);
         return TM_OUT_OF_MEMORY();
     }
-    for (int64_t i = 0; i < values; i++) timer->record[i] = NAN;
+    for (size_t i = 0; i < values; i++) timer->record[i] = NAN;
     return TUNEMUL_OK;
 }
 
