@@ -1,10 +1,7 @@
-// Statistics that a few wild timings do not move. Both need at least one value.
+// Statistics that a few wild timings do not move.
 #pragma once
 
 #include <stddef.h>
 
-// Sorts `values`.
+// Sorts `values`, of which there must be at least one.
 double tm_median(double *values, size_t count);
-
-// The standard error of the median, from the median absolute deviation. Overwrites `values`.
-double tm_median_error(double *values, size_t count);

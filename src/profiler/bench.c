@@ -1,12 +1,11 @@
 #include "profiler/bench.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #include "backends/reference.h"
 #include "base/clock.h"
 #include "base/size.h"
-#include "base/statistics.h"
+#include "measure/timer.h"
 #include "profiler/ceilings.h"
 #include "tuner/race.h"
 #include "types/synthetic.h"
@@ -22,7 +21,7 @@ typedef struct match {
     const tm_strategy *strategy;
     tunemul_product product;
     int64_t repeats;
-    double *seconds; // [player][round], then a row of scratch
+    tm_timer timer;
 } match;
 
 static int64_t weight_bytes(const tunemul_product *product) {
@@ -100,31 +99,29 @@ static tunemul_status take_turn(match *match, size_t player, double *seconds) {
     return TUNEMUL_OK;
 }
 
+static tunemul_status time_player(tm_timer *timer, size_t player, double *seconds) {
+    match *match = timer->user;
+    return player < OWN && match->bench->only_times ? TUNEMUL_OK
+                                                    : take_turn(match, player, seconds);
+}
+
 static tunemul_status play_rounds(match *match, size_t players) {
-    const size_t rounds = (size_t)match->bench->rounds;
     double warm_up = 0;
-    match->repeats = 1;
     for (size_t player = players; player-- > OWN;) TM_TRY(take_turn(match, player, &warm_up));
     TM_TRY(take_turn(match, OWN, &warm_up));
     match->repeats = (int64_t)fmin(MOST_REPEATS, ceil(shortest_turn / warm_up));
-    for (size_t round = 0; round < rounds; round++) {
-        for (size_t turn = match->bench->only_times ? OWN : 0; turn < players; turn++) {
-            // The probes stay first, so that every other turn follows some other's weights.
-            const size_t player = round % 2 && turn >= OWN ? players - 1 - (turn - OWN) : turn;
-            TM_TRY(take_turn(match, player, &match->seconds[player * rounds + round]));
-        }
-    }
-    return TUNEMUL_OK;
+    // The probes stay first, so that every other turn follows some other's weights.
+    match->timer = (tm_timer){.contenders = players,
+                              .turn = time_player,
+                              .user = match,
+                              .rounds = match->bench->rounds,
+                              .leaders = OWN};
+    return tm_timer_run(&match->timer);
 }
 
-// Of a player's times, each over ours in the same round if `relative`.
-static double median_of(const match *match, size_t player, bool relative) {
-    const size_t rounds = (size_t)match->bench->rounds;
-    double *values = match->seconds + (FIRST_LAYOUT + TM_MOST_LAYOUTS) * rounds;
-    for (size_t round = 0; round < rounds; round++)
-        values[round] = match->seconds[player * rounds + round] /
-                        (relative ? match->seconds[OWN * rounds + round] : 1);
-    return isnan(values[0]) ? NAN : tm_median(values, rounds);
+// A player's time over ours.
+static double speedup_over(const match *match, size_t player) {
+    return tm_timer_speedup(&match->timer, OWN, player, 0).median;
 }
 
 // Both sides multiply the pool's first weights, of which the peer holds copies.
@@ -145,7 +142,7 @@ static tunemul_status measure_error(match *match, size_t player, bool outliers, 
 }
 
 static tunemul_status describe_side(match *match, size_t player, tm_bench_side *side) {
-    side->seconds = median_of(match, player, false) / (double)match->product.batches[0];
+    side->seconds = tm_timer_median(&match->timer, player, 0) / (double)match->product.batches[0];
     if (match->bench->only_times) return TUNEMUL_OK;
     TM_TRY(measure_error(match, player, true, &side->outlier_error));
     return measure_error(match, player, false, &side->error);
@@ -155,30 +152,27 @@ static tunemul_status play(match *match, tm_bench_result *result) {
     const tm_bench *bench = match->bench;
     const size_t players = FIRST_LAYOUT + bench->layout_count;
     TM_TRY(play_rounds(match, players));
-    *result = (tm_bench_result){.bandwidth_share = median_of(match, READING, true),
-                                .arithmetic_share = median_of(match, ARITHMETIC, true)};
+    *result = (tm_bench_result){.bandwidth_share = speedup_over(match, READING),
+                                .arithmetic_share = speedup_over(match, ARITHMETIC)};
     TM_TRY(describe_side(match, OWN, &result->own));
     if (!bench->peer) return TUNEMUL_OK;
     size_t best = FIRST_LAYOUT;
     for (size_t player = best + 1; player < players; player++)
-        if (median_of(match, player, true) < median_of(match, best, true)) best = player;
+        if (speedup_over(match, player) < speedup_over(match, best)) best = player;
     result->peer_layout = bench->peer_weights[best - FIRST_LAYOUT].layout;
-    result->speedup = median_of(match, best, true);
-    result->plain_speedup = median_of(match, FIRST_LAYOUT, true);
+    result->speedup = speedup_over(match, best);
+    result->plain_speedup = speedup_over(match, FIRST_LAYOUT);
     return describe_side(match, best, &result->peer);
 }
 
 tunemul_status tm_bench_case(tm_bench *bench, tunemul_shape shape, int64_t batch,
                              const tm_strategy *strategy, tm_bench_result *result) {
-    match match = {bench, strategy, tm_measured_product(shape, batch), 1, NULL};
+    match match = {bench, strategy, tm_measured_product(shape, batch), 1, {0}};
     bench->workload.cache_bytes = bench->machine->topology.cache_bytes;
     TM_TRY(tm_workload_attach(&bench->workload, &match.product));
     if (bench->peer) TM_TRY(attach_peer(bench, shape, &match.product));
-    match.seconds =
-        calloc((size_t)bench->rounds * (FIRST_LAYOUT + TM_MOST_LAYOUTS + 1), sizeof(double));
-    if (!match.seconds) return TM_OUT_OF_MEMORY();
     const tunemul_status status = play(&match, result);
-    free(match.seconds);
+    tm_timer_free(&match.timer);
     return status;
 }
 

@@ -1,5 +1,4 @@
-// Timing a strategy beside a peer and the machine's ceilings. All take turns in short runs, on
-// weights that are not in the cache, and are compared by the median of their ratios in each round.
+// Timing a strategy beside a peer and the machine's ceilings, on weights that are not in the cache.
 #pragma once
 
 #include "ggml/peer.h"

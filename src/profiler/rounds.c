@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/size.h"
+#include "measure/timer.h"
 
 enum { PLANNED_ROUNDS = 5, FEWEST_ROUNDS = 3, MOST_SIZINGS = 7 };
 enum { TRIAL_BATCH = 32 };
@@ -17,8 +18,6 @@ typedef struct entry {
     tm_case *item;
     void *job;            // NULL unless it takes turns
     double seconds, cost; // of its latest turn: the work's, and with all around that
-    double *rates;
-    size_t rate_count;
 } entry;
 
 typedef struct schedule {
@@ -28,6 +27,8 @@ typedef struct schedule {
     double end;
     const tm_watch *watch;
     double slowest_start; // of a case so far, which compiling can make long
+    bool with_optional;   // in this round
+    bool is_over;
 } schedule;
 
 static bool is_optional(const tm_case *item) { return item->priority == TM_OPTIONAL; }
@@ -47,7 +48,6 @@ static void release(entry *entry) {
 
 static void drop(entry *entry, const char *reason) {
     tm_rate_miss(&entry->item->rate, reason);
-    entry->rate_count = 0;
     release(entry);
 }
 
@@ -168,44 +168,54 @@ static tunemul_status admit_all(schedule *schedule) {
     return TUNEMUL_OK;
 }
 
-static tunemul_status play_rounds(schedule *schedule) {
-    for (int64_t round = 0; round < schedule->passes; round++) {
-        const double all_rounds = (double)(schedule->passes - round) * round_seconds(schedule, 1);
-        const bool with_optional = round % 2 == 0 || tm_now() + all_rounds < schedule->end;
-        for (entry *entry = schedule->entries; entry < schedule->entries + schedule->count;
-             entry++) {
-            const tm_case *item = entry->item;
-            if (!entry->job || (is_optional(item) && !with_optional)) continue;
-            TM_TRY(tm_watch_go_on(schedule->watch));
-            if (tm_now() + entry->cost > schedule->end) {
-                if (round > 0) return TUNEMUL_OK;
-            } else if (take_turn(entry) == TUNEMUL_OK) {
-                entry->rates[entry->rate_count++] = tm_work_rate(&item->work, entry->seconds);
-            } else {
-                drop(entry, tunemul_last_error());
-            }
-        }
+static tunemul_status time_case(tm_timer *timer, size_t index, double *seconds) {
+    schedule *schedule = timer->user;
+    if (index == 0) {
+        const double all_rounds =
+            (double)(timer->rounds - timer->round) * round_seconds(schedule, 1);
+        schedule->with_optional = timer->round % 2 == 0 || tm_now() + all_rounds < schedule->end;
     }
+    entry *entry = &schedule->entries[index];
+    if (schedule->is_over || !entry->job || (is_optional(entry->item) && !schedule->with_optional))
+        return TUNEMUL_OK;
+    TM_TRY(tm_watch_go_on(schedule->watch));
+    // In the first round a shorter case may still fit, and it would otherwise have no rate at all.
+    if (tm_now() + entry->cost > schedule->end) schedule->is_over = timer->round > 0;
+    else if (take_turn(entry) == TUNEMUL_OK) *seconds = entry->seconds;
+    else drop(entry, tunemul_last_error());
     return TUNEMUL_OK;
+}
+
+static void set_rate(const tm_timer *timer, size_t index, entry *entry) {
+    double *values;
+    const size_t count = tm_timer_values(timer, index, 0, &values);
+    for (size_t i = 0; i < count; i++) values[i] = tm_work_rate(&entry->item->work, values[i]);
+    if (count > 0) tm_rate_set(&entry->item->rate, values, count);
+    else tm_rate_miss(&entry->item->rate, out_of_time);
 }
 
 tunemul_status tm_measure_cases(tm_case *cases, size_t count, int64_t passes, double end,
                                 const tm_watch *watch) {
-    schedule schedule = {calloc(count + 1, sizeof(entry)), count, passes, end, watch, 0};
-    double *rates = calloc(count + 1, (size_t)passes * sizeof *rates);
-    tunemul_status status = schedule.entries && rates ? TUNEMUL_OK : TM_OUT_OF_MEMORY();
-    if (status != TUNEMUL_OK) schedule.count = 0;
-    for (size_t i = 0; i < schedule.count; i++)
-        schedule.entries[i] = (entry){.item = &cases[i], .rates = rates + i * (size_t)passes};
-    if (status == TUNEMUL_OK) status = admit_all(&schedule);
-    if (status == TUNEMUL_OK) status = play_rounds(&schedule);
-    for (entry *entry = schedule.entries; entry && entry < schedule.entries + schedule.count;
-         entry++) {
-        if (entry->rate_count > 0) tm_rate_set(&entry->item->rate, entry->rates, entry->rate_count);
-        else if (entry->job) drop(entry, out_of_time);
-        release(entry);
+    schedule schedule = {.entries = calloc(count + 1, sizeof(entry)),
+                         .count = count,
+                         .passes = passes,
+                         .end = end,
+                         .watch = watch};
+    if (!schedule.entries) return TM_OUT_OF_MEMORY();
+    for (size_t i = 0; i < count; i++) schedule.entries[i].item = &cases[i];
+    // All go in order, since a case that followed itself would find its weights in the cache.
+    tm_timer timer = {.contenders = count,
+                      .turn = time_case,
+                      .user = &schedule,
+                      .rounds = passes,
+                      .leaders = count};
+    tunemul_status status = admit_all(&schedule);
+    if (status == TUNEMUL_OK) status = tm_timer_run(&timer);
+    for (size_t i = 0; i < count; i++) {
+        if (schedule.entries[i].job) set_rate(&timer, i, &schedule.entries[i]);
+        release(&schedule.entries[i]);
     }
-    free(rates);
+    tm_timer_free(&timer);
     free(schedule.entries);
     return status;
 }

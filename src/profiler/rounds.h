@@ -1,5 +1,5 @@
-// Timing many cases within a limit. They take short turns, round after round, so that a machine
-// whose speed drifts treats all alike.
+// Sharing a time limit among many cases: each is cut to a short turn, and the timer interleaves
+// them.
 #pragma once
 
 #include "profiler/profile.h"

@@ -1,16 +1,14 @@
-// A machine's speed drifts by more than strategies differ. So entrants take turns in short runs,
-// and each is judged by the median of its time over the default's in the same pass.
+// Each entrant is checked, timed on a slice of the shape, and judged against the default.
 #include "tuner/race.h"
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 
 #include "backends/reference.h"
 #include "base/clock.h"
 #include "base/size.h"
-#include "base/statistics.h"
 #include "machine/waiting.h"
+#include "measure/timer.h"
 
 enum {
     ATTENTION_HEADS = 8,
@@ -29,24 +27,19 @@ static const double shortest_turn = 5e-4;
 static const double unknown_noise = 0.25; // of fewer than three passes
 static const double harmless_waiting = 0.1;
 
-typedef struct pass {
-    double stages[TUNEMUL_STAGES], total;
-} pass;
-
-typedef struct runner {
-    pass *passes; // the first is the checked run, which also warms up
-    int64_t count;
-    double fastest;
-    bool running;
-} runner;
+// A turn's figures. The first are each stage's share of the total.
+enum {
+    TOTAL = TUNEMUL_STAGES, // seconds for the whole shape
+    SLICE_SECONDS,
+    FIGURES
+};
 
 typedef struct track {
     const tm_race *race;
     tunemul_product whole, slice, gpu_slice;
     tm_entrant *entrants;
-    runner *runners;
     size_t count;
-    double *scratch; // one value for each pass
+    tm_timer timer; // its warm-up is the checked run
 } track;
 
 tunemul_product tm_measured_product(tunemul_shape shape, int64_t batch) {
@@ -95,7 +88,7 @@ static void reject(track *track, size_t index) {
            track->entrants[index].strategy->name, tunemul_type_name(race->shape.type),
            race->shape.n, race->shape.k, race->batch, tunemul_last_error());
     track->entrants[index].rejected = true;
-    track->runners[index].running = false;
+    track->timer.retired[index] = true;
 }
 
 static tunemul_status check_result(const tunemul_product *product) {
@@ -123,42 +116,41 @@ static tunemul_status run_checked(const track *track, const tm_strategy *strateg
     return TUNEMUL_OK;
 }
 
-static tunemul_status take_turn(track *track, size_t index) {
+static tunemul_status take_turn(tm_timer *timer, size_t index, double *figures) {
+    track *track = timer->user;
     const tm_race *race = track->race;
-    runner *runner = &track->runners[index];
     const tm_strategy *strategy = track->entrants[index].strategy;
     tunemul_product *slice = is_on_gpu(strategy) ? &track->gpu_slice : &track->slice;
     TM_TRY(race->go_on(race->user));
 
-    const bool checked = runner->count == 0;
-    const int64_t repeats =
-        checked ? 1 : (int64_t)fmin(MOST_REPEATS, ceil(shortest_turn / runner->fastest));
-    pass *pass = &runner->passes[runner->count];
-    tunemul_status status = checked ? run_checked(track, strategy, slice, pass->stages)
+    const bool checked = timer->round == 0;
+    const double repeats =
+        fmin(MOST_REPEATS, ceil(shortest_turn / tm_timer_best(timer, index, SLICE_SECONDS)));
+    double stages[TUNEMUL_STAGES] = {0};
+    tunemul_status status = checked ? run_checked(track, strategy, slice, stages)
                                     : tm_workload_time(race->workload, slice, strategy,
-                                                       race->threads, repeats, pass->stages);
+                                                       race->threads, (int64_t)repeats, stages);
     if (status == TUNEMUL_UNSUPPORTED || (status == TUNEMUL_FAILED && strategy->device)) {
         tm_entrant *entrant = &track->entrants[index]; // its device has said why
         entrant->rejected = true;
         entrant->withdrew = status == TUNEMUL_UNSUPPORTED;
         entrant->barred = !entrant->withdrew;
-        runner->running = false;
+        timer->retired[index] = true;
         return TUNEMUL_OK;
     }
     if (status == TUNEMUL_OK && checked) status = check_result(slice);
     if (status == TUNEMUL_FAILED) reject(track, index);
     if (status != TUNEMUL_OK) return status == TUNEMUL_FAILED ? TUNEMUL_OK : status;
 
-    const double measured = tm_stages_total(pass->stages);
-    runner->fastest = checked ? measured : fmin(runner->fastest, measured);
+    figures[SLICE_SECONDS] = tm_stages_total(stages);
     for (int stage = 0; stage < TUNEMUL_STAGES; stage++) {
-        pass->stages[stage] /= (double)slice->batches[0];
+        stages[stage] /= (double)slice->batches[0];
         if (!strategy->stages[stage].independent_of_n)
-            pass->stages[stage] *= (double)track->whole.n / (double)slice->n;
-        pass->total += pass->stages[stage];
+            stages[stage] *= (double)track->whole.n / (double)slice->n;
     }
-    pass->total = fmax(pass->total, 1e-9);
-    runner->count++;
+    figures[TOTAL] = fmax(tm_stages_total(stages), 1e-9);
+    for (int stage = 0; stage < TUNEMUL_STAGES; stage++)
+        figures[stage] = stages[stage] / figures[TOTAL];
     return TUNEMUL_OK;
 }
 
@@ -169,53 +161,51 @@ static size_t pacemaker(const track *track) {
     return index;
 }
 
-static double best_total(const runner *runner) {
-    double best = INFINITY;
-    for (int64_t i = 0; i < runner->count; i++) best = fmin(best, runner->passes[i].total);
-    return best;
-}
-
 // Noise only ever adds time, so a best run that is far behind marks a loser after few passes.
 static void drop_losers(track *track, int64_t passes_run) {
+    tm_timer *timer = &track->timer;
     const double behind = passes_run >= 4 ? 1.2 : passes_run >= 2 ? 1.5 : 4;
     double best[TM_NEEDS_RESIDENCE + 1] = {INFINITY, INFINITY, INFINITY};
     for (size_t i = 0; i < track->count; i++)
         for (tm_need need = tm_strategy_need(track->entrants[i].strategy);
-             need <= TM_NEEDS_RESIDENCE && track->runners[i].running; need++)
-            best[need] = fmin(best[need], best_total(&track->runners[i]));
+             need <= TM_NEEDS_RESIDENCE && !timer->retired[i]; need++)
+            best[need] = fmin(best[need], tm_timer_best(timer, i, TOTAL));
     for (size_t i = pacemaker(track) + 1; i < track->count; i++) {
-        runner *runner = &track->runners[i];
         // A first run can be slow only for being the first; where that is cheap, it gets another.
-        const bool judged = passes_run > 0 || runner->fastest > 20 * shortest_turn;
-        if (judged &&
-            best_total(runner) > behind * best[tm_strategy_need(track->entrants[i].strategy)])
-            runner->running = false;
+        const bool judged =
+            passes_run > 0 || tm_timer_best(timer, i, SLICE_SECONDS) > 20 * shortest_turn;
+        timer->retired[i] |=
+            judged && tm_timer_best(timer, i, TOTAL) >
+                          behind * best[tm_strategy_need(track->entrants[i].strategy)];
     }
 }
 
-static tm_sample summarize(const track *track, const runner *runner, const struct runner *pace) {
-    const int64_t end = tm_min(runner->count, pace->count), first = end > 1;
-    const size_t count = (size_t)(end - first);
-    double *values = track->scratch;
-    tm_sample sample = {.batch = track->race->batch, .noise = runner == pace ? 0 : unknown_noise};
+static bool after_pass(tm_timer *timer) {
+    track *track = timer->user;
+    const tm_race *race = track->race;
+    const int64_t passes_run = timer->round - timer->warm_ups;
+    if (passes_run == race->passes) return false;
+    const double compiling = race->compile_seconds ? *race->compile_seconds : 0;
+    if (passes_run >= TM_FEWEST_PAIRS && tm_now() - compiling > race->hurry_after) return false;
+    drop_losers(track, passes_run);
+    return true;
+}
 
-    for (int64_t i = 1; i < pace->count; i++) values[i - 1] = pace->passes[i].total;
-    const double pace_total =
-        pace->count > 1 ? tm_median(values, (size_t)pace->count - 1) : pace->passes[0].total;
-    for (int64_t i = first; i < end; i++)
-        values[i - first] = log(runner->passes[i].total / pace->passes[i].total);
-    double ratio = exp(tm_median(values, count));
+static tm_sample summarize(const track *track, size_t index, size_t pace) {
+    const tm_timer *timer = &track->timer;
+    const tm_ratio speedup = tm_timer_speedup(timer, index, pace, TOTAL);
+    tm_sample sample = {.batch = track->race->batch,
+                        .noise = speedup.pairs >= TM_FEWEST_PAIRS || index == pace ? speedup.error
+                                                                                   : unknown_noise};
+    double ratio = 1 / speedup.median;
     // The few passes of one that left early may be those in which the pacemaker stalled.
-    if (runner->count < pace->count) ratio = fmax(ratio, best_total(runner) / best_total(pace));
-    const double total = pace_total * ratio;
-    if (count >= 3) sample.noise = tm_median_error(values, count);
+    if (timer->retired[index])
+        ratio = fmax(ratio, tm_timer_best(timer, index, TOTAL) / tm_timer_best(timer, pace, TOTAL));
+    const double total = tm_timer_median(timer, pace, TOTAL) * ratio;
 
     double shares[TUNEMUL_STAGES], all_shares = 0;
-    for (int stage = 0; stage < TUNEMUL_STAGES; stage++) {
-        for (int64_t i = first; i < end; i++)
-            values[i - first] = runner->passes[i].stages[stage] / runner->passes[i].total;
-        all_shares += shares[stage] = fmax(0, tm_median(values, count));
-    }
+    for (size_t stage = 0; stage < TUNEMUL_STAGES; stage++)
+        all_shares += shares[stage] = fmax(0, tm_timer_median(timer, index, stage));
     for (int stage = 0; stage < TUNEMUL_STAGES && all_shares > 0; stage++)
         sample.stage_us[stage] = 1e6 * total * shares[stage] / all_shares;
     return sample;
@@ -254,47 +244,31 @@ static tunemul_status run_passes(track *track) {
     TM_TRY(tm_workload_attach(race->workload, &track->gpu_slice));
     TM_TRY(tm_workload_attach(race->workload, &track->slice));
     const double start = tm_now(), waited = tm_seconds_waited(race->threads->team);
-    for (int64_t pass = 0; pass <= race->passes; pass++) {
-        const double compiling = race->compile_seconds ? *race->compile_seconds : 0;
-        if (pass > 3 && tm_now() - compiling > race->hurry_after) break;
-        for (size_t turn = 0; turn < track->count; turn++) {
-            // Back and forth, so that no one always follows the same other.
-            const size_t index = pass % 2 ? track->count - 1 - turn : turn;
-            if (track->runners[index].running) TM_TRY(take_turn(track, index));
-        }
-        drop_losers(track, pass);
-    }
+    TM_TRY(tm_timer_run(&track->timer));
     excuse_barred(track);
     const size_t pace = pacemaker(track);
     for (size_t i = pace; i < track->count; i++)
-        if (!track->entrants[i].rejected)
-            track->entrants[i].sample = summarize(track, &track->runners[i], &track->runners[pace]);
+        if (!track->entrants[i].rejected) track->entrants[i].sample = summarize(track, i, pace);
     allow_for_waiting(track, pace,
                       (tm_seconds_waited(race->threads->team) - waited) / (tm_now() - start));
     return TUNEMUL_OK;
 }
 
 tunemul_status tm_run_race(const tm_race *race, tm_entrant *entrants, size_t count) {
-    const size_t passes = (size_t)race->passes + 1;
-    pass *all_passes = calloc(count * passes, sizeof *all_passes);
     track track = {.race = race,
                    .whole = tm_measured_product(race->shape, race->batch),
                    .entrants = entrants,
-                   .runners = calloc(count, sizeof(runner)),
                    .count = count,
-                   .scratch = calloc(passes, sizeof(double))};
-    tunemul_status status;
-    if (all_passes && track.runners && track.scratch) {
-        for (size_t i = 0; i < count; i++)
-            track.runners[i] = (runner){.passes = all_passes + i * passes, .running = true};
-        track.slice = choose_slice(&track);
-        track.gpu_slice = choose_gpu_slice(&track);
-        status = run_passes(&track);
-    } else {
-        status = TM_OUT_OF_MEMORY();
-    }
-    free(all_passes);
-    free(track.runners);
-    free(track.scratch);
+                   .timer = {.contenders = count,
+                             .figures = FIGURES,
+                             .turn = take_turn,
+                             .after_round = after_pass,
+                             .user = &track,
+                             .warm_ups = 1,
+                             .rounds = race->passes}};
+    track.slice = choose_slice(&track);
+    track.gpu_slice = choose_gpu_slice(&track);
+    const tunemul_status status = run_passes(&track);
+    tm_timer_free(&track.timer);
     return status;
 }

@@ -105,14 +105,14 @@ static void no_built_in_strategy_is_rejected(void **state) {
 
 static void clear_losers_are_dropped_early(void **state) {
     (void)state;
-    mock mocks[] = {{.name = "winner", .row_us = {0, 500}},
+    mock mocks[] = {{.name = "winner", .row_us = {0, 510}},
                     {.name = "close", .row_us = {0, 520}},
                     {.name = "loser", .row_us = {0, 50000}},
                     {.name = "late-bloomer", .fixed_us = {0, 20000}}};
     tunemul_context *context = open_with(mocks, TM_COUNT(mocks));
     ASSERT_OK(tune(context, shape, UP_TO(4, .passes = 9)));
     assert_int_equal(mocks[1].runs, mocks[0].runs);
-    assert_in_range(mocks[1].runs, 3 * 10, 3 * 20);
+    assert_int_equal(mocks[1].runs, 3 * 10);
     assert_int_equal(mocks[2].runs, 3);
     ASSERT_OK(tune(context, shape, UP_TO(128, .passes = 1)));
     assert_in_range(mocks[2].largest_batch, 8, 32);
