@@ -65,10 +65,7 @@ static tm_profile_device host_device(const tm_inventory *inventory, const char *
 
 static void describe_gpu(const tm_gpu *gpu, tm_profile_device *device) {
     device->total_bytes = gpu->total_bytes > 0 ? gpu->total_bytes : TM_UNKNOWN;
-    if (gpu->free_bytes > 0) device->free_bytes = gpu->free_bytes;
-    else if (gpu->is_cpu || gpu->is_integrated)
-        device->free_bytes = tm_min(device->free_bytes, device->total_bytes);
-    else device->free_bytes = TM_UNKNOWN;
+    device->free_bytes = gpu->free_bytes > 0 ? gpu->free_bytes : TM_UNKNOWN;
     if (!gpu->is_cpu)
         TM_SET_TEXT(device->kind, gpu->is_integrated ? TM_KIND_INTEGRATED_GPU : TM_KIND_GPU);
 }

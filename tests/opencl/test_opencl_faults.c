@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "backends/gpu/strategies.h"
 #include "support_opencl.h"
 
 static int calls_left, builds, queries;
@@ -84,6 +85,26 @@ static void exhausted_memory(void **state) {
     load_driver(NULL);
     tm_cl.CreateBuffer = scarce_buffer;
     check_recovery(4, "the device is out of memory");
+}
+
+static void check_free_memory(int64_t free_bytes, int64_t limit) {
+    tunemul_context *context = open_opencl();
+    const tm_gpu *gpu = tm_gpu_of(opencl_strategy(context, "fused-64x1-1x4"));
+    assert_int_equal(gpu->free_bytes, free_bytes);
+    assert_int_equal(gpu->pool.limit, limit);
+    tunemul_destroy(context);
+}
+
+static void only_what_is_free_of_a_card_is_used(void **state) {
+    (void)state;
+    enum { MIB = 1 << 20, AMD_FREE_KIB = 0x4039 };
+    load_driver(NULL);
+    pretend_number(CL_DEVICE_TYPE, CL_DEVICE_TYPE_GPU);
+    pretend_number(CL_DEVICE_HOST_UNIFIED_MEMORY, 0);
+    pretend_number(CL_DEVICE_GLOBAL_MEM_SIZE, 1024 * MIB);
+    check_free_memory(0, 384 * MIB);
+    pretend_number(AMD_FREE_KIB, 100 << 10);
+    check_free_memory(100 * MIB, 75 * MIB);
 }
 
 static void a_device_lost_midway(void **state) {
@@ -236,6 +257,7 @@ int main(int argc, char **argv) {
         TEST(a_device_that_does_not_open),
         TEST(a_failed_build),
         TEST(exhausted_memory),
+        TEST(only_what_is_free_of_a_card_is_used),
         TEST(a_device_lost_midway),
         TEST(the_child_of_a_fork_does_not_open_the_device),
         TEST(when_timed_a_kernel_beyond_the_device_fails_alone),

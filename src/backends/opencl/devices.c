@@ -9,6 +9,7 @@
 #include "base/signals.h"
 #include "base/size.h"
 #include "base/text.h"
+#include "machine/system.h"
 
 enum { MOST_PLATFORMS = 32, MOST_DEVICES = 64, LONGEST_ANSWER = 16384 };
 
@@ -60,6 +61,18 @@ static void describe(cl_device_id id, tm_opencl_info *info) {
     info->local_bytes = number_of(id, CL_DEVICE_LOCAL_MEM_SIZE);
     info->largest_group = number_of(id, CL_DEVICE_MAX_WORK_GROUP_SIZE);
     for (int i = 0; i < 2; i++) info->largest_sides[i] = (int64_t)sides[i];
+}
+
+int64_t tm_opencl_free_bytes(const tm_opencl_info *info) {
+    enum { AMD_FREE_KIB = 0x4039 }; // of cl_amd_device_attribute_query: in all, and in one piece
+    size_t kib[4] = {0};
+    tm_system_memory host;
+    if (info->is_cpu || info->is_integrated)
+        return tm_system_read_memory("", &host) == TUNEMUL_OK
+                   ? tm_min(host.available_bytes, info->memory_bytes)
+                   : -1;
+    if (tm_cl.GetDeviceInfo(info->id, AMD_FREE_KIB, sizeof kib, kib, NULL) != CL_SUCCESS) return -1;
+    return kib[0] < (uint64_t)info->memory_bytes >> 10 ? (int64_t)kib[0] << 10 : info->memory_bytes;
 }
 
 static tunemul_status add_platform(cl_platform_id platform, int index, tm_opencl_list *list) {

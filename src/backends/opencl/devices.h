@@ -23,6 +23,9 @@ typedef struct tm_opencl_list {
 
 tunemul_status tm_opencl_list_devices(tm_opencl_list *list);
 
+// At this moment. Negative if the driver cannot be asked, as is so of most cards but AMD's.
+int64_t tm_opencl_free_bytes(const tm_opencl_info *info);
+
 // Follows GGML_OPENCL_PLATFORM and GGML_OPENCL_DEVICE, and prefers a GPU among what they leave.
 tunemul_status tm_opencl_choose(const tm_opencl_list *list, const tm_opencl_info **chosen);
 bool tm_opencl_choice_is_set(void);

@@ -5,6 +5,7 @@
 #include "backends/opencl/methods.h"
 #include "backends/opencl/programs.h"
 #include "base/signals.h"
+#include "base/size.h"
 #include "base/threads.h"
 
 typedef struct shared_context {
@@ -128,6 +129,17 @@ static void drain(void *device) {
         if (cl->queues[queue]) tm_cl.Finish(cl->queues[queue]);
 }
 
+// Heuristic: where the driver does not say, the display and other programs may hold half of a card.
+static int64_t usable_bytes(const tm_opencl_info *info) {
+    const int64_t bytes = tm_opencl_free_bytes(info);
+    return bytes >= 0 ? bytes : info->memory_bytes / 2;
+}
+
+static tunemul_status free_bytes(void *device, int64_t *bytes) {
+    *bytes = usable_bytes(&((tm_opencl *)device)->info);
+    return TUNEMUL_OK;
+}
+
 static void close_device(void *device) {
     tm_opencl *cl = device;
     tm_opencl_free_kernels(cl);
@@ -147,7 +159,8 @@ tunemul_status tm_opencl_open(const void *info, tm_gpu *gpu) {
                                          .wait = wait_for,
                                          .drop = drop,
                                          .drain = drain,
-                                         .close = close_device};
+                                         .close = close_device,
+                                         .free_bytes = free_bytes};
     tm_opencl *cl = malloc(sizeof *cl);
     if (!cl) return TM_OUT_OF_MEMORY();
     *cl = (tm_opencl){.info = *(const tm_opencl_info *)info, .pool = &gpu->pool};
@@ -156,6 +169,7 @@ tunemul_status tm_opencl_open(const void *info, tm_gpu *gpu) {
     gpu->is_cpu = cl->info.is_cpu;
     gpu->is_integrated = cl->info.is_integrated;
     gpu->total_bytes = cl->info.memory_bytes;
-    tm_gpu_pool_open(&gpu->pool, &driver, cl, cl->info.memory_bytes, cl->info.largest_buffer);
+    gpu->free_bytes = tm_max(0, tm_opencl_free_bytes(&cl->info));
+    tm_gpu_pool_open(&gpu->pool, &driver, cl, usable_bytes(&cl->info), cl->info.largest_buffer);
     return TUNEMUL_OK;
 }
