@@ -1,7 +1,7 @@
 // Which format a file is in.
 #pragma once
 
-#include "model/model.h"
+#include "model/header.h"
 #include "model/reader.h"
 
 // Adds a GGUF or GGJT file's keys to `metadata` and its tensors to the model. Says what any other

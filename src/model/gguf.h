@@ -1,7 +1,7 @@
 // The header of one GGUF file, version 2 or 3.
 #pragma once
 
-#include "model/model.h"
+#include "model/header.h"
 #include "model/reader.h"
 
 // Reads on from the version. Adds the file's keys to `metadata` and its tensors to the model.

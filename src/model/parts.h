@@ -1,7 +1,7 @@
 // A model as llama.cpp places it: the input, each layer, and the output.
 #pragma once
 
-#include "model/model.h"
+#include "model/header.h"
 
 typedef struct tm_weight {
     const tm_tensor *tensor;

@@ -1,7 +1,7 @@
 // Which products a model runs.
 #pragma once
 
-#include "model/model.h"
+#include "model/header.h"
 
 // Sets the model's shapes from its tensors and metadata.
 tunemul_status tm_model_find_shapes(tm_model *model);
