@@ -152,13 +152,20 @@ static tunemul_status read_fields(const json_t *json, const tm_field *fields, vo
 }
 // NOLINTEND(misc-no-recursion)
 
+static tunemul_status check_version(const json_t *stated) {
+    int64_t version = 0;
+    if (read_whole(stated, &version) && version >= 1 && version <= TM_PROFILE_VERSION)
+        return TUNEMUL_OK;
+    char text[TM_NAME_BYTES] = "";
+    if (stated) json_dumpb(stated, text, sizeof text - 1, JSON_ENCODE_ANY | JSON_COMPACT);
+    return TM_FAIL(version > TM_PROFILE_VERSION ? TUNEMUL_NEWER : TUNEMUL_DAMAGED,
+                   "it has %s%s%s, and this release reads version %d",
+                   stated ? "version " : "no version", text,
+                   json_is_string(stated) ? " in quotes" : "", TM_PROFILE_VERSION);
+}
+
 static tunemul_status read_document(const json_t *document, tunemul_profile **profile) {
-    int64_t version;
-    if (!read_whole(json_object_get(document, "version"), &version) || version < 1)
-        return TM_FAIL(TUNEMUL_DAMAGED, "it has no version");
-    if (version > TM_PROFILE_VERSION)
-        return TM_FAIL(TUNEMUL_NEWER, "it has version %lld, and this release reads up to %d",
-                       (long long)version, TM_PROFILE_VERSION);
+    TM_TRY(check_version(json_object_get(document, "version")));
     if (json_array_size(json_object_get(document, "nodes")) == 0)
         return TM_FAIL(TUNEMUL_DAMAGED, "it has no nodes");
     if (!*profile) *profile = calloc(1, sizeof **profile);
