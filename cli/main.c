@@ -49,7 +49,7 @@ static int print_help(const cli_command *command) {
     printf("\n%s", command->description);
     if (command->accepts & CLI_TAKES_MODEL)
         fputs("\nMODEL is a GGUF file, any shard of a split one, a GGJT file, an https:// URL of\n"
-              "one of those, hf:owner/repo/file.gguf, or a preset with a type or a mix of types,\n"
+              "one of those, hf:owner/repo[:Q4_K_M], or a preset with a type or a mix of types,\n"
               "such as llama-7b:q4_0 or tinyllama-1.1b:q4_k_m.\n",
               stdout);
     cli_print_option_help(command->accepts);
@@ -97,7 +97,9 @@ static int dispatch(int count, char **arguments) {
         return CLI_USAGE;
     }
 #if defined(CLI_HAS_CURL)
-    options.model = cli_allow_remote(options.model);
+    const tunemul_status found =
+        options.help ? TUNEMUL_OK : cli_allow_remote(&options.model, false);
+    if (found != TUNEMUL_OK) return cli_finish(found);
 #endif
     return options.help ? print_help(command) : command->run(&options);
 }

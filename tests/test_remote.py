@@ -1,5 +1,6 @@
 """Models that are named by a URL. Every host is one local server, so no request goes further."""
 
+import json
 import re
 import socket
 import threading
@@ -13,13 +14,15 @@ from model_files import ATTENTION, array, pair, raw_file, small_llama, string, t
 
 pytestmark = pytest.mark.sanitized
 HUB_NAME = "hf:owner/repo/model.gguf"
+SETTINGS = ["HF_TOKEN", "HF_TOKEN_PATH", "HF_HOME", "HF_ENDPOINT", "MODEL_ENDPOINT"]
+SETTINGS += ["NO_PROXY", "no_proxy"]
 
 
 @pytest.fixture
 def server(tmp_path, monkeypatch):
     write_model(tmp_path / "model.gguf", small_llama(), ATTENTION)
     with FileServer(tmp_path) as started:
-        for name in ["HF_TOKEN", "HF_ENDPOINT", "NO_PROXY", "no_proxy"]:
+        for name in SETTINGS:
             monkeypatch.delenv(name, raising=False)
         monkeypatch.setenv("https_proxy", started.url)
         monkeypatch.setenv("http_proxy", started.url)
@@ -67,6 +70,7 @@ def test_ggjt_leaves_the_weights_between_its_headers(tunemul, server):
         ("hf:owner/repo/a b#ü%20.gguf", "/owner/repo/resolve/main/a%20b%23%c3%bc%2520.gguf"),
         ("hf:o/r/model.gguf \r", "/o/r/resolve/main/model.gguf"),
         ("https://cdn.example/model.gguf?x \r", "/model.gguf?x"),
+        ("hf:o/r@refs%2Fpr%2F1/model.gguf", "/o/r/resolve/refs%2fpr%2f1/model.gguf"),
         ("HF://owner/repo/q4/model.gguf", "/owner/repo/resolve/main/q4/model.gguf"),
         ("https://huggingface.co/o/r/blob/v2/model.gguf?x=1", "/o/r/resolve/v2/model.gguf?x=1"),
         ("https://cdn.example/o/r/blob/v2/model.gguf", "/o/r/blob/v2/model.gguf"),
@@ -205,7 +209,93 @@ def test_an_unknown_certificate_and_a_closed_port(tunemul, server):
     assert server.requests == []
 
 
-@pytest.mark.parametrize("name", ["hf:", "hf:owner/repo", "hf:owner//file.gguf", "hf:owner/repo/"])
-def test_a_name_without_a_file(tunemul, server, name):
-    assert "hf:owner/repo/file.gguf" in tunemul.error("inspect", name, status=2)
+@pytest.mark.parametrize("name", ["hf:", "hf:o", "hf:o//a.gguf", "hf:o/r:", "hf:o/r:Q8_0/a.gguf"])
+def test_a_malformed_name(tunemul, server, name):
+    assert "hf:owner/repo:Q4_K_M" in tunemul.error("inspect", name, status=2)
     assert server.requests == []
+
+
+def serve_repository(server, paths, page=100):
+    """Each path gets the small model, unless its file exists."""
+
+    def answer(handler):
+        if "/api/models/" not in handler.path:
+            if not handler.file().exists():
+                handler.file().symlink_to("model.gguf")
+            return handler.send_range()
+        first = int(handler.path.partition("cursor=")[2] or 0)
+        entries = [{"type": "file", "path": path} for path in paths[first : first + page]]
+        entries.append({"type": "directory", "path": "Q4_K_M.gguf"})
+        link = f"https://huggingface.co{handler.path.partition('&')[0]}&cursor={first + page}"
+        more = f'<{link}>; rel="next"' if first + page < len(paths) else None
+        return handler.reply(200, json.dumps(entries).encode(), Link=more)
+
+    server.answer = answer
+
+
+REPOSITORY = ["README.md", "mmproj-F16.gguf", "imatrix.gguf", "m-BF16.gguf", "m.f16.gguf"]
+REPOSITORY += ["m-Q8_0.gguf", "mtp-m-Q4_K_M.gguf", "m-UD-Q4_K_XL.gguf", "Q4_K_M/m.gguf"]
+
+
+@pytest.mark.parametrize(
+    ("name", "paths", "fetched"),
+    [
+        ("hf:o/r", REPOSITORY, "main/m-Q8_0.gguf"),
+        ("hf:o/r", ["m-Q8_0.gguf", "m-Q4_K_M.gguf"], "main/m-Q4_K_M.gguf"),
+        ("hf:o/r/", REPOSITORY[:5], "main/m-BF16.gguf"),
+        ("hf:o/r:F16", REPOSITORY, "main/m.f16.gguf"),
+        ("hf:o/r:ud-q4_k_xl", REPOSITORY, "main/m-UD-Q4_K_XL.gguf"),
+        ("hf:o/r@v2:Q8_0", REPOSITORY, "v2/m-Q8_0.gguf"),
+        ("hf:o/r:Q8_0@v2", REPOSITORY, "v2/m-Q8_0.gguf"),
+        ("https://huggingface.co/o/r/tree/v2", REPOSITORY[:4], "v2/m-BF16.gguf"),
+    ],
+)
+def test_a_repository_gives_the_file_that_llama_cpp_takes(tunemul, server, name, paths, fetched):
+    serve_repository(server, paths, page=4)
+    assert tunemul.json("inspect", name) == tunemul.json("inspect", "model.gguf")
+    revision = fetched.partition("/")[0]
+    assert server.requests[0].path == f"/api/models/o/r/tree/{revision}?recursive=true"
+    assert server.requests[-1].path == f"/o/r/resolve/{fetched}"
+
+
+def test_a_repository_without_the_model(tunemul, server):
+    serve_repository(server, REPOSITORY)
+    assert "has no Q2_K; it has m-BF16.gguf, m.f16.gguf" in tunemul.error("inspect", "hf:o/r:Q2_K")
+    serve_repository(server, ["model.safetensors"])
+    assert "has no model in GGUF" in tunemul.error("inspect", "hf:o/r")
+    server.answer = lambda handler: handler.reply(200, b"<html>")
+    assert "no list of files" in tunemul.error("inspect", "hf:o/r")
+
+
+def test_the_endpoint_is_chosen_as_llama_cpp_chooses_it(tunemul, server):
+    serve_repository(server, REPOSITORY)
+    env = {"MODEL_ENDPOINT": "https://cdn.example/hub", "HF_ENDPOINT": "https://huggingface.co"}
+    tunemul("inspect", "hf:o/r", env=env | {"HF_TOKEN": "hf_secret"})
+    seen = {(each.host, each.path[:5], each.authorization) for each in server.requests}
+    assert seen == {("cdn.example", "/hub/", None)}
+
+
+def test_the_saved_token(tunemul, server, tmp_path):
+    serve_repository(server, REPOSITORY)
+    for folder, token in (("home/.cache/huggingface", "hf_usual\n"), ("hf", "\ufeffhf_moved\r\n")):
+        (tmp_path / folder).mkdir(parents=True)
+        (tmp_path / folder / "token").write_text(token)
+    for env, sent in (({}, "usual"), ({"HF_HOME": "hf"}, "moved"), ({"HF_TOKEN": "hf_set"}, "set")):
+        server.requests.clear()
+        tunemul("inspect", "hf:o/r", env=env)
+        assert {request.authorization for request in server.requests} == {f"Bearer hf_{sent}"}
+
+
+@pytest.mark.parametrize("header", [{"Retry_After": 1}, {"RateLimit": '"api";r=0;t=1'}, {}])
+def test_too_many_requests_are_waited_out(tunemul, server, header):
+    def answer(handler):
+        handler.send_range() if len(server.requests) > 1 else handler.reply(429, b"Slow", **header)
+
+    server.answer = answer
+    assert "trying again in 1 s" in tunemul("inspect", HUB_NAME).stderr
+    assert len(server.requests) == 2
+
+
+def test_a_long_wait_is_refused(tunemul, server):
+    server.answer = lambda handler: handler.reply(429, Retry_After=3600)
+    assert "try again later" in tunemul.error("inspect", HUB_NAME)

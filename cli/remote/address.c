@@ -5,9 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/text.h"
+#include "../message.h"
 
-static const char hub_host[] = "huggingface.co";
+#define HUB_HOST "huggingface.co"
+#define HUB_PAGE "https://" HUB_HOST "/"
 
 static struct {
     char name[TM_PATH_BYTES];
@@ -43,6 +44,58 @@ static const char *after_repository(const char *path) {
     return end && end > owner_end + 1 && end[1] ? end : NULL;
 }
 
+// Takes the characters that the hub allows in a name. False if there are none, or too many.
+static bool take_part(const char **text, char part[CLI_PART_BYTES]) {
+    size_t length = 0;
+    while (isalnum((unsigned char)(*text)[length]) ||
+           ((*text)[length] && strchr("._-%", (*text)[length])))
+        length++;
+    snprintf(part, CLI_PART_BYTES, "%.*s", (int)length, *text);
+    *text += length;
+    return length > 0 && length < CLI_PART_BYTES;
+}
+
+// `rest` follows "hf:" or the host's name.
+static bool read_hub_name(const char *rest, cli_hub_name *hub) {
+    *hub = (cli_hub_name){0};
+    char owner[CLI_PART_BYTES], name[CLI_PART_BYTES];
+    rest += strspn(rest, "/");
+    if (!take_part(&rest, owner) || *rest++ != '/' || !take_part(&rest, name)) return false;
+    snprintf(hub->repository, sizeof hub->repository, "%s/%s", owner, name);
+    while (*rest == '@' || *rest == ':') {
+        char *part = *rest++ == '@' ? hub->revision : hub->tag;
+        if (part[0] || !take_part(&rest, part)) return false;
+    }
+    hub->file = rest + (*rest == '/');
+    return !hub->file[0] || (*rest == '/' && !hub->tag[0]);
+}
+
+bool cli_names_repository(const char *name, cli_hub_name *hub) {
+    if (is_short(name)) return read_hub_name(name + strlen("hf:"), hub) && !hub->file[0];
+    if (tm_strncasecmp(name, HUB_PAGE, strlen(HUB_PAGE)) != 0 ||
+        !read_hub_name(name + strlen(HUB_PAGE), hub))
+        return false;
+    if (tm_matches("tree/*", hub->file)) {
+        const char *revision = hub->file + strlen("tree/");
+        hub->file = take_part(&revision, hub->revision) ? "" : hub->file;
+    }
+    return !hub->file[0];
+}
+
+void cli_hub_url(const cli_hub_name *hub, char url[CLI_URL_BYTES]) {
+    const char *root = tm_setting(tm_setting(NULL, "MODEL_ENDPOINT"), "HF_ENDPOINT");
+    if (!root) root = HUB_PAGE;
+    const bool lists = !hub->file[0];
+    size_t length = (size_t)snprintf(
+        url, CLI_URL_BYTES, "%.1024s%s%s%s/%s/%s%s", root, tm_ends_with(root, "/") ? "" : "/",
+        lists ? "api/models/" : "", hub->repository, lists ? "tree" : "resolve",
+        hub->revision[0] ? hub->revision : "main", lists ? "?recursive=true" : "/");
+    // No character of a file's name is special.
+    for (const unsigned char *at = (const unsigned char *)hub->file; *at; at++)
+        length += (size_t)snprintf(url + length, CLI_URL_BYTES - length,
+                                   isalnum(*at) || strchr("/._-", *at) ? "%c" : "%%%02X", *at);
+}
+
 static tunemul_status set_url(CURLU *url, const char *text, const char *what) {
     const CURLUcode code =
         curl_url_set(url, CURLUPART_URL, text, CURLU_URLENCODE | CURLU_ALLOW_SPACE);
@@ -50,31 +103,24 @@ static tunemul_status set_url(CURLU *url, const char *text, const char *what) {
     return TM_FAIL(TUNEMUL_INVALID, "%s is not a valid URL: %s", what, curl_url_strerror(code));
 }
 
-// The path is a file's name, in which no character is special.
-static tunemul_status set_hub_file(CURLU *url, const char *path) {
-    path += strspn(path, "/");
-    const char *file = after_repository(path);
-    if (!file)
-        return TM_FAIL(TUNEMUL_INVALID, "name a file in a repository, as hf:owner/repo/file.gguf");
-    const char *mirror = tm_setting(NULL, "HF_ENDPOINT");
-    TM_TRY(set_url(url, mirror ? mirror : "https://huggingface.co", "HF_ENDPOINT"));
-    char *root = NULL, whole[2 * TM_PATH_BYTES];
-    if (curl_url_get(url, CURLUPART_PATH, &root, CURLU_URLDECODE) != CURLUE_OK)
-        return TM_FAIL(TUNEMUL_INVALID, "HF_ENDPOINT has no valid path");
-    snprintf(whole, sizeof whole, "%s%s%.*s/resolve/main%s", root,
-             tm_ends_with(root, "/") ? "" : "/", (int)(file - path), path, file);
-    curl_free(root);
-    return curl_url_set(url, CURLUPART_PATH, whole, CURLU_URLENCODE) == CURLUE_OK
-               ? TUNEMUL_OK
-               : TM_OUT_OF_MEMORY();
+static tunemul_status set_hub_file(CURLU *url, const char *name) {
+    cli_hub_name hub;
+    if (!read_hub_name(name, &hub) || !hub.file[0] || strlen(hub.file) >= TM_PATH_BYTES)
+        return TM_FAIL(TUNEMUL_INVALID,
+                       "name a model as hf:owner/repo, hf:owner/repo:Q4_K_M or "
+                       "hf:owner/repo/file.gguf, with any @revision after the repository");
+    char text[CLI_URL_BYTES];
+    cli_hub_url(&hub, text);
+    return set_url(url, text, "MODEL_ENDPOINT or HF_ENDPOINT");
 }
 
 static tunemul_status set_whole_url(CURLU *url, const char *name) {
-    const char *host = strstr(name, "//") + 2;
-    char *whole;
-    if (asprintf(&whole, "%.*s%.*s%s%.*s", (int)(host - name), name, hidden.user_length,
-                 hidden.user, host, hidden.query_length, hidden.query) < 0)
-        return TM_OUT_OF_MEMORY();
+    const char *scheme_end = strstr(name, "//");
+    const char *host = scheme_end ? scheme_end + 2 : name;
+    const size_t size = strlen(name) + (size_t)(hidden.user_length + hidden.query_length) + 1;
+    char *whole = cli_allocate(size);
+    snprintf(whole, size, "%.*s%.*s%s%.*s", (int)(host - name), name, hidden.user_length,
+             hidden.user, host, strchr(host, '?') ? 0 : hidden.query_length, hidden.query);
     const tunemul_status status = set_url(url, whole, "this");
     free(whole);
     return status;
@@ -105,7 +151,7 @@ static tunemul_status leave_hub_page(CURLU *url) {
 static tunemul_status resolve(CURLU *url, const char *name, cli_address *address) {
     TM_TRY(is_short(name) ? set_hub_file(url, name + 3) : set_whole_url(url, name));
     address->is_secure = has_part(url, CURLUPART_SCHEME, "https");
-    address->is_hugging_face = address->is_secure && has_part(url, CURLUPART_HOST, hub_host) &&
+    address->is_hugging_face = address->is_secure && has_part(url, CURLUPART_HOST, HUB_HOST) &&
                                has_part(url, CURLUPART_PORT, "443");
     if (address->is_hugging_face) TM_TRY(leave_hub_page(url));
     return curl_url_get(url, CURLUPART_URL, &address->url, 0) == CURLUE_OK ? TUNEMUL_OK

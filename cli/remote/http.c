@@ -5,8 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "../message.h"
+#include "base/files.h"
 #include "base/size.h"
-#include "base/text.h"
 
 enum { PATIENCE_SECONDS = 10, SLOWEST_BYTES_A_SECOND = 1024, MOST_REDIRECTS = 10 };
 enum {
@@ -15,21 +16,51 @@ enum {
     UNAUTHORIZED = 401,
     FORBIDDEN = 403,
     NOT_FOUND = 404,
-    PAST_END = 416
+    PAST_END = 416,
+    TOO_MANY = 429
 };
+enum { MOST_RETRIES = 5, LONGEST_WAIT_SECONDS = 300 }; // Hugging Face counts over five minutes
+
+// Where `hf auth login` saves it.
+static bool find_saved_token(char path[TM_PATH_BYTES]) {
+    static const char *const places[][2] = {{"HF_TOKEN_PATH", ""},
+                                            {"HF_HOME", "/token"},
+                                            {"XDG_CACHE_HOME", "/huggingface/token"},
+                                            {"HOME", "/.cache/huggingface/token"},
+                                            {"USERPROFILE", "/.cache/huggingface/token"}};
+    for (size_t i = 0; i < TM_COUNT(places); i++) {
+        const char *folder = tm_setting(NULL, places[i][0]);
+        if (folder)
+            return snprintf(path, TM_PATH_BYTES, "%s%s", folder, places[i][1]) < TM_PATH_BYTES;
+    }
+    return false;
+}
+
+// Empty if there is none.
+static const char *read_saved_token(char text[TM_PATH_BYTES]) {
+    static const char byte_order_mark[] = "\xef\xbb\xbf";
+    FILE *file = find_saved_token(text) ? tm_file_open(text, TM_FILE_READ) : NULL;
+    text[file ? fread(text, 1, TM_PATH_BYTES - 1, file) : 0] = '\0';
+    if (file) fclose(file);
+    return text + (strncmp(text, byte_order_mark, 3) == 0 ? 3 : 0);
+}
 
 // libcurl keeps a bearer token from any other scheme, host or port that a redirect names.
 static tunemul_status set_token(cli_http *http) {
+    if (!http->address.is_hugging_face) return TUNEMUL_OK;
+    char saved[TM_PATH_BYTES];
     const char *token = tm_setting(NULL, "HF_TOKEN"), *blanks = " \t\r\n";
-    if (!token || !http->address.is_hugging_face) return TUNEMUL_OK;
+    http->token_source = token ? "HF_TOKEN" : "the saved token";
+    if (!token) token = read_saved_token(saved);
     token += strspn(token, blanks);
     const size_t length = strcspn(token, blanks);
     char own[TM_PATH_BYTES];
     if (token[length + strspn(token + length, blanks)] || length >= sizeof own)
-        return TM_FAIL(TUNEMUL_IO, "HF_TOKEN holds more than a token");
+        return TM_FAIL(TUNEMUL_IO, "%s holds more than a token", http->token_source);
     snprintf(own, sizeof own, "%.*s", (int)length, token);
-    http->has_token = length > 0;
-    if (http->has_token) {
+    if (length == 0) {
+        http->token_source = NULL;
+    } else {
         curl_easy_setopt(http->curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
         curl_easy_setopt(http->curl, CURLOPT_XOAUTH2_BEARER, own);
     }
@@ -101,34 +132,49 @@ static bool has_moved(const cli_http *http) {
 static tunemul_status refusal(const cli_http *http, long answer) {
     if (has_moved(http))
         return TM_FAIL(TUNEMUL_IO, "the server redirects to another, which answered %ld", answer);
-    const char *advice = answer == NOT_FOUND ? ": there is no such file" : "";
-    if (answer == UNAUTHORIZED || answer == FORBIDDEN)
-        advice = http->has_token ? ": HF_TOKEN is wrong, or its account has no access to this model"
-                 : http->address.is_hugging_face
-                     ? ": the name is wrong, or the model is private or gated and needs HF_TOKEN"
-                     : ": it refuses access, and HF_TOKEN goes to https://huggingface.co alone";
+    const bool is_denied = answer == UNAUTHORIZED || answer == FORBIDDEN;
+    if (is_denied && http->token_source)
+        return TM_FAIL(TUNEMUL_IO,
+                       "the server answered %ld: %s is wrong, or its account has no access to this "
+                       "model",
+                       answer, http->token_source);
+    const char *advice = answer == NOT_FOUND  ? ": there is no such file, repository or revision"
+                         : answer == TOO_MANY ? ": it gets too many requests; try again later"
+                                              : "";
+    if (is_denied)
+        advice = http->address.is_hugging_face
+                     ? ": the name is wrong, or the model is private or gated and needs HF_TOKEN "
+                       "or 'hf auth login'"
+                     : ": it refuses access, and a token goes to https://huggingface.co alone";
     return TM_FAIL(TUNEMUL_IO, "the server answered %ld%s", answer, advice);
 }
 
-// From "bytes FIRST-LAST/SIZE".
-static tunemul_status read_content_range(CURL *curl, cli_range *range) {
+// NULL if the last answer has no such header.
+static const char *header_of(const cli_http *http, const char *name) {
     struct curl_header *header;
-    if (curl_easy_header(curl, "Content-Range", 0, CURLH_HEADER, -1, &header) != CURLHE_OK)
-        return TM_FAIL(TUNEMUL_IO, "the server does not say which bytes it sent");
-    const char *first = strchr(header->value, ' '), *size = strchr(header->value, '/');
+    return curl_easy_header(http->curl, name, 0, CURLH_HEADER, -1, &header) == CURLHE_OK
+               ? header->value
+               : NULL;
+}
+
+// From "bytes FIRST-LAST/SIZE".
+static tunemul_status read_content_range(const cli_http *http, cli_range *range) {
+    const char *header = header_of(http, "Content-Range");
+    if (!header) return TM_FAIL(TUNEMUL_IO, "the server does not say which bytes it sent");
+    const char *first = strchr(header, ' '), *size = strchr(header, '/');
     if (!first || strtoll(first, NULL, 10) != range->first || range->bytes == 0)
         return TM_FAIL(TUNEMUL_IO, "the server sent other bytes than were asked for");
     range->file_size = size && size[1] != '*' ? strtoll(size + 1, NULL, 10) : -1;
     return TUNEMUL_OK;
 }
 
-tunemul_status cli_http_fetch(cli_http *http, cli_range *range) {
+static tunemul_status fetch_once(cli_http *http, cli_range *range) {
     char span[TM_NAME_BYTES];
     snprintf(span, sizeof span, "%" PRId64 "-%" PRId64, range->first,
              range->first + range->wanted - 1);
     transfer transfer = {http->curl, range, 0, false};
     range->bytes = 0;
-    curl_easy_setopt(http->curl, CURLOPT_RANGE, span);
+    curl_easy_setopt(http->curl, CURLOPT_RANGE, range->is_whole ? NULL : span);
     curl_easy_setopt(http->curl, CURLOPT_WRITEFUNCTION, receive);
     curl_easy_setopt(http->curl, CURLOPT_WRITEDATA, &transfer);
     const CURLcode code = curl_easy_perform(http->curl);
@@ -146,7 +192,7 @@ tunemul_status cli_http_fetch(cli_http *http, cli_range *range) {
     const long answer = answer_of(http->curl);
     range->was_ignored = answer == WHOLE;
     if (answer == PARTIAL) {
-        TM_TRY(read_content_range(http->curl, range));
+        TM_TRY(read_content_range(http, range));
     } else if (answer == WHOLE) {
         curl_off_t length = transfer.received;
         if (transfer.was_cut)
@@ -159,4 +205,34 @@ tunemul_status cli_http_fetch(cli_http *http, cli_range *range) {
     }
     if (range->file_size >= 0) return TUNEMUL_OK;
     return TM_FAIL(TUNEMUL_IO, "the server does not say how long the file is; download it instead");
+}
+
+// Hugging Face gives them as in `RateLimit: "api";r=0;t=55`. 0 if the server does not say.
+static int64_t seconds_to_wait(const cli_http *http) {
+    curl_off_t seconds = 0;
+    curl_easy_getinfo(http->curl, CURLINFO_RETRY_AFTER, &seconds);
+    const char *limit = header_of(http, "RateLimit"), *left = limit ? strstr(limit, ";t=") : NULL;
+    return seconds <= 0 && left ? strtoll(left + strlen(";t="), NULL, 10) : seconds;
+}
+
+tunemul_status cli_http_fetch(cli_http *http, cli_range *range) {
+    for (int retries = 0;; retries++) {
+        const tunemul_status status = fetch_once(http, range);
+        if (answer_of(http->curl) != TOO_MANY || retries == MOST_RETRIES) return status;
+        const int64_t asked = seconds_to_wait(http), seconds = asked > 0 ? asked : 1 << retries;
+        if (seconds > LONGEST_WAIT_SECONDS) return status;
+        cli_say("the server gets too many requests; trying again in %d s", (int)seconds);
+        CURLM *nothing = curl_multi_init(); // polling it is libcurl's way to sleep
+        curl_multi_poll(nothing, NULL, 0, (int)(1000 * seconds), NULL);
+        curl_multi_cleanup(nothing);
+    }
+}
+
+// From `Link: <URL>; rel="next"`.
+void cli_http_next_page(const cli_http *http, char url[CLI_URL_BYTES]) {
+    const char *link = header_of(http, "Link"),
+               *end = link ? strstr(link, ">; rel=\"next\"") : NULL;
+    const char *start = end;
+    while (start && start > link && start[-1] != '<') start--;
+    snprintf(url, CLI_URL_BYTES, "%.*s", start ? (int)(end - start) : 0, start ? start : "");
 }

@@ -8,6 +8,7 @@
 #include "../message.h"
 #include "base/size.h"
 #include "http.h"
+#include "hub.h"
 #include "model/remote.h"
 
 enum {
@@ -79,9 +80,21 @@ static tunemul_status read_file(void *opened, int64_t position, void *data, int6
     return TUNEMUL_OK;
 }
 
-const char *cli_allow_remote(const char *model) {
+tunemul_status cli_allow_remote(const char **model, bool keeps_repository) {
     static const tm_remote remote = {open_file, read_file, close_file};
-    if (!model || !tm_is_remote(model)) return model;
+    static char chosen[TM_PATH_BYTES];
+    if (!*model || !tm_is_remote(*model)) return TUNEMUL_OK;
     tm_remote_set(&remote);
-    return cli_hide_secrets(model);
+    *model = cli_hide_secrets(*model);
+    cli_hub_name hub;
+    if (keeps_repository || !cli_names_repository(*model, &hub)) return TUNEMUL_OK;
+    TM_TRY(cli_hub_choose(&hub, chosen));
+    *model = chosen;
+    return TUNEMUL_OK;
+}
+
+tunemul_status cli_list_remote(const char *repository, json_t **names) {
+    cli_hub_name hub;
+    if (cli_names_repository(repository, &hub)) return cli_hub_list(&hub, names);
+    return TM_FAIL(TUNEMUL_INVALID, "--all takes a repository, as hf:owner/repo");
 }
