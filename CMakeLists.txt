@@ -72,6 +72,7 @@ target_compile_definitions(tunemul_core PRIVATE TUNEMUL_VERSION="${PROJECT_VERSI
 target_compile_options(tunemul_core PRIVATE -fopenmp-simd)
 target_link_libraries(tunemul_core PUBLIC PkgConfig::tunemul_dependencies Threads::Threads
                       ${CMAKE_DL_LIBS} m)
+include(cmake/private_dependencies.cmake)
 include(cmake/kernels.cmake)
 include(cmake/opencl.cmake)
 include(cmake/cuda.cmake)
@@ -102,11 +103,11 @@ add_library(tunemul_plugin OBJECT ${plugin_sources})
 target_link_libraries(tunemul_plugin PUBLIC tunemul_core)
 
 function(tunemul_add_plugin name)
-  add_library(${name} MODULE ${ARGN} ${kernel_objects})
+  add_library(${name} MODULE ${ARGN} ${kernel_objects} ${private_dependencies})
   target_link_libraries(${name} PRIVATE tunemul_plugin tunemul_core tunemul_engine)
   # It stays loaded, as ggml keeps pointers into it; and a host that also links libtunemul, of any
   # release, neither gets nor replaces this copy's functions.
-  target_link_options(${name} PRIVATE LINKER:-z,nodelete
+  target_link_options(${name} PRIVATE LINKER:-z,nodelete,--as-needed
                       LINKER:--version-script=${PROJECT_SOURCE_DIR}/plugin/exports.map)
 endfunction()
 tunemul_add_plugin(ggml-tunemul)

@@ -1,4 +1,4 @@
-// tunemul devices: the processor, the backends and their devices.
+// tunemul devices: the processor, the backends, their devices and the hosts.
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -6,6 +6,7 @@
 #include "backends/cuda/devices.h"
 #include "backends/opencl/devices.h"
 #include "command.h"
+#include "hosts.h"
 #include "message.h"
 
 static json_t *describe_machine(const tm_machine *machine) {
@@ -60,6 +61,34 @@ static void add_cuda(json_t *rows) {
                                         info == chosen, "reason", info->obstacle));
 }
 
+static json_t *list_hosts(void) {
+    json_t *rows = json_array();
+    cli_hosts hosts;
+    (void)cli_find_hosts(NULL, &hosts);
+    for (const cli_host *host = hosts.items; host < hosts.items + hosts.count; host++)
+        json_array_append_new(rows,
+                              json_pack("{ss so sb so}", "name", host->name, "folder",
+                                        cli_string(host->folder), "installed", host->has_tunemul,
+                                        "reason", cli_string(cli_host_obstacle(host))));
+    free(hosts.items);
+    return rows;
+}
+
+static void print_further(const json_t *rows, const cli_column *columns, cli_format format) {
+    if (json_array_size(rows) == 0 || format == CLI_JSON || format == CLI_CSV) return;
+    putchar('\n');
+    cli_print(format, &(cli_report){NULL, NULL, columns, rows});
+}
+
+static void print_host_rows(const json_t *rows, cli_format format) {
+    static const cli_column columns[] = {{"name", "Host", CLI_TEXT},
+                                         {"folder", "Folder", CLI_TEXT},
+                                         {"installed", "Has tunemul", CLI_TEXT},
+                                         {"reason", "Note", CLI_TEXT},
+                                         {0}};
+    print_further(rows, columns, format);
+}
+
 static void print_device_rows(const json_t *rows, cli_format format) {
     static const cli_column columns[] = {{"platform_index", "Platform", CLI_COUNT},
                                          {"platform", "Name", CLI_TEXT},
@@ -70,9 +99,7 @@ static void print_device_rows(const json_t *rows, cli_format format) {
                                          {"chosen", "Chosen", CLI_TEXT},
                                          {"reason", "Note", CLI_TEXT},
                                          {0}};
-    if (json_array_size(rows) == 0 || format == CLI_JSON || format == CLI_CSV) return;
-    putchar('\n');
-    cli_print(format, &(cli_report){NULL, NULL, columns, rows});
+    print_further(rows, columns, format);
 }
 
 static void print_devices(const tm_machine *machine, const tm_backend_state *states,
@@ -97,8 +124,10 @@ static void print_devices(const tm_machine *machine, const tm_backend_state *sta
     json_object_set_new(document, "backends", backends);
     json_object_set_new(document, "devices", list_opencl());
     add_cuda(json_object_get(document, "devices"));
+    json_object_set_new(document, "hosts", list_hosts());
     cli_print(format, &(cli_report){document, facts, columns, backends});
     print_device_rows(json_object_get(document, "devices"), format);
+    print_host_rows(json_object_get(document, "hosts"), format);
     json_decref(document);
 }
 
@@ -125,7 +154,7 @@ static int run_devices(const cli_options *options) {
 
 const cli_command cli_devices_command = {
     .name = "devices",
-    .summary = "List the processor, the backends and their devices",
+    .summary = "List the processor, the backends, their devices and the hosts",
     .usage = "tunemul devices [OPTIONS]\n",
     .description = "Each backend comes with what it runs on, or why it is not available.\n"
                    "TUNEMUL_BACKENDS limits the backends, and TUNEMUL_ISA the instruction set.\n"

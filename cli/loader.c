@@ -1,31 +1,21 @@
 #include "loader.h"
 
-#include <errno.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-#include "base/files.h"
+#include "base/log.h"
+#include "base/openmp.h"
+#include "base/paths.h"
 #include "base/process.h"
-#include "base/text.h"
+#include "host/program.h"
+#include "message.h"
+#include "own_files.h"
+#include "static_program.h"
 
 static const char loader[] = "libtunemul-preload.so";
-
-// Beside the command in a build, or where they were installed.
-static tunemul_status find_libraries(char folder[TM_PATH_BYTES]) {
-    static const char *const places[] = {"../lib", INSTALLED_LIBRARIES};
-    char self[TM_PATH_BYTES], path[2 * TM_PATH_BYTES];
-    if (!tm_program_path(self))
-        return TM_FAIL(TUNEMUL_IO, "cannot find this program's file: %s", strerror(errno));
-    *strrchr(self, '/') = '\0';
-    for (size_t i = 0; i < TM_COUNT(places); i++) {
-        snprintf(path, sizeof path, "%s/%s/%s", self, places[i], loader);
-        if (!tm_real_path(path, folder)) continue;
-        *strrchr(folder, '/') = '\0';
-        return TUNEMUL_OK;
-    }
-    return TM_FAIL(TUNEMUL_IO, "%s is missing", path);
-}
 
 static tunemul_status add_to_list(const char *variable, const char *item) {
     const char *before = tm_setting(NULL, variable);
@@ -38,8 +28,10 @@ static tunemul_status add_to_list(const char *variable, const char *item) {
 }
 
 tunemul_status cli_preload(void) {
-    char folder[TM_PATH_BYTES], path[TM_PATH_BYTES + sizeof loader];
-    TM_TRY(find_libraries(folder));
+    char folder[TM_PATH_BYTES], path[TM_PATH_BYTES];
+    TM_TRY(cli_find_own_library(loader, path));
+    memcpy(folder, path, sizeof folder);
+    tm_cut_base_name(folder);
     if (strpbrk(folder, ":;$"))
         return TM_FAIL(TUNEMUL_IO, "libraries cannot be preloaded from a path with : ; or $: %s",
                        folder);
@@ -49,6 +41,26 @@ tunemul_status cli_preload(void) {
         TM_TRY(add_to_list("LD_LIBRARY_PATH", folder));
         return add_to_list("LD_PRELOAD", loader);
     }
-    snprintf(path, sizeof path, "%s/%s", folder, loader);
     return add_to_list("LD_PRELOAD", path);
+}
+
+static void allow(void *processors, int processor) {
+    CPU_SET((size_t)processor, (cpu_set_t *)processors);
+}
+
+// Under OMP_PROC_BIND our own runtime has pinned this thread, and the command would inherit that.
+static void unpin(void) {
+    cpu_set_t processors;
+    CPU_ZERO(&processors);
+    tm_openmp_processors(allow, &processors);
+    if (CPU_COUNT(&processors) > 0) sched_setaffinity(0, sizeof processors, &processors);
+}
+
+// Being replaced rather than staying as a parent leaves signals, job control and the exit status
+// exactly as they would be.
+void cli_become(char **command) {
+    if (tm_logger_make(NULL, NULL).level > 0 && cli_is_static_ggml_program(command[0]))
+        cli_say("inactive: %s", TM_GGML_IS_BUILT_IN);
+    unpin();
+    execvp(command[0], command);
 }

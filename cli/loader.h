@@ -5,3 +5,6 @@
 
 // Sets the environment.
 tunemul_status cli_preload(void);
+
+// Runs the command in place of this program. It returns, with errno set, only if it cannot.
+void cli_become(char **command);

@@ -11,9 +11,9 @@
 #include "remote/remote.h"
 
 #define COMMANDS(ROW)                                                                              \
-    ROW(inspect)                                                                                   \
-    ROW(devices)                                                                                   \
-    ROW(tune) ROW(show) ROW(bench) ROW(run) ROW(profile) ROW(predict) ROW(plan) ROW(report)
+    ROW(install)                                                                                   \
+    ROW(uninstall) ROW(inspect) ROW(devices) ROW(tune) ROW(show) ROW(bench) ROW(run) ROW(profile)  \
+        ROW(predict) ROW(plan) ROW(report)
 
 #define DECLARE(name) extern const cli_command cli_##name##_command;
 #define ADDRESS(name) &cli_##name##_command,
@@ -35,7 +35,7 @@ static void print_overview(FILE *stream) {
     print_lines(stream, "Usage", "tunemul COMMAND [OPTIONS]\ntunemul --version\n");
     fputs("\nCommands:\n", stream);
     for (const cli_command *const *command = commands; *command; command++)
-        fprintf(stream, "  %-9s%s\n", (*command)->name, (*command)->summary);
+        fprintf(stream, "  %-11s%s\n", (*command)->name, (*command)->summary);
     print_lines(stream, "Examples",
                 "tunemul tune model.gguf\n"
                 "tunemul tune llama3-8b:q4_k_m --effort quick\n"

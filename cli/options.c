@@ -60,6 +60,7 @@ static const known_option known_options[] = {
     {CLI_TAKES_THREADS, 't', "threads", "N", "the most threads to use"},
     {CLI_TAKES_STORE, 0, "store", "FILE", "the store (default ~/.cache/tunemul/store.json)"},
     {CLI_TAKES_FORMAT, 'o', "output", "FORMAT", "table (the default), md, csv or json"},
+    {CLI_TAKES_YES, 'y', "yes", NULL, "install in every host that is found, without asking"},
     {0, 'h', "help", NULL, "show this help"},
 };
 enum { OPTION_COUNT = TM_COUNT(known_options) };
@@ -134,13 +135,17 @@ static tunemul_status set_option(const known_option *option, const char *text,
 }
 
 static tunemul_status set_operand(const char *word, unsigned accepts, cli_options *options) {
-    if (!(accepts & CLI_TAKES_MODEL))
+    if (!(accepts & (CLI_TAKES_MODEL | CLI_TAKES_FOLDER)))
         return TM_FAIL(TUNEMUL_INVALID, "unexpected argument '%s'", word);
     if (accepts & (CLI_TAKES_LOAD | CLI_TAKES_FILES)) {
         TM_TRY(add_word(options->operands, &options->operand_count, word, "files"));
         options->model = options->operands[0];
         return TUNEMUL_OK;
     }
+    if (options->model && accepts & CLI_TAKES_FOLDER)
+        return TM_FAIL(
+            TUNEMUL_INVALID,
+            "unexpected argument '%s'; give one folder, and quote a path that has spaces", word);
     if (options->model)
         return TM_FAIL(TUNEMUL_INVALID,
                        "unexpected argument '%s' after the model '%s'; give one model, and quote "

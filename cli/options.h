@@ -32,7 +32,9 @@ typedef enum cli_accepts {
     CLI_TAKES_OFFLOAD = 1 << 25, // and those for a GPU
     CLI_TAKES_RPC = 1 << 26,
     CLI_TAKES_FILES = 1 << 27, // any number of operands after the model
-    CLI_TAKES_PLAN = 1 << 28
+    CLI_TAKES_PLAN = 1 << 28,
+    CLI_TAKES_YES = 1 << 29,
+    CLI_TAKES_FOLDER = 1 << 30 // at most one, in `model`
 } cli_accepts;
 
 enum { CLI_MAX_ITEMS = 256 };

@@ -2,28 +2,12 @@
 
 #include <fcntl.h>
 #include <link.h>
-#include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/text.h"
+#include "base/paths.h"
+#include "base/search.h"
 #include "host/program.h"
-
-static int open_program(const char *command) {
-    const int flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK;
-    if (strchr(command, '/')) return open(command, flags);
-    const char *folders = tm_setting(NULL, "PATH");
-    while (folders) {
-        char path[TM_PATH_BYTES];
-        const int length = (int)strcspn(folders, ":");
-        snprintf(path, sizeof path, "%.*s%s%s", length, folders, length ? "/" : "", command);
-        if (access(path, X_OK) == 0) return open(path, flags);
-        folders = folders[length] ? folders + length + 1 : NULL;
-    }
-    return -1;
-}
 
 static bool names_no_loader(int file) {
     ElfW(Ehdr) header;
@@ -40,20 +24,11 @@ static bool names_no_loader(int file) {
     return true;
 }
 
-static bool holds_ggml(int file, size_t bytes) {
-    void *contents = mmap(NULL, bytes, PROT_READ, MAP_PRIVATE, file, 0);
-    if (contents == MAP_FAILED) return false;
-    const bool holds = memmem(contents, bytes, TM_GGML_TEXT, strlen(TM_GGML_TEXT)) != NULL;
-    munmap(contents, bytes);
-    return holds;
-}
-
 bool cli_is_static_ggml_program(const char *command) {
-    const int file = open_program(command);
+    char path[TM_PATH_BYTES];
+    const int file = tm_find_program(command, path) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
     if (file < 0) return false;
-    struct stat about;
-    const bool is_static = fstat(file, &about) == 0 && S_ISREG(about.st_mode) &&
-                           names_no_loader(file) && holds_ggml(file, (size_t)about.st_size);
+    const bool is_static = names_no_loader(file);
     close(file);
-    return is_static;
+    return is_static && tm_file_holds(path, TM_GGML_TEXT);
 }

@@ -1,31 +1,61 @@
-// The three ways in. The preloaded library calls the first function. ggml calls the other two, in a
-// library that GGML_BACKEND_PATH names or that has the name of one of its CPU libraries.
+// The ways in. The preloaded library and Python call the first function. ggml calls the other two,
+// in a library that GGML_BACKEND_PATH names or that has the name of one of its CPU libraries.
 #include <limits.h>
 #include <string.h>
 
-#include "cpu_library.h"
+#include "base/libraries.h"
+#include "base/paths.h"
+#include "base/process.h"
+#include "ggml/loadable.h"
 #include "host/attach.h"
 #include "host/layout.h"
 
-TUNEMUL_API void ggml_tunemul_attach(const void *caller, gg_registry *cpu);
-TUNEMUL_API int ggml_backend_score(void);
-TUNEMUL_API gg_registry *ggml_backend_init(void);
+TM_EXPORT bool ggml_tunemul_attach(const void *caller, gg_registry *cpu);
+TM_EXPORT int ggml_backend_score(void);
+TM_EXPORT gg_registry *ggml_backend_init(void);
 
-void ggml_tunemul_attach(const void *caller, gg_registry *cpu) {
-    if (attach_bind(caller)) attach_to(cpu);
+static const char here = 0;
+
+// NULL if the caller has ggml built in and hides it, as Ollama does.
+static void *ggml_around(const void *caller) {
+    void *library = tm_library_around(caller);
+    return library && tm_library_find(library, "ggml_init") ? library : NULL;
 }
 
-// The host's, or else the one that we have loaded for it.
+// `caller` is any address in libggml. Without `cpu`, it takes the one that ggml lists.
+bool ggml_tunemul_attach(const void *caller, gg_registry *cpu) {
+    void *ggml = ggml_around(caller);
+    if (!ggml) attach_decline("this program has ggml built in, and hides it");
+    return ggml && attach_bind(ggml) && attach_to(cpu ? cpu : host_listed_cpu());
+}
+
+// Under a name such as libggml-cpu-tunemul.so we outbid the host's CPU libraries. It then loads
+// none of them, so we load the one that it would have.
 static gg_registry *find_cpu(const void *caller) {
-    static gg_registry *loaded;
-    if (!attach_bind(caller)) return NULL;
-    gg_device *listed = host.api.ggml.backend_dev_by_type(GG_DEVICE_CPU);
-    if (listed) return host.api.ggml.backend_dev_backend_reg(listed);
-    if (!loaded) loaded = cpu_library_load();
-    if (!loaded)
-        attach_decline("there is no libggml-cpu beside this file; put it in the folder of the "
-                       "host's own, or use tunemul run");
-    return loaded;
+    static gg_registry *cpu;
+    static void *library;
+    void *ggml = ggml_around(caller);
+    if (ggml && !attach_bind(ggml)) return NULL;
+    if (ggml && host_listed_cpu()) return host_listed_cpu();
+    char folder[TM_PATH_BYTES];
+    // The program's own come first, since we may be a stray copy in the current folder. Ollama
+    // looks in neither place, and what lies beside its program is another host's.
+    if (!library && ggml && tm_program_path(folder)) {
+        tm_cut_base_name(folder);
+        library = tm_ggml_load_cpu(folder, &cpu);
+    }
+    // A hidden list may have a CPU backend already, unless we were chosen as that.
+    if (!library && tm_library_path(&here, folder) &&
+        (ggml || tm_matches(TM_LIBRARY_PREFIX "ggml-cpu-*", tm_base_name(folder)))) {
+        tm_cut_base_name(folder);
+        if (!ggml) tm_ggml_load_base(folder);
+        library = tm_ggml_load_cpu(folder, &cpu);
+    }
+    if (!library)
+        attach_decline("there is no " TM_LIBRARY_PREFIX "ggml-cpu beside this file; put it among "
+                       "the host's own with tunemul install");
+    // That library needs a copy of ggml, which serves where the program's own is hidden.
+    return library && (ggml || attach_bind(library)) ? cpu : NULL;
 }
 
 // A score of 0 leaves the host to load its own, so it can never be left without a CPU backend.
@@ -55,5 +85,5 @@ gg_registry *ggml_backend_init(void) {
     gg_registry *cpu = find_cpu(__builtin_return_address(0));
     if (!cpu) return NULL;
     attach_to(cpu);
-    return host.api.ggml.backend_dev_by_type(GG_DEVICE_CPU) ? empty_registry(cpu) : cpu;
+    return host_listed_cpu() ? empty_registry(cpu) : cpu;
 }

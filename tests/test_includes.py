@@ -84,13 +84,14 @@ def test_no_headers_include_each_other(includes):
 
 
 def test_only_the_system_layer_includes_the_systems_headers(includes):
-    of_c = "assert ctype errno float inttypes limits locale math std[a-z]+ string time".split()
-    of_compilers = ["arm_neon", "cpuid", "getopt", "immintrin", "omp"]
-    of_libraries = "CL/cl amx_model clblast_c cublas_v2 cuda\\w* curl/curl hwloc jansson".split()
-    portable = re.compile(f"({'|'.join(of_c + of_compilers + of_libraries)})\\.h")
+    of_c = "assert|ctype|errno|float|inttypes|limits|locale|math|std[a-z]+|string|time"
+    of_compilers = "arm_neon|cpuid|getopt|immintrin|omp"
+    of_libraries = r"CL/cl|amx_model|clblast_c|cublas_v2|cuda\w*|curl/curl|hwloc|jansson"
+    portable = re.compile(rf"({of_c}|{of_compilers}|{of_libraries})\.h")
     layer = ["src/base/posix/*", "src/base/windows/*", "src/base/threads.h", "src/machine/system_*"]
+    layer += ["*_windows.c"]
     # Preloading and forking, which Windows has not.
-    linux_only = ["plugin/preload/*", "cli/run.c", "cli/profile_child.c", "cli/static_program.c"]
+    linux_only = ["plugin/preload/*", "cli/loader.c", "cli/profile_child.c", "cli/static_program.c"]
     linux_only += ["src/host/program.h", "src/host/trial.c", "src/machine/waiting.c"]
     found = {
         file: header

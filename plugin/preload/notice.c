@@ -20,7 +20,10 @@ static const char *find_obstacle(void) {
     if (dlsym(RTLD_NEXT, "ggml_backend_load")) return NULL;
     if (dlsym(RTLD_NEXT, "ggml_init"))
         return "this ggml is too old, or is a fork such as ik_llama.cpp; use a current llama.cpp";
-    return tm_program_holds(TM_GGML_TEXT) ? TM_GGML_IS_BUILT_IN : NULL;
+    if (!tm_program_holds(TM_GGML_TEXT)) return NULL;
+    return strstr(program_invocation_short_name, "ollama")
+               ? "tunemul run does nothing for Ollama; use tunemul install, once"
+               : TM_GGML_IS_BUILT_IN;
 }
 
 __attribute__((constructor)) static void notice_program(void) {

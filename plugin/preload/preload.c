@@ -56,7 +56,7 @@ static void attach(const void *caller, void *cpu) {
     *strrchr(folder, '/') = '\0';
     snprintf(path, sizeof path, "%s/libggml-tunemul.so", folder);
     void *plugin = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    void (*entry)(const void *, void *);
+    bool (*entry)(const void *, void *);
     *(void **)&entry = plugin ? dlsym(plugin, "ggml_tunemul_attach") : NULL;
     if (entry) entry(caller, cpu);
     else tm_say_inactive(dlerror());

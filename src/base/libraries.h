@@ -6,9 +6,11 @@
 #if defined(_WIN32)
 #define TM_LIBRARY_PREFIX ""
 #define TM_LIBRARY_SUFFIX ".dll"
+#define TM_EXPORT __declspec(dllexport)
 #else
 #define TM_LIBRARY_PREFIX "lib"
 #define TM_LIBRARY_SUFFIX ".so"
+#define TM_EXPORT __attribute__((visibility("default")))
 #endif
 #define TM_LIBRARY(name) TM_LIBRARY_PREFIX name TM_LIBRARY_SUFFIX
 

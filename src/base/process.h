@@ -29,6 +29,9 @@ void tm_catch_interrupts(void (*handler)(int number));
 // The width of the terminal on standard error: 0 if that is no terminal, and -1 if it is unknown.
 int tm_terminal_columns(void);
 
+// Whether standard error goes to the null device.
+bool tm_errors_are_discarded(void);
+
 // Whether a file is one that the system would run.
 bool tm_is_program(const char *path);
 

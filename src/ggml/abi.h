@@ -66,7 +66,6 @@ typedef struct gg_context_options {
 #define GG_MAINLINE_FUNCTIONS(ROW)                                                                 \
     ROW(const char *, version, (void))                                                             \
     ROW(void, log_set, (void (*)(int, const char *, void *), void *))                              \
-    ROW(gg_device *, backend_dev_by_type, (int))                                                   \
     ROW(gg_backend *, backend_dev_init, (gg_device *, const char *))                               \
     ROW(gg_registry *, backend_dev_backend_reg, (gg_device *))                                     \
     ROW(void *, backend_reg_get_proc_address, (gg_registry *, const char *))

@@ -1,24 +1,38 @@
 #include "ggml/library.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "base/files.h"
 #include "base/libraries.h"
 #include "base/text.h"
 #include "ggml/loadable.h"
 
+const tm_ggml_symbol *tm_ggml_linked;
+
+void *tm_ggml_look_up(void *library, const char *name) {
+    if (library != &tm_ggml_linked) return tm_library_find(library, name);
+    const tm_ggml_symbol *symbol = tm_ggml_linked;
+    while (symbol->name && strcmp(symbol->name, name) != 0) symbol++;
+    return __extension__(void *) symbol->function;
+}
+
 tunemul_status tm_ggml_find(void *library, const char *name, void *function) {
-    *(void **)function = tm_library_find(library, name);
+    *(void **)function = tm_ggml_look_up(library, name);
     if (*(void **)function) return TUNEMUL_OK;
     return TM_FAIL(TUNEMUL_UNSUPPORTED, "this ggml has no function %s", name);
 }
 
 #define FIND(result, name, arguments) TM_TRY(tm_ggml_find(library, "ggml_" #name, &ggml->name));
 
+static const char *no_version(void) { return "(unnumbered)"; }
+
 tunemul_status tm_ggml_bind(void *library, tm_ggml *ggml) {
     *ggml = (tm_ggml){.library = library};
     GG_MAINLINE_FUNCTIONS(FIND)
     GG_COMMON_FUNCTIONS(FIND)
+    if (!ggml->version()) ggml->version = no_version; // as in Ollama
+    *(void **)&ggml->backend_dev_by_type = tm_ggml_look_up(library, "ggml_backend_dev_by_type");
     return TUNEMUL_OK;
 }
 
@@ -52,14 +66,15 @@ static tunemul_status load(const char *folder, const char *name, void **library)
 
 // A build folder has everything in bin. An installation has its libraries in lib, and its loadable
 // backends in bin or libexec.
-static const char *const library_places[] = {"", "/lib", "/lib64", "/bin", "/../lib", "/../lib64"};
+static const char *const library_places[] = {
+    "", "/lib", "/lib64", "/bin", "/../lib", "/../lib64", "/lib/ollama", "/../lib/ollama"};
 static const char *const backend_places[] = {"", "/../bin", "/../libexec"};
 
 static tunemul_status find_libraries(const char *given, char folder[TM_PATH_BYTES]) {
     char path[TM_PATH_BYTES];
     for (size_t i = 0; i < TM_COUNT(library_places) && given[0]; i++)
         if (snprintf(folder, TM_PATH_BYTES, "%s%s", given, library_places[i]) < TM_PATH_BYTES &&
-            find_library(folder, "ggml", path))
+            (find_library(folder, "ggml", path) || find_library(folder, "ggml-base", path)))
             return TUNEMUL_OK;
     return TM_FAIL(
         TUNEMUL_IO,
@@ -84,6 +99,30 @@ static void discard_log(int level, const char *text, void *user) {
     (void)level, (void)text, (void)user;
 }
 
+void tm_ggml_load_base(const char *folder) {
+    char libraries[TM_PATH_BYTES];
+    void *library;
+    if (find_libraries(folder, libraries) == TUNEMUL_OK) (void)load(libraries, "ggml-base", &library);
+}
+
+static gg_device *lone_cpu;
+
+static gg_device *find_lone_device(int type) { return type == GG_DEVICE_CPU ? lone_cpu : NULL; }
+
+// Ollama has no libggml: its list of backends is hidden in its program. Ours is then the CPU alone.
+static tunemul_status load_without_list(const char *folder, tm_ggml *ggml) {
+    gg_registry *registry;
+    void *library = tm_ggml_load_cpu(folder, &registry);
+    if (!library) return TUNEMUL_UNSUPPORTED;
+    gg_device *(*device_of)(gg_registry *, size_t);
+    TM_TRY(tm_ggml_bind(library, ggml));
+    TM_TRY(tm_ggml_find(library, "ggml_backend_reg_dev_get", &device_of));
+    lone_cpu = device_of(registry, 0);
+    ggml->backend_dev_by_type = find_lone_device;
+    ggml->log_set(discard_log, NULL);
+    return TUNEMUL_OK;
+}
+
 tunemul_status tm_ggml_load(const char *folder, tm_ggml *ggml) {
     char libraries[TM_PATH_BYTES];
     TM_TRY(find_libraries(folder, libraries));
@@ -92,8 +131,10 @@ tunemul_status tm_ggml_load(const char *folder, tm_ggml *ggml) {
     TM_TRY(load(libraries, "ggml-base", &library));
     TM_TRY(load(libraries, "ggml-cpu", &library));
     TM_TRY(load(libraries, "ggml", &library));
+    if (!library) return load_without_list(libraries, ggml);
     if (tm_library_find(library, "iqk_repack_tensor")) return bind_fork(library, ggml);
     TM_TRY(tm_ggml_bind(library, ggml));
+    TM_TRY(tm_ggml_find(library, "ggml_backend_dev_by_type", &ggml->backend_dev_by_type));
     ggml->log_set(discard_log, NULL);
     TM_TRY(find_backends(ggml, libraries));
     if (has_cpu(ggml)) return TUNEMUL_OK;

@@ -11,6 +11,7 @@ typedef struct tm_ggml {
     GG_COMMON_FUNCTIONS(TM_GGML_FIELD)
     GG_MAINLINE_FUNCTIONS(TM_GGML_FIELD)
     GG_FORK_FUNCTIONS(TM_GGML_FIELD)
+    gg_device *(*backend_dev_by_type)(int); // NULL in a host that hides its list of backends
     bool is_fork;                           // ik_llama.cpp, which has no mainline functions
     void (*fork_repack)(gg_tensor *tensor); // interleaves rows in place, and changes the type
 } tm_ggml;
@@ -19,8 +20,22 @@ typedef struct tm_ggml {
 // `folder` is its bin, its lib, or the folder above them.
 tunemul_status tm_ggml_load(const char *folder, tm_ggml *ggml);
 
+// Loads only its libggml-base, if it has one there, which a backend may not find by itself.
+void tm_ggml_load_base(const char *folder);
+
 // Mainline's functions from a library that is loaded.
 tunemul_status tm_ggml_bind(void *library, tm_ggml *ggml);
+
+typedef struct tm_ggml_symbol {
+    const char *name; // NULL ends a table
+    void (*function)(void);
+} tm_ggml_symbol;
+
+// The functions of a ggml that is linked statically. This variable's address serves as its library.
+extern const tm_ggml_symbol *tm_ggml_linked;
+
+// NULL if the library has no such function.
+void *tm_ggml_look_up(void *library, const char *name);
 
 // `function` points to a function pointer.
 tunemul_status tm_ggml_find(void *library, const char *name, void *function);

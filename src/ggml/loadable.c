@@ -38,13 +38,29 @@ static void consider(const char *name, void *user) {
     memcpy(search->best, path, sizeof path);
 }
 
-bool tm_ggml_find_backend(const char *folder, const char *backend, char path[TM_PATH_BYTES]) {
+static bool find_backend(const char *folder, const char *backend, char path[TM_PATH_BYTES]) {
     search search = {folder, backend, path, 0};
     tm_folder_visit(folder, consider, &search);
     if (search.best_score > 0) return true;
     return snprintf(path, TM_PATH_BYTES, "%s/" TM_LIBRARY("ggml-%s"), folder, backend) <
                TM_PATH_BYTES &&
            tm_file_exists(path);
+}
+
+void *tm_ggml_load_cpu(const char *folder, gg_registry **registry) {
+    char path[TM_PATH_BYTES];
+    void *library = find_backend(folder, "cpu", path) ? tm_library_open(path) : NULL;
+    *registry = NULL;
+    if (library && !tm_library_find(library, "ggml_tunemul_attach")) {
+        int (*rate)(void);
+        gg_registry *(*start)(void);
+        *(void **)&rate = tm_library_find(library, "ggml_backend_score");
+        *(void **)&start = tm_library_find(library, "ggml_backend_init");
+        if (start && (!rate || rate() > 0)) *registry = start();
+    }
+    if (*registry) return library;
+    tm_set_error("the ggml in '%s' has no backend for this CPU", folder);
+    return NULL;
 }
 
 typedef struct backends {
@@ -77,7 +93,7 @@ tunemul_status tm_ggml_load_backends(const tm_ggml *ggml, const char *folder) {
     if (!all.has_cpu) return TUNEMUL_OK;
     char path[TM_PATH_BYTES];
     for (size_t i = 0; i < all.count; i++)
-        if (tm_ggml_find_backend(folder, all.names[i], path)) load(path);
+        if (find_backend(folder, all.names[i], path)) load(path);
     const char *extra = tm_setting(NULL, "GGML_BACKEND_PATH");
     if (extra && !is_plugin(extra)) load(extra);
     return TUNEMUL_OK;

@@ -1,11 +1,11 @@
 // The backends that a build of ggml keeps in files of their own.
 #pragma once
 
-#include "base/text.h"
 #include "ggml/library.h"
 
-// The file in the folder that ggml would load for a backend such as "cpu", were ours not there.
-bool tm_ggml_find_backend(const char *folder, const char *backend, char path[TM_PATH_BYTES]);
+// Starts the CPU backend that ggml would take from the folder, were our plug-in not there. Returns
+// its library, or NULL with the last error set.
+void *tm_ggml_load_cpu(const char *folder, gg_registry **registry);
 
 // Registers those that a program of this build would, but never our plug-in: it would stand in for
 // the CPU backend, and we would be measured in place of ggml. Does nothing unless the folder has a

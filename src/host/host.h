@@ -5,10 +5,13 @@
 #include "base/text.h"
 #include "ggml/host.h"
 
+// Of ggml's list of backends, which Ollama hides. There they are NULL.
+#define GG_LIST_FUNCTIONS(ROW)                                                                     \
+    ROW(size_t, backend_dev_count, (void))                                                         \
+    ROW(gg_device *, backend_dev_get, (size_t))
+
 // Beyond those that read and build graphs, and like them all public.
 #define GG_HOST_FUNCTIONS(ROW)                                                                     \
-    ROW(size_t, backend_dev_count, (void))                                                         \
-    ROW(gg_device *, backend_dev_get, (size_t))                                                    \
     ROW(const char *, backend_reg_name, (gg_registry *))                                           \
     ROW(size_t, backend_reg_dev_count, (gg_registry *))                                            \
     ROW(gg_device *, backend_reg_dev_get, (gg_registry *, size_t))                                 \
@@ -22,9 +25,10 @@
     ROW(int, backend_graph_compute_async, (gg_backend *, gg_graph *))
 
 typedef struct host_library {
-    void *handle; // of libggml
+    void *handle; // in which its functions are found
     tm_ggml_host api;
     GG_HOST_FUNCTIONS(TM_GGML_FIELD)
+    GG_LIST_FUNCTIONS(TM_GGML_FIELD)
     gg_registry *cpu_registry;
     gg_device *cpu;
     bool is_server; // of ggml's RPC
@@ -35,10 +39,15 @@ typedef struct host_library {
 // Set once, while the host loads the plug-in.
 extern host_library host;
 
-// `code` is any address in the host's libggml.
-tunemul_status host_bind(const void *code);
+tunemul_status host_bind(void *library);
+
+// NULL if ggml lists no CPU, or hides its list.
+gg_registry *host_listed_cpu(void);
 
 // It asks the host's list of backends nothing, as that may be half built.
 tunemul_status host_bind_cpu(gg_registry *registry);
 
+// llama-cpp-python discards standard error while it starts, so the start-up line may be held until
+// the next call of either function, or until the program ends.
 void host_write_log(void *user, tunemul_log_level level, const char *message);
+void host_write_held_line(void);

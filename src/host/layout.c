@@ -1,5 +1,7 @@
 #include "layout.h"
 
+#include <string.h>
+
 host_layout layout;
 
 static int first_called;
@@ -40,7 +42,10 @@ static void discover_tables(void) {
     layout.device.start = CALLED_BY(ggml->backend_dev_init(table, NULL));
     layout.device.supports_op = CALLED_BY(host.backend_dev_supports_op(table, &op));
     layout.device.offloads_op = CALLED_BY(host.backend_dev_offload_op(table, &op));
-    layout.buffer_type.allocate = CALLED_BY(host.backend_buft_alloc_buffer(table, 1));
+    // Ollama's buffer types have a flag after their functions, which must be clear.
+    host_table type = {0};
+    memcpy(&type, table, 8 * sizeof(void *));
+    layout.buffer_type.allocate = CALLED_BY(host.backend_buft_alloc_buffer((void *)&type, 1));
     layout.backend.free = CALLED_BY(ggml->backend_free(table));
     layout.backend.compute = CALLED_BY(host.backend_graph_compute_async(table, NULL));
 }

@@ -1,8 +1,6 @@
 // What kind of program this is, by the text in its file, so that its name does not matter.
 #pragma once
 
-#include <dlfcn.h>
-#include <link.h>
 #include <stdbool.h>
 #include <string.h>
 
@@ -10,7 +8,21 @@
 #define TM_GGML_TEXT "GGML_ASSERT("
 #define TM_GGML_IS_BUILT_IN                                                                        \
     "this program has ggml built in, where tunemul cannot reach it; use one of llama.cpp's "       \
-    "release archives, or build it with -DBUILD_SHARED_LIBS=ON"
+    "release archives, build it with -DBUILD_SHARED_LIBS=ON, or have it call tunemul_attach_ggml"
+#define TM_RPC_SERVER_TEXT "ggml_backend_rpc_start_server"
+
+#if defined(_WIN32)
+#include "base/process.h"
+#include "base/search.h"
+
+static inline bool tm_program_is_rpc_server(void) {
+    char path[TM_PATH_BYTES];
+    return tm_program_path(path) && tm_file_holds(path, TM_RPC_SERVER_TEXT) &&
+           !tm_file_holds(path, "llama_backend_init");
+}
+#else
+#include <dlfcn.h>
+#include <link.h>
 
 // The program itself comes first. Returns 1 if it holds the text, and otherwise -1.
 static inline int tm_search_program(struct dl_phdr_info *program, size_t size, void *text) {
@@ -32,6 +44,6 @@ static inline bool tm_program_holds(const char *text) {
 
 // One that has libllama as well may load a model of its own.
 static inline bool tm_program_is_rpc_server(void) {
-    return !dlsym(RTLD_DEFAULT, "llama_backend_init") &&
-           tm_program_holds("ggml_backend_rpc_start_server");
+    return !dlsym(RTLD_DEFAULT, "llama_backend_init") && tm_program_holds(TM_RPC_SERVER_TEXT);
 }
+#endif

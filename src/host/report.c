@@ -25,6 +25,7 @@ static void find_news(const char *items, char *news, size_t size) {
 }
 
 void report_what_is_left(const tm_tally *tally) {
+    host_write_held_line();
     char news[sizeof tally->left] = "";
     find_news(tally->left, news, sizeof news);
     if (!news[0]) return;

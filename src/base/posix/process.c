@@ -30,6 +30,8 @@ int tm_terminal_columns(void) {
     return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 1 ? size.ws_col : -1;
 }
 
+bool tm_errors_are_discarded(void) { return tm_is_same_file("/dev/fd/2", "/dev/null"); }
+
 bool tm_is_program(const char *path) {
     tm_file_facts facts;
     return tm_file_describe(path, &facts) && facts.is_regular && access(path, X_OK) == 0;
