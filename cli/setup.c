@@ -20,6 +20,7 @@ tunemul_status cli_open_context(const cli_options *options, tunemul_context **co
                                       .store = options->store,
                                       .log = write_log};
     TM_TRY(tunemul_create(&settings, context));
+    TM_TRY(tm_tuner_borrow(&(*context)->tuner));
     if (!cli_backends(options)) return TUNEMUL_OK;
     TM_TRY(tm_context_wake(*context, options->backends));
     return tm_backends_check(options->backends, (*context)->backends,

@@ -4,8 +4,9 @@
 #include "api/context.h"
 #include "options.h"
 
-// Applies -t and --store, checks --backend, and sends the log to standard error. A store that
-// cannot be used gets a warning. `*context` needs destroying whatever the status.
+// Applies -t and --store, checks --backend, and sends the log to standard error. The tuner borrows
+// as the plug-in's does, and a store that cannot be used gets a warning. `*context` needs
+// destroying whatever the status.
 tunemul_status cli_open_context(const cli_options *options, tunemul_context **context);
 
 // The same, but a damaged or newer store is a failure, and stale entries are explained.

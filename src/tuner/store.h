@@ -11,9 +11,12 @@ enum { TM_STORE_VERSION = 1 };
 // others.
 json_t *tm_fingerprint(const tm_machine *machine, const tm_backend_state states[TM_BACKEND_COUNT]);
 
+// Whether the entry differs at most in its thread count, and in having more backends.
+bool tm_store_can_lend(const json_t *entry, json_t *fingerprint);
+
 // Fills an empty list with the timings kept under this fingerprint. It stays empty on failure.
-// `borrows` adds those of entries that differ only in having more backends. A strategy's time does
-// not depend on those, but tuning cannot go on from it, since the choice of candidates did.
+// `borrows` adds those of the entries that can lend, the nearest thread count's for each shape.
+// They serve for choosing, but tuning cannot go on from them.
 tunemul_status tm_store_load(const char *path, json_t *fingerprint, bool borrows,
                              tm_timings_list *list);
 // The same from a store that is open.
@@ -32,13 +35,15 @@ json_t *tm_store_entry(const json_t *document, const char *list, json_t *fingerp
 tunemul_status tm_store_edit(const char *path, const char *list, json_t *fingerprint,
                              tunemul_status (*edit)(json_t *shapes, const void *user),
                              const void *user);
+// Sets one key of the entry, in place of any older value.
+tunemul_status tm_store_put(const char *path, const char *list, json_t *fingerprint,
+                            const char *key, json_t *value);
 // For `edit`. Takes over `json`, which is NULL if memory ran out, in place of any for that shape.
 tunemul_status tm_store_put_shape(json_t *shapes, tunemul_shape shape, json_t *json);
 
-// As tunemul_validate_store. Times on a sleeping device cannot be checked. A device's backend that
-// is not available is one mismatch, or none with `spare_missing`.
+// As tunemul_validate_store. Times on a sleeping device cannot be checked. With `is_lenient`,
+// neither a device's backend that is not available nor an entry that can lend is a mismatch.
 tunemul_status tm_store_validate(const char *path, json_t *fingerprint,
                                  const tm_strategies *strategies,
-                                 const tm_backend_state states[TM_BACKEND_COUNT],
-                                 bool spare_missing,
+                                 const tm_backend_state states[TM_BACKEND_COUNT], bool is_lenient,
                                  void (*mismatch)(void *user, const char *message), void *user);

@@ -11,8 +11,8 @@ static tunemul_status find_list(const char *path, json_t *object, const char *ke
     return TM_FAIL(TUNEMUL_DAMAGED, "the store %s is damaged: its %s are no list", path, key);
 }
 
-static tunemul_status find_shapes(const char *path, json_t **document, const char *list,
-                                  json_t *fingerprint, json_t **shapes) {
+static tunemul_status find_entry(const char *path, json_t **document, const char *list,
+                                 json_t *fingerprint, json_t **found) {
     if (!*document)
         *document = json_pack("{ss si s[]}", "format", "tunemul-store", "version", TM_STORE_VERSION,
                               "machines");
@@ -24,22 +24,50 @@ static tunemul_status find_shapes(const char *path, json_t **document, const cha
             json_object_update(entry, fingerprint) != 0)
             return TM_OUT_OF_MEMORY();
     }
-    return find_list(path, entry, "shapes", shapes);
+    *found = entry;
+    return TUNEMUL_OK;
+}
+
+// Either a function that edits the entry's shapes, or a key's new value.
+typedef struct change {
+    tunemul_status (*edit)(json_t *shapes, const void *user);
+    const void *user;
+    const char *key;
+    json_t *value;
+} change;
+
+static tunemul_status apply(const char *path, json_t *entry, const change *change) {
+    if (!change->edit)
+        return json_object_set(entry, change->key, change->value) == 0 ? TUNEMUL_OK
+                                                                       : TM_OUT_OF_MEMORY();
+    json_t *shapes;
+    TM_TRY(find_list(path, entry, "shapes", &shapes));
+    return change->edit(shapes, change->user);
+}
+
+static tunemul_status change_entry(const char *path, const char *list, json_t *fingerprint,
+                                   const change *change) {
+    tm_store_lock lock;
+    TM_TRY(tm_store_lock_take(path, &lock));
+    json_t *document, *entry;
+    tunemul_status status = tm_store_open(path, &document);
+    if (status == TUNEMUL_OK) status = find_entry(path, &document, list, fingerprint, &entry);
+    if (status == TUNEMUL_OK) status = apply(path, entry, change);
+    if (status == TUNEMUL_OK) status = tm_store_replace(&lock, document);
+    json_decref(document);
+    tm_store_lock_release(&lock);
+    return status;
 }
 
 tunemul_status tm_store_edit(const char *path, const char *list, json_t *fingerprint,
                              tunemul_status (*edit)(json_t *shapes, const void *user),
                              const void *user) {
-    tm_store_lock lock;
-    TM_TRY(tm_store_lock_take(path, &lock));
-    json_t *document, *shapes;
-    tunemul_status status = tm_store_open(path, &document);
-    if (status == TUNEMUL_OK) status = find_shapes(path, &document, list, fingerprint, &shapes);
-    if (status == TUNEMUL_OK) status = edit(shapes, user);
-    if (status == TUNEMUL_OK) status = tm_store_replace(&lock, document);
-    json_decref(document);
-    tm_store_lock_release(&lock);
-    return status;
+    return change_entry(path, list, fingerprint, &(change){.edit = edit, .user = user});
+}
+
+tunemul_status tm_store_put(const char *path, const char *list, json_t *fingerprint,
+                            const char *key, json_t *value) {
+    return change_entry(path, list, fingerprint, &(change){.key = key, .value = value});
 }
 
 static bool has_shape(json_t *json, tunemul_shape wanted) {

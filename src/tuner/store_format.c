@@ -4,6 +4,8 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "base/c_locale.h"
+
 #include "base/text.h"
 
 const char *const tm_stage_names[TUNEMUL_STAGES] = {"prepare", "compute", "finish"};
@@ -15,6 +17,15 @@ static int find_name(const char *const *names, const char *name) {
     for (int i = 0; names[i]; i++)
         if (tm_strcasecmp(names[i], name) == 0) return i;
     return -1;
+}
+
+void tm_describe_json(const json_t *value, char *text, size_t size) {
+    const tm_locales locales = tm_enter_c_locale();
+    const size_t length = json_dumpb(value, text, size - 1,
+                                     JSON_ENCODE_ANY | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(9));
+    tm_leave_c_locale(locales);
+    if (length > 0 && length < size) text[length] = '\0';
+    else snprintf(text, size, "%s", value ? "something else" : "missing");
 }
 
 void tm_describe_stage(const tm_stage *stage, char *text, size_t size) {

@@ -7,6 +7,9 @@
 
 extern const char *const tm_stage_names[TUNEMUL_STAGES];
 
+// As the file has it, for a message. `value` may be NULL.
+void tm_describe_json(const json_t *value, char *text, size_t size);
+
 // Such as "parallel on cpu, idle threads spin".
 void tm_describe_stage(const tm_stage *stage, char *text, size_t size);
 

@@ -2,7 +2,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "base/c_locale.h"
 #include "base/unicode.h"
 #include "tuner/store.h"
 #include "tuner/store_format.h"
@@ -13,21 +12,13 @@ typedef struct reporter {
     size_t count;
     char message[1024];
     const tm_backend_state *states;
-    bool spare_missing, told_of[TM_BACKEND_COUNT];
+    bool is_lenient, told_of[TM_BACKEND_COUNT];
 } reporter;
 
 static void report(reporter *reporter) {
     reporter->count++;
     tm_make_harmless(reporter->message);
     if (reporter->mismatch) reporter->mismatch(reporter->user, reporter->message);
-}
-
-static void write_value(const json_t *value, char *text, size_t size) {
-    const tm_locales locales = tm_enter_c_locale();
-    const size_t length = json_dumpb(value, text, size - 1, JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
-    tm_leave_c_locale(locales);
-    if (length > 0 && length < size) text[length] = '\0';
-    else snprintf(text, size, "%s", value ? "something else" : "missing");
 }
 
 static void report_machine(const json_t *entry, size_t number, json_t *fingerprint,
@@ -37,8 +28,8 @@ static void report_machine(const json_t *entry, size_t number, json_t *fingerpri
     json_object_foreach (fingerprint, key, value) {
         if (json_equal(json_object_get(entry, key), value)) continue;
         char stored[400], own[400];
-        write_value(json_object_get(entry, key), stored, sizeof stored);
-        write_value(value, own, sizeof own);
+        tm_describe_json(json_object_get(entry, key), stored, sizeof stored);
+        tm_describe_json(value, own, sizeof own);
         snprintf(reporter->message, sizeof reporter->message,
                  "entry %zu: %s is %s in the store and %s here", number, key, stored, own);
         report(reporter);
@@ -51,7 +42,7 @@ static bool check_backend(const tm_curve *curve, reporter *reporter) {
         const tm_backend_state *state = &reporter->states[i];
         if (state->available || strcmp(state->name, curve->stages[TUNEMUL_COMPUTE].backend) != 0)
             continue;
-        if (state->asleep || reporter->spare_missing || reporter->told_of[i]) return false;
+        if (state->asleep || reporter->is_lenient || reporter->told_of[i]) return false;
         reporter->told_of[i] = true;
         snprintf(reporter->message, sizeof reporter->message,
                  "the %s backend was measured, and is not available: %s", state->name,
@@ -90,18 +81,20 @@ static void report_curves(const tm_timings *timings, const tm_strategies *strate
 
 tunemul_status tm_store_validate(const char *path, json_t *fingerprint,
                                  const tm_strategies *strategies,
-                                 const tm_backend_state states[TM_BACKEND_COUNT],
-                                 bool spare_missing,
+                                 const tm_backend_state states[TM_BACKEND_COUNT], bool is_lenient,
                                  void (*mismatch)(void *user, const char *message), void *user) {
     json_t *document;
     tm_timings_list list = {0};
     reporter reporter = {
-        .mismatch = mismatch, .user = user, .states = states, .spare_missing = spare_missing};
+        .mismatch = mismatch, .user = user, .states = states, .is_lenient = is_lenient};
     tunemul_status status = tm_store_open(path, &document);
     if (status == TUNEMUL_OK) status = tm_store_timings(document, fingerprint, false, &list);
     const bool exists = document != NULL;
     const json_t *machines = json_object_get(document, "machines");
-    if (status == TUNEMUL_OK && !tm_store_entry(document, "machines", fingerprint))
+    bool is_known = tm_store_entry(document, "machines", fingerprint) != NULL;
+    for (size_t i = 0; is_lenient && i < json_array_size(machines); i++)
+        is_known |= tm_store_can_lend(json_array_get(machines, i), fingerprint);
+    if (status == TUNEMUL_OK && !is_known)
         for (size_t i = 0; i < json_array_size(machines); i++)
             report_machine(json_array_get(machines, i), i + 1, fingerprint, &reporter);
     for (size_t i = 0; i < list.count; i++) report_curves(&list.items[i], strategies, &reporter);

@@ -1,6 +1,7 @@
 #include "tuner/timings.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
@@ -42,6 +43,34 @@ void tm_timings_free(tm_timings *timings) {
     free(timings->curves);
     timings->curves = NULL;
     timings->count = 0;
+}
+
+// A strategy that had all the threads gets all of the new count. False for one that had fewer,
+// since how it fares against the new count is unknown.
+static bool adapt_curve(tm_curve *curve, int measured_threads, int threads) {
+    char *ending = strrchr(curve->name, '/'), all[TM_NAME_BYTES];
+    if (curve->device[0] || !ending || !tm_matches("/t[0-9]*", ending)) return true;
+    snprintf(all, sizeof all, "/t%d", measured_threads);
+    if (strcmp(ending, all) != 0) return false;
+    snprintf(ending, sizeof curve->name - (size_t)(ending - curve->name), "/t%d", threads);
+    // The least that it could now take, so that no device wins by our guess.
+    const double scale = fmin(1, (double)measured_threads / threads);
+    for (size_t i = 0; i < curve->count; i++)
+        for (int stage = 0; stage < TUNEMUL_STAGES; stage++)
+            curve->samples[i].stage_us[stage] *= scale;
+    return true;
+}
+
+void tm_timings_adapt(tm_timings *timings, int measured_threads, int threads) {
+    if (measured_threads == threads) return;
+    timings->other_threads = measured_threads;
+    size_t kept = 0;
+    for (size_t i = 0; i < timings->count; i++) {
+        if (adapt_curve(&timings->curves[i], measured_threads, threads))
+            timings->curves[kept++] = timings->curves[i];
+        else free(timings->curves[i].samples);
+    }
+    timings->count = kept;
 }
 
 tm_timings *tm_timings_find(const tm_timings_list *list, tunemul_shape shape) {

@@ -31,6 +31,7 @@ typedef struct tm_timings {
     tunemul_shape shape;
     tunemul_effort effort;
     int64_t max_batch; // the largest measured
+    int other_threads; // the count that it was measured with, if that is not the tuner's; else 0
     tm_curve *curves;
     size_t count;
 } tm_timings;
@@ -57,6 +58,10 @@ tm_curve *tm_timings_add(tm_timings *timings);
 // Only finds a curve whose strategy is set.
 tm_curve *tm_timings_curve(const tm_timings *timings, const tm_strategy *strategy);
 void tm_timings_free(tm_timings *timings);
+
+// Makes timings that were measured with one thread count serve another. Nothing changes if the two
+// are equal.
+void tm_timings_adapt(tm_timings *timings, int measured_threads, int threads);
 
 tm_timings *tm_timings_find(const tm_timings_list *list, tunemul_shape shape);
 // Moves `timings` into the list, in place of an item or just after the last.
