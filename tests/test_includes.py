@@ -71,7 +71,7 @@ def test_backends_share_only_the_gpu_code_and_the_tuner_knows_none(includes):
 
 
 def test_the_page_knows_nothing_that_prints_to_it(includes):
-    page, allowed = ROOT / "cli" / "page", {"cells.h", "message.h"}
+    page, allowed = ROOT / "cli" / "page", {"message.h"}
 
     def rule(file, header):
         return file.parent != page or header.parent != page.parent or header.name in allowed

@@ -6,7 +6,10 @@
 #include <string.h>
 
 #include "../message.h"
+#include "base/text.h"
 #include "base/unicode.h"
+
+enum { MOST_TEXT_BYTES = 2 * TM_PATH_BYTES };
 
 static const char style[] =
     ":root{color-scheme:light dark;--ink:#1b1f24;--faint:#616b76;--rule:#dde1e6;--paper:#fff}\n"
@@ -30,7 +33,8 @@ static const char style[] =
     "li i{display:inline-block;width:10px;height:10px;margin-right:6px;background:var(--c)}\n"
     "svg{width:100%;font-size:12px}text{fill:var(--faint)}.grid{stroke:var(--rule)}\n"
     "polyline{fill:none;stroke:var(--c);stroke-width:2.2}polyline.muted{stroke-width:1}\n"
-    "circle{fill:var(--c)}.mark line{stroke:var(--ink);stroke-dasharray:3 3}.mark "
+    ".spread{fill:none;stroke:var(--ink)}\n"
+    "circle,rect{fill:var(--c)}.mark line{stroke:var(--ink);stroke-dasharray:3 3}.mark "
     "text{fill:var(--ink)}\n"
     ".muted{--c:#9aa4af}.c0{--c:#2378c4}.c1{--c:#e0750b}.c2{--c:#1a9a6c}.c3{--c:#c75a9c}"
     ".c4{--c:#8465d0}.c5{--c:#b09a00}\n";
@@ -59,7 +63,7 @@ void page_markup(const char *format, ...) {
 }
 
 void page_text(const char *text) {
-    char own[CLI_CELL_BYTES];
+    char own[MOST_TEXT_BYTES];
     snprintf(own, sizeof own, "%s", text);
     tm_make_harmless(own);
     for (const char *at = own; *at; at++) {
@@ -69,7 +73,7 @@ void page_text(const char *text) {
 }
 
 void page_element(const char *tag, const char *format, ...) {
-    char text[CLI_CELL_BYTES];
+    char text[MOST_TEXT_BYTES];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
@@ -94,40 +98,4 @@ char *page_end(void) {
     char *text = page.text;
     memset(&page, 0, sizeof page);
     return text;
-}
-
-static void put_facts(const json_t *document, const cli_column *facts) {
-    page_markup("<dl>\n");
-    for (const cli_column *fact = facts; fact->key; fact++) {
-        char cell[CLI_CELL_BYTES];
-        cli_write_cell(document, fact, CLI_HTML, cell);
-        if (cell[0] == '\0') continue;
-        page_markup("<div>");
-        page_element("dt", "%s", fact->title);
-        page_element("dd", "%s", cell);
-        page_markup("</div>");
-    }
-    page_markup("</dl>\n");
-}
-
-static void put_row(const json_t *row, const cli_column *columns) {
-    const char *tag = row ? "td" : "th";
-    page_markup("<tr>");
-    for (const cli_column *column = columns; column->key; column++) {
-        char cell[CLI_CELL_BYTES];
-        cli_write_cell(row, column, CLI_HTML, cell);
-        page_markup("<%s%s>", tag, column->style == CLI_TEXT ? "" : " class=\"number\"");
-        page_text(cell);
-        page_markup("</%s>", tag);
-    }
-    page_markup("</tr>\n");
-}
-
-void page_table(const cli_report *report) {
-    if (report->facts) put_facts(report->document, report->facts);
-    page_markup("<div class=\"table\"><table>\n");
-    put_row(NULL, report->columns);
-    for (size_t row = 0; row < json_array_size(report->rows); row++)
-        put_row(json_array_get(report->rows, row), report->columns);
-    page_markup("</table></div>\n");
 }

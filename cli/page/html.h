@@ -1,7 +1,7 @@
 // The page that is being written. There is one at a time.
 #pragma once
 
-#include "../cells.h"
+#include "base/status.h"
 
 void page_begin(const char *title);
 // Returns the whole page, for free().
@@ -13,6 +13,3 @@ void page_markup(const char *format, ...) TM_PRINTF(1, 2);
 void page_text(const char *text);
 // <tag>text</tag>, where the text may be any bytes.
 void page_element(const char *tag, const char *format, ...) TM_PRINTF(2, 3);
-
-// What cli_print does for CLI_HTML.
-void page_table(const cli_report *report);
