@@ -116,7 +116,7 @@ add_library(tunemul-preload MODULE plugin/preload/preload.c plugin/preload/notic
 target_include_directories(tunemul-preload PRIVATE src)
 target_link_libraries(tunemul-preload PRIVATE ${CMAKE_DL_LIBS})
 
-tunemul_sources_in(cli_sources cli cli/page)
+tunemul_sources_in(cli_sources cli cli/llama cli/page)
 add_executable(tunemul_cli ${cli_sources})
 target_link_libraries(tunemul_cli PRIVATE tunemul_internal)
 set_target_properties(tunemul_cli PROPERTIES OUTPUT_NAME tunemul)

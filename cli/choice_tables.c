@@ -40,7 +40,7 @@ static void print_streaming(const json_t *shapes, cli_format format) {
         json_array_append_new(rows, row);
     }
     if (json_array_size(rows) > 0) {
-        puts("\nThe batch from which streaming weights to a device wins (llama.cpp assumes 32):\n");
+        puts("\nThe batch from which streaming to a device wins (llama.cpp assumes 32):\n");
         cli_print(format, &(cli_report){NULL, NULL, columns, rows});
     }
     json_decref(rows);
@@ -62,11 +62,9 @@ static void print_backends(const json_t *shapes, cli_format format) {
                                              {"cpu", "cpu", CLI_NUMBER},
                                              {"blas", "blas", CLI_NUMBER},
                                              {"opencl", "opencl", CLI_NUMBER},
-                                             {"opencl/resident", "opencl, resident", CLI_NUMBER},
+                                             {"opencl/resident", "resident", CLI_NUMBER},
                                              {"cuda", "cuda", CLI_NUMBER},
-                                             {"cuda/resident", "cuda, resident", CLI_NUMBER},
-                                             {"resident_strategy", "Winner if resident", CLI_TEXT},
-                                             {"resident_us", "Time", CLI_NUMBER},
+                                             {"cuda/resident", "resident", CLI_NUMBER},
                                              {0}};
     json_t *rows = flatten(shapes, "choices");
     for (size_t i = json_array_size(rows); i-- > 0;) {
@@ -78,52 +76,95 @@ static void print_backends(const json_t *shapes, cli_format format) {
     for (const cli_column *column = all_columns; column->key; column++)
         if (is_used(rows, column->key)) *next++ = *column;
     if (json_array_size(rows) > 0) {
-        puts("\nEach backend's best time (us):\n");
+        puts("\nEach backend's best time (us), also with the weights resident on its device:\n");
         cli_print(format, &(cli_report){NULL, NULL, columns, rows});
     }
     json_decref(rows);
 }
 
-void cli_print_choices(const tm_tuner *tuner, const cli_shapes *shapes, const cli_options *options,
-                       cli_choice_rows rows) {
+json_t *cli_describe_tuner(const tm_tuner *tuner, const cli_shapes *shapes,
+                           const cli_options *options) {
+    json_t *list = json_array();
+    for (size_t i = 0; i < shapes->count; i++)
+        json_array_append_new(list, cli_describe_choices(tuner, shapes->items[i], options));
+    return json_pack("{so ss si so so}", "cpu", cli_string(tuner->machine.topology.cpu), "isa",
+                     tm_isa_name(tuner->machine.isa), "threads",
+                     tm_machine_threads(&tuner->machine), "store",
+                     cli_string(tuner->store[0] ? tuner->store : NULL), "shapes", list);
+}
+
+static bool is_for_people(cli_format format) { return format != CLI_JSON && format != CLI_CSV; }
+
+// Columns without a title are for CSV alone, so that the others fit a terminal.
+static void print_rows(const json_t *document, const cli_column *facts, const cli_column *all,
+                       const json_t *rows, cli_format format) {
+    cli_column columns[16] = {0}, *next = columns;
+    for (; all->key; all++)
+        if (!is_for_people(format) || (all->title[0] && is_used(rows, all->key))) *next++ = *all;
+    cli_print(format, &(cli_report){document, facts, next > columns ? columns : NULL, rows});
+}
+
+static bool is_tuned(const json_t *row) { return json_is_true(json_object_get(row, "tuned")); }
+
+void cli_print_choices(const json_t *document, const cli_options *options) {
     static const cli_column facts[] = {{"cpu", "CPU", CLI_TEXT},
                                        {"isa", "Kernels", CLI_TEXT},
                                        {"threads", "Threads", CLI_COUNT},
                                        {"store", "Store", CLI_TEXT},
                                        {0}};
-    static const cli_column by_batch[] = {{"type", "Type", CLI_TEXT},
-                                          {"n", "N", CLI_COUNT},
-                                          {"k", "K", CLI_COUNT},
-                                          {"tuned", "Tuned", CLI_TEXT},
-                                          {"batch", "Batch", CLI_COUNT},
-                                          {"strategy", "Strategy", CLI_TEXT},
-                                          {"estimated_us", "Time (us)", CLI_NUMBER},
-                                          {"default_us", "Untuned (us)", CLI_NUMBER},
-                                          {"speedup", "Speed-up", CLI_RATIO},
-                                          {0}};
-    static const cli_column by_range[] = {{"type", "Type", CLI_TEXT},
-                                          {"n", "N", CLI_COUNT},
-                                          {"k", "K", CLI_COUNT},
-                                          {"from_batch", "Batch", CLI_COUNT},
-                                          {"to_batch", "to", CLI_COUNT},
-                                          {"strategy", "Winner", CLI_TEXT},
-                                          {"default_strategy", "Untuned choice", CLI_TEXT},
-                                          {"speedup", "Speed-up", CLI_RATIO},
-                                          {0}};
-    json_t *list = json_array();
-    for (size_t i = 0; i < shapes->count; i++)
-        json_array_append_new(list, cli_describe_choices(tuner, shapes->items[i], options));
-    json_t *flat = flatten(list, rows == CLI_BY_BATCH ? "choices" : "ranges");
-    json_t *document =
-        json_pack("{so ss si so so}", "cpu", cli_string(tuner->machine.topology.cpu), "isa",
-                  tm_isa_name(tuner->machine.isa), "threads", tm_machine_threads(&tuner->machine),
-                  "store", cli_string(tuner->store[0] ? tuner->store : NULL), "shapes", list);
-    cli_print(options->format,
-              &(cli_report){document, facts, rows == CLI_BY_BATCH ? by_batch : by_range, flat});
-    if (options->format != CLI_JSON && options->format != CLI_CSV) {
-        print_streaming(list, options->format);
-        print_backends(list, options->format);
+    static const cli_column columns[] = {{"type", "Type", CLI_TEXT},
+                                         {"n", "N", CLI_COUNT},
+                                         {"k", "K", CLI_COUNT},
+                                         {"tuned", "", CLI_TEXT},
+                                         {"batch", "Batch", CLI_COUNT},
+                                         {"strategy", "Strategy", CLI_TEXT},
+                                         {"estimated_us", "Time (us)", CLI_NUMBER},
+                                         {"default_us", "", CLI_NUMBER},
+                                         {"speedup", "Speed-up", CLI_RATIO},
+                                         {0}};
+    json_t *shapes = json_deep_copy(json_object_get(document, "shapes")), *shape;
+    size_t index;
+    json_array_foreach (shapes, index, shape)
+        if (!is_tuned(shape) && options->batch_count == 0 && is_for_people(options->format))
+            json_object_del(shape, "choices");
+    json_t *rows = flatten(shapes, "choices");
+    print_rows(document, facts, columns, rows, options->format);
+    if (is_for_people(options->format)) {
+        print_streaming(shapes, options->format);
+        print_backends(shapes, options->format);
     }
-    json_decref(flat);
-    json_decref(document);
+    json_decref(rows);
+    json_decref(shapes);
+}
+
+void cli_print_changes(const json_t *document, cli_format format) {
+    static const cli_column columns[] = {{"type", "Type", CLI_TEXT},
+                                         {"n", "N", CLI_COUNT},
+                                         {"k", "K", CLI_COUNT},
+                                         {"from_batch", "Batch", CLI_COUNT},
+                                         {"to_batch", "to", CLI_COUNT},
+                                         {"strategy", "Now runs on", CLI_TEXT},
+                                         {"default_strategy", "", CLI_TEXT},
+                                         {"speedup", "Speed-up", CLI_RATIO},
+                                         {0}};
+    const json_t *shapes = json_object_get(document, "shapes");
+    json_t *rows = flatten(shapes, "ranges");
+    size_t untuned = 0;
+    for (size_t i = json_array_size(rows); is_for_people(format) && i-- > 0;) {
+        const json_t *row = json_array_get(rows, i);
+        untuned += !is_tuned(row);
+        if (!is_tuned(row) ||
+            json_equal(json_object_get(row, "strategy"), json_object_get(row, "default_strategy")))
+            json_array_remove(rows, i);
+    }
+    print_rows(document, NULL, columns, rows, format);
+    if (is_for_people(format)) {
+        if (json_array_size(rows) == 0 && untuned < json_array_size(shapes))
+            puts("No matmul has a strategy that is clearly faster than its default.");
+        if (untuned > 0)
+            printf("%s%zu of %zu shapes were not measured.\n", json_array_size(rows) ? "\n" : "",
+                   untuned, json_array_size(shapes));
+        print_streaming(shapes, format);
+    }
+    json_decref(rows);
 }

@@ -4,8 +4,12 @@
 #include "shapes.h"
 #include "tuner/tuner.h"
 
-typedef enum cli_choice_rows { CLI_BY_BATCH, CLI_BY_RANGE } cli_choice_rows;
+// A new object: the machine, and `shapes` as cli_describe_choices gives them.
+json_t *cli_describe_tuner(const tm_tuner *tuner, const cli_shapes *shapes,
+                           const cli_options *options);
 
-// JSON holds both kinds of row, and the measurements too.
-void cli_print_choices(const tm_tuner *tuner, const cli_shapes *shapes, const cli_options *options,
-                       cli_choice_rows rows);
+// For `show`: a row for each batch. Unless batches were asked for, an untuned shape gets one row.
+void cli_print_choices(const json_t *document, const cli_options *options);
+
+// For `tune`: the ranges of batches in which the untuned choice was beaten. CSV has every range.
+void cli_print_changes(const json_t *document, cli_format format);

@@ -147,6 +147,8 @@ json_t *cli_describe_choices(const tm_tuner *tuner, tunemul_shape shape,
     const tm_timings *timings = timings_of(tuner, shape);
     json_t *object = cli_shape_object(shape);
     json_object_set_new(object, "tuned", json_boolean(timings));
+    if (timings && timings->other_threads)
+        json_object_set_new(object, "measured_threads", json_integer(timings->other_threads));
     json_object_set_new(object, "ranges", list_ranges(tuner, shape));
     json_object_set_new(object, "choices", list_batches(tuner, shape, options));
     json_object_set_new(object, "measured", list_samples(timings));

@@ -9,6 +9,6 @@ typedef struct cli_command {
     const char *usage;       // whole lines, here and below
     const char *description; // what the options' own lines do not say
     const char *examples;
-    unsigned accepts;                       // of cli_accepts
+    cli_accepts accepts;
     int (*run)(const cli_options *options); // returns the exit status
 } cli_command;

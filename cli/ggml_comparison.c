@@ -1,4 +1,4 @@
-#include "compare.h"
+#include "ggml_comparison.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -54,24 +54,26 @@ static tunemul_status measure(tm_bench *bench, const tm_selector *selector, doub
     return TUNEMUL_OK;
 }
 
+static bool is_attention(tunemul_shape shape) { return shape.n == 0 || shape.k == 0; }
+
 static void say_verdict(const tm_comparison *comparison) {
     const tunemul_shape shape = comparison->shape;
     const tm_speedup *first = comparison->speedups, *last = first + comparison->count - 1;
     double lowest = INFINITY;
     for (const tm_speedup *speedup = first; speedup <= last; speedup++)
         lowest = fmin(lowest, speedup->over_best);
-    const bool is_attention = shape.n == 0 || shape.k == 0;
     cli_say("%s %" PRId64 "x%" PRId64 " over this ggml: %.2fx at batch %" PRId64
             ", %.2fx at %" PRId64 ", %.2fx at worst; %s",
             tunemul_type_name(shape.type), shape.n, shape.k, first->over_best, first->batch,
             last->over_best, last->batch, lowest,
-            is_attention || tm_comparison_favours_weights(comparison)
+            is_attention(shape) || tm_comparison_favours_weights(comparison)
                 ? "the plug-in takes it at the batches that gain"
                 : "the plug-in leaves these weights to ggml");
 }
 
-tunemul_status cli_compare(const tm_tuner *tuner, const tm_peer *host, const cli_shapes *shapes,
-                           const cli_options *options, double deadline) {
+tunemul_status cli_compare_with_ggml(const tm_tuner *tuner, const tm_peer *host,
+                                     const cli_shapes *shapes, const cli_options *options,
+                                     double deadline) {
     const tm_ggml_build build = tm_ggml_describe(&host->ggml);
     tm_bench bench = {.machine = &tuner->machine,
                       .threads = &tuner->threads,
@@ -80,6 +82,7 @@ tunemul_status cli_compare(const tm_tuner *tuner, const tm_peer *host, const cli
                       .only_times = true};
     tm_selector selector = {0};
     tm_comparisons known = {0};
+    size_t weights = 0, taken = 0;
     tunemul_status status =
         tm_selector_build(&selector, &tuner->strategies, &tuner->timings, "cpu");
     if (status == TUNEMUL_OK && !options->force)
@@ -90,19 +93,24 @@ tunemul_status cli_compare(const tm_tuner *tuner, const tm_peer *host, const cli
         if (!tm_has_own_kernels(comparison.shape.type, tuner->machine.isa)) continue;
         const tm_comparison *found = tm_comparisons_find(&known, comparison.shape);
         if (found && tm_same_shape(found->shape, comparison.shape)) {
-            say_verdict(found);
-            continue;
+            comparison = *found;
+        } else {
+            status = measure(&bench, &selector, deadline, (double)i / (double)shapes->count,
+                             &comparison);
+            if (status != TUNEMUL_OK) break;
+            if (comparison.count == 0) {
+                cli_say("not every shape was compared with ggml; run again to go on");
+                break;
+            }
+            status = tm_comparison_save(tuner->store, &tuner->machine, build.name, &comparison);
         }
-        status =
-            measure(&bench, &selector, deadline, (double)i / (double)shapes->count, &comparison);
-        if (status != TUNEMUL_OK) break;
-        if (comparison.count == 0) {
-            cli_say("not every shape was compared with ggml; run again to go on");
-            break;
-        }
-        status = tm_comparison_save(tuner->store, &tuner->machine, build.name, &comparison);
-        say_verdict(&comparison);
+        if (options->peer_folder) say_verdict(&comparison);
+        weights += !is_attention(comparison.shape);
+        taken += !is_attention(comparison.shape) && tm_comparison_favours_weights(&comparison);
     }
+    if (status == TUNEMUL_OK && weights > 0 && !options->peer_folder)
+        cli_say("our kernels beat this llama.cpp's on %zu of %zu shapes of weights%s", taken,
+                weights, taken ? ", which the plug-in now takes" : "");
     cli_progress_clear();
     free(known.items);
     tm_selector_free(&selector);

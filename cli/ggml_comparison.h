@@ -9,6 +9,7 @@
 tunemul_status cli_open_host(const char *folder, int threads, tm_peer *host);
 
 // Measures and saves the shapes that the store lacks, until the deadline or an interrupt, and says
-// of each what the plug-in will do.
-tunemul_status cli_compare(const tm_tuner *tuner, const tm_peer *host, const cli_shapes *shapes,
-                           const cli_options *options, double deadline);
+// what the plug-in will do.
+tunemul_status cli_compare_with_ggml(const tm_tuner *tuner, const tm_peer *host,
+                                     const cli_shapes *shapes, const cli_options *options,
+                                     double deadline);

@@ -33,8 +33,11 @@ int cli_finish(tunemul_status status) {
     return status == TUNEMUL_INVALID ? CLI_USAGE : CLI_FAILED;
 }
 
-void cli_progress(double fraction_done, const char *format, ...) {
-    static double next_draw;
+static double next_draw;
+
+static void draw(double fraction_done, const char *format, va_list arguments) TM_PRINTF(2, 0);
+
+static void draw(double fraction_done, const char *format, va_list arguments) {
     const double now = tm_now();
     if (now < next_draw) return;
     const int columns = tm_terminal_columns();
@@ -46,14 +49,26 @@ void cli_progress(double fraction_done, const char *format, ...) {
     memset(bar, '#', (size_t)(done * BAR_CELLS));
     const int used =
         snprintf(line, sizeof line, "[%-*s] %3d%% ", BAR_CELLS, bar, (int)(done * 100));
-    va_list arguments;
-    va_start(arguments, format);
     vsnprintf(line + used, sizeof line - (size_t)used, format, arguments);
-    va_end(arguments);
     tm_keep_printable(line);
     // A line that wrapped could not be drawn over. Spaces erase on any terminal, dumb ones too.
     drawn_columns = (columns > 0 ? columns : USUAL_COLUMNS) - 1;
     fprintf(stderr, "\r%-*.*s", drawn_columns, drawn_columns, line);
+}
+
+void cli_progress(double fraction_done, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    draw(fraction_done, format, arguments);
+    va_end(arguments);
+}
+
+void cli_progress_now(double fraction_done, const char *format, ...) {
+    next_draw = 0;
+    va_list arguments;
+    va_start(arguments, format);
+    draw(fraction_done, format, arguments);
+    va_end(arguments);
 }
 
 void cli_progress_clear(void) {

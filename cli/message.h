@@ -13,6 +13,8 @@ int cli_finish(tunemul_status status);
 
 // Draws the bar if standard error is a terminal. Cheap enough to call at any rate.
 void cli_progress(double fraction_done, const char *format, ...) TM_PRINTF(2, 3);
+// The same before a long wait, so it is drawn however recent the last one was.
+void cli_progress_now(double fraction_done, const char *format, ...) TM_PRINTF(2, 3);
 void cli_progress_clear(void);
 
 // Exits if memory ran out. Jansson allocates through it too, so building JSON needs no checks.

@@ -9,10 +9,10 @@
 #include "tuner/store_format.h"
 #include "values.h"
 
-enum { MOST_PASSES = 1000, FIRST_LONG_CODE = 256 };
+enum { MOST_PASSES = 1000, UNWANTED_CODE = 255, FIRST_LONG_CODE = 256 };
 
 typedef struct known_option {
-    unsigned flag; // of cli_accepts; 0 for --help, which every command takes
+    cli_accepts flag; // 0 for --help, which every command takes
     char letter;
     const char *name, *value, *help;
 } known_option;
@@ -24,6 +24,12 @@ static const char *const short_words[][2] = {{"ctk", "cache-type-k"},
                                              {"ncmoe", "n-cpu-moe"}};
 
 static const known_option known_options[] = {
+    {CLI_TAKES_LLAMA, 0, "llama", "DIR", "the folder of llama.cpp's programs (default: the PATH)"},
+    {CLI_TAKES_BENCH, 'p', "n-prompt", "LIST", "tokens of the prompt (default 512)"},
+    {CLI_TAKES_BENCH, 'n', "n-gen", "LIST", "tokens to generate (default 32)"},
+    {CLI_TAKES_BENCH, 'd', "n-depth", "LIST", "tokens already in the context (default 0)"},
+    {CLI_TAKES_BENCH, 0, "cache-type-k", "T", "or -ctk: the keys' type (default f16)"},
+    {CLI_TAKES_BENCH, 0, "cache-type-v", "T", "or -ctv: the values' type (default f16)"},
     {CLI_TAKES_TYPE, 0, "type", "LIST", "weight types, such as q4_K,q8_0"},
     {CLI_TAKES_SHAPE, 0, "shape", "NxK,...", "N rows of K weights; 0 for a side that grows"},
     {CLI_TAKES_BATCH, 0, "batch", "LIST", "batch sizes, such as 1,16,512"},
@@ -65,11 +71,11 @@ static const known_option known_options[] = {
 };
 enum { OPTION_COUNT = TM_COUNT(known_options) };
 
-static bool is_accepted(const known_option *option, unsigned accepts) {
+static bool is_accepted(const known_option *option, cli_accepts accepts) {
     return (option->flag & accepts) == option->flag;
 }
 
-void cli_print_option_help(unsigned accepts) {
+void cli_print_option_help(cli_accepts accepts) {
     puts("\nOptions:");
     for (const known_option *option = known_options; option < known_options + OPTION_COUNT;
          option++) {
@@ -97,6 +103,8 @@ static tunemul_status set_value(const known_option *option, const char *text,
     case CLI_TAKES_REQUEST:
     case CLI_TAKES_OFFLOAD: return cli_set_request(option->name, text, &options->request);
     case CLI_TAKES_PLAN: return cli_set_plan_option(option->name, text, &options->plan);
+    case CLI_TAKES_BENCH: return cli_set_bench_flag(option->name, text, &options->bench);
+    case CLI_TAKES_LLAMA: options->llama_folder = text; break;
     case CLI_TAKES_PROFILE: options->profile = text; break;
     case CLI_TAKES_TYPE: return cli_add_types(text, options);
     case CLI_TAKES_SHAPE: return cli_add_sides(text, options);
@@ -134,7 +142,7 @@ static tunemul_status set_option(const known_option *option, const char *text,
     return TM_FAIL(TUNEMUL_INVALID, "--%s: %s", option->name, tunemul_last_error());
 }
 
-static tunemul_status set_operand(const char *word, unsigned accepts, cli_options *options) {
+static tunemul_status set_operand(const char *word, cli_accepts accepts, cli_options *options) {
     if (!(accepts & (CLI_TAKES_MODEL | CLI_TAKES_FOLDER)))
         return TM_FAIL(TUNEMUL_INVALID, "unexpected argument '%s'", word);
     if (accepts & (CLI_TAKES_LOAD | CLI_TAKES_FILES)) {
@@ -160,15 +168,17 @@ static int code_of(const known_option *option) {
     return option->letter ? option->letter : FIRST_LONG_CODE + (int)(option - known_options);
 }
 
-static const known_option *option_of(int code) {
+// NULL unless the command takes it. Two commands may give one letter different meanings.
+static const known_option *option_of(int code, cli_accepts accepts) {
     for (int i = 0; i < OPTION_COUNT; i++)
-        if (code_of(&known_options[i]) == code) return &known_options[i];
+        if (code_of(&known_options[i]) == code && is_accepted(&known_options[i], accepts))
+            return &known_options[i];
     return NULL;
 }
 
-static tunemul_status refuse(int code, const char *word, unsigned accepts) {
-    const known_option *meant = option_of(code) ? NULL : option_of(optopt);
-    if (meant && is_accepted(meant, accepts))
+static tunemul_status refuse(int code, const char *word, cli_accepts accepts) {
+    const known_option *meant = code == ':' || code == '?' ? option_of(optopt, accepts) : NULL;
+    if (meant)
         return TM_FAIL(TUNEMUL_INVALID, "--%s %s value", meant->name,
                        code == ':' ? "needs a" : "takes no");
     char known[512] = "", spelling[TM_NAME_BYTES];
@@ -179,33 +189,38 @@ static tunemul_status refuse(int code, const char *word, unsigned accepts) {
     return TM_FAIL(TUNEMUL_INVALID, "unknown option '%s'; this command takes %s", word, known);
 }
 
-tunemul_status cli_parse_options(int count, char **arguments, unsigned accepts,
+tunemul_status cli_parse_options(int count, char **arguments, cli_accepts accepts,
                                  cli_options *options) {
     *options = (cli_options){.request = cli_usual_request()};
     // With "-" operands come in their place; with "+" the first of them ends the options.
     char letters[2 * OPTION_COUNT + 3] = {accepts & CLI_TAKES_PROGRAM ? '+' : '-', ':'};
     struct option names[OPTION_COUNT + TM_COUNT(short_words) + 1] = {0};
-    for (int i = 0, named = 0, used = 2; i < OPTION_COUNT; i++) {
+    int named = 0;
+    for (int i = 0, used = 2; i < OPTION_COUNT; i++) {
         const known_option *option = &known_options[i];
-        // Even where it is not taken, or -ngl would be read as -n gl.
-        for (size_t word = 0; word < TM_COUNT(short_words) && accepts & CLI_TAKES_REQUEST; word++)
-            if (strcmp(short_words[word][1], option->name) == 0)
-                names[named++] =
-                    (struct option){short_words[word][0], required_argument, NULL, code_of(option)};
         if (!is_accepted(option, accepts)) continue;
         names[named++] = (struct option){
             option->name, option->value ? required_argument : no_argument, NULL, code_of(option)};
         if (option->letter) letters[used++] = option->letter;
         if (option->letter && option->value) letters[used++] = ':';
     }
+    const bool has_short_words = accepts & (CLI_TAKES_REQUEST | CLI_TAKES_BENCH);
+    for (size_t word = 0; word < TM_COUNT(short_words) && has_short_words; word++) {
+        int code = UNWANTED_CODE; // it is listed even so, or -ngl would be read as -n gl
+        for (int i = 0; i < OPTION_COUNT; i++)
+            if (is_accepted(&known_options[i], accepts) &&
+                strcmp(short_words[word][1], known_options[i].name) == 0)
+                code = code_of(&known_options[i]);
+        names[named++] = (struct option){short_words[word][0], required_argument, NULL, code};
+    }
 
     for (;;) {
         const char *word = arguments[optind];
-        const int code = (accepts & CLI_TAKES_REQUEST ? getopt_long_only : getopt_long)(
-            count, arguments, letters, names, NULL);
+        const int code = (has_short_words ? getopt_long_only : getopt_long)(count, arguments,
+                                                                            letters, names, NULL);
         if (code == -1) break;
-        const known_option *option = option_of(code);
-        if (option && is_accepted(option, accepts)) TM_TRY(set_option(option, optarg, options));
+        const known_option *option = option_of(code, accepts);
+        if (option) TM_TRY(set_option(option, optarg, options));
         else if (code == 1) TM_TRY(set_operand(optarg, accepts, options));
         else return refuse(code, word, accepts);
     }

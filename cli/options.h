@@ -3,39 +3,41 @@
 
 #include "output.h"
 
-typedef enum cli_accepts {
-    CLI_TAKES_MODEL = 1 << 0,   // at most one
-    CLI_TAKES_PROGRAM = 1 << 1, // options end at the first other word, or at "--"
-    CLI_TAKES_TYPE = 1 << 2,
-    CLI_TAKES_SHAPE = 1 << 3,
-    CLI_TAKES_BATCH = 1 << 4,
-    CLI_TAKES_EFFORT = 1 << 5,
-    CLI_TAKES_BUDGET = 1 << 6,
-    CLI_TAKES_MAX_BATCH = 1 << 7,
-    CLI_TAKES_PASSES = 1 << 8,
-    CLI_TAKES_BACKEND = 1 << 9,
-    CLI_TAKES_FORCE = 1 << 10,
-    CLI_TAKES_VS = 1 << 11,
-    CLI_TAKES_THREADS = 1 << 12,
-    CLI_TAKES_STORE = 1 << 13,
-    CLI_TAKES_FORMAT = 1 << 14,
-    CLI_TAKES_GGML = 1 << 15,
-    CLI_TAKES_SAVE = 1 << 16,
-    CLI_TAKES_LOAD = 1 << 17, // and any number of operands, in place of a model
-    CLI_TAKES_NAME = 1 << 18,
-    CLI_TAKES_RANK = 1 << 19,
-    CLI_TAKES_PROBE = 1 << 20,
-    CLI_TAKES_DISK = 1 << 21,
-    CLI_TAKES_DISK_THREADS = 1 << 22,
-    CLI_TAKES_PROFILE = 1 << 23,
-    CLI_TAKES_REQUEST = 1 << 24, // llama.cpp's flags for lengths and the cache
-    CLI_TAKES_OFFLOAD = 1 << 25, // and those for a GPU
-    CLI_TAKES_RPC = 1 << 26,
-    CLI_TAKES_FILES = 1 << 27, // any number of operands after the model
-    CLI_TAKES_PLAN = 1 << 28,
-    CLI_TAKES_YES = 1 << 29,
-    CLI_TAKES_FOLDER = 1 << 30 // at most one, in `model`
-} cli_accepts;
+// Too many for an enum.
+typedef uint64_t cli_accepts;
+#define CLI_TAKES_MODEL ((cli_accepts)1 << 0)   // at most one
+#define CLI_TAKES_PROGRAM ((cli_accepts)1 << 1) // options end at the first other word, or at "--"
+#define CLI_TAKES_TYPE ((cli_accepts)1 << 2)
+#define CLI_TAKES_SHAPE ((cli_accepts)1 << 3)
+#define CLI_TAKES_BATCH ((cli_accepts)1 << 4)
+#define CLI_TAKES_EFFORT ((cli_accepts)1 << 5)
+#define CLI_TAKES_BUDGET ((cli_accepts)1 << 6)
+#define CLI_TAKES_MAX_BATCH ((cli_accepts)1 << 7)
+#define CLI_TAKES_PASSES ((cli_accepts)1 << 8)
+#define CLI_TAKES_BACKEND ((cli_accepts)1 << 9)
+#define CLI_TAKES_FORCE ((cli_accepts)1 << 10)
+#define CLI_TAKES_VS ((cli_accepts)1 << 11)
+#define CLI_TAKES_THREADS ((cli_accepts)1 << 12)
+#define CLI_TAKES_STORE ((cli_accepts)1 << 13)
+#define CLI_TAKES_FORMAT ((cli_accepts)1 << 14)
+#define CLI_TAKES_GGML ((cli_accepts)1 << 15)
+#define CLI_TAKES_SAVE ((cli_accepts)1 << 16)
+#define CLI_TAKES_LOAD ((cli_accepts)1 << 17) // and any number of operands, in place of a model
+#define CLI_TAKES_NAME ((cli_accepts)1 << 18)
+#define CLI_TAKES_RANK ((cli_accepts)1 << 19)
+#define CLI_TAKES_PROBE ((cli_accepts)1 << 20)
+#define CLI_TAKES_DISK ((cli_accepts)1 << 21)
+#define CLI_TAKES_DISK_THREADS ((cli_accepts)1 << 22)
+#define CLI_TAKES_PROFILE ((cli_accepts)1 << 23)
+#define CLI_TAKES_REQUEST ((cli_accepts)1 << 24) // llama.cpp's flags for lengths and the cache
+#define CLI_TAKES_OFFLOAD ((cli_accepts)1 << 25) // and those for a GPU
+#define CLI_TAKES_RPC ((cli_accepts)1 << 26)
+#define CLI_TAKES_FILES ((cli_accepts)1 << 27) // any number of operands after the model
+#define CLI_TAKES_PLAN ((cli_accepts)1 << 28)
+#define CLI_TAKES_YES ((cli_accepts)1 << 29)
+#define CLI_TAKES_FOLDER ((cli_accepts)1 << 30) // at most one, in `model`
+#define CLI_TAKES_LLAMA ((cli_accepts)1 << 31)
+#define CLI_TAKES_BENCH ((cli_accepts)1 << 32) // llama-bench's flags for its tests
 
 enum { CLI_MAX_ITEMS = 256 };
 
@@ -51,6 +53,12 @@ typedef struct cli_plan_options {
     bool for_prompt;
 } cli_plan_options;
 
+// As llama-bench takes them.
+typedef struct cli_bench_flags {
+    char prompts[256], generations[256], depths[256]; // lists
+    const char *key_type, *value_type;
+} cli_bench_flags;
+
 // What was not given is zero. Lists keep their order and lose their repeats; an option that is
 // given again adds to its list.
 typedef struct cli_options {
@@ -65,6 +73,8 @@ typedef struct cli_options {
     double budget_seconds;
     int64_t max_batch, passes, threads;
     const char *peer_folder; // --vs or --ggml
+    const char *llama_folder;
+    cli_bench_flags bench;
     const char *store;
     const char *profile;
     tunemul_predict_options request; // with llama-bench's defaults, but without -t
@@ -76,15 +86,15 @@ typedef struct cli_options {
     size_t server_count;
     const char *save, *name, *disk;
     int64_t rank, probes, disk_threads;
-    unsigned given; // of cli_accepts: the options that were
+    cli_accepts given; // the options that were
     bool force, help;
 } cli_options;
 
 // The first argument is the command's name.
-tunemul_status cli_parse_options(int count, char **arguments, unsigned accepts,
+tunemul_status cli_parse_options(int count, char **arguments, cli_accepts accepts,
                                  cli_options *options);
 
-void cli_print_option_help(unsigned accepts);
+void cli_print_option_help(cli_accepts accepts);
 
 // As the library takes the list: NULL for all.
 static inline const char *cli_backends(const cli_options *options) {

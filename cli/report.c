@@ -1,10 +1,11 @@
-// tunemul report: the prediction, the store's curves and the profile, as one page.
+// tunemul report: the comparisons, the prediction, the store's curves and the profile, as one page.
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "command.h"
 #include "message.h"
+#include "page/bars.h"
 #include "page/curves.h"
 #include "page/html.h"
 #include "page/roofline.h"
@@ -13,7 +14,24 @@
 #include "save.h"
 #include "setup.h"
 #include "shapes.h"
+#include "speeds.h"
 #include "subject.h"
+
+static void put_comparisons(const tm_tuner *tuner, const char *model) {
+    json_t *comparisons = cli_load_comparisons(tuner->store, tuner->machine.topology.cpu, model);
+    page_element("h2", "Without tunemul and with it");
+    if (json_array_size(comparisons) == 0)
+        page_element("p", "To measure it on your llama.cpp, run 'tunemul compare MODEL' first.");
+    for (size_t i = 0; i < json_array_size(comparisons); i++) {
+        const json_t *comparison = json_array_get(comparisons, i);
+        const json_t *results = json_object_get(comparison, "results");
+        cli_print_comparison(comparison, CLI_HTML);
+        page_markup("<div class=\"charts comparison\">\n");
+        for (size_t j = 0; j < json_array_size(results); j++) page_bars(json_array_get(results, j));
+        page_markup("</div>\n");
+    }
+    json_decref(comparisons);
+}
 
 // A model that cannot be predicted still has its other sections.
 static void put_prediction(const cli_subject *subject, const cli_options *options) {
@@ -81,6 +99,7 @@ static tunemul_status save_page(const cli_subject *subject, const tm_tuner *tune
     snprintf(title, sizeof title, "%s on %s", name ? name : "tunemul",
              subject->profile->nodes[0].name);
     page_begin(title);
+    put_comparisons(tuner, options->model);
     put_prediction(subject, options);
     put_strategies(tuner, shapes);
     put_rooflines(subject->profile->nodes);
@@ -139,7 +158,7 @@ const cli_command cli_report_command = {
     .summary = "Write a page of charts, the profile and the prediction",
     .usage = "tunemul report [MODEL] --save FILE.html [OPTIONS]\n",
     .description =
-        "The page needs no other file and no network. Its strategies are those that 'tune' has\n"
+        "The page needs no other file and no network. It draws what 'compare' and 'tune' have\n"
         "stored for the model or, without one, for any. The machine is profiled unless\n"
         "--profile is given.\n",
     .examples = "tunemul tune model.gguf && tunemul report model.gguf --save report.html\n"

@@ -29,6 +29,23 @@ void cli_line_add(cli_line *line, const char *format, ...) {
     va_end(arguments);
 }
 
+#if defined(_WIN32)
+
+// For cmd.exe, which expands a variable even within quotes. No file's name there holds a quote.
+void cli_line_quote(cli_line *line, const char *text) {
+    bool is_plain = text[0] != '\0';
+    for (const char *at = text; *at; at++)
+        is_plain &= *at == '\\' || (*at != ',' && strchr(plain, *at));
+    cli_line_add(line, "%s", is_plain ? "" : "\"");
+    for (; *text; text++) {
+        if (*text == '%') cli_line_add(line, "\"^%%\"");
+        else cli_line_add(line, "%c", *text == '"' || (unsigned char)*text < ' ' ? '?' : *text);
+    }
+    cli_line_add(line, "%s", is_plain ? "" : "\"");
+}
+
+#else
+
 static bool is_harmless(const char *text) {
     const size_t bytes = strlen(text) + 1;
     char *copy = memcpy(cli_allocate(bytes), text, bytes);
@@ -53,6 +70,8 @@ void cli_line_quote(cli_line *line, const char *text) {
         cli_line_add(line, "')\"");
     }
 }
+
+#endif
 
 json_t *cli_line_finish(cli_line *line) {
     json_t *string = cli_string(line->text);

@@ -1,4 +1,4 @@
-// Writing a command for a POSIX shell, in which every word stays one word of text.
+// Writing a command for the system's shell, in which every word stays one word of text.
 #pragma once
 
 #include <jansson.h>

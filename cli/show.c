@@ -27,6 +27,16 @@ static void advise(const tm_tuner *tuner, const cli_shapes *shapes) {
                 shapes->count);
 }
 
+static void note_other_threads(const json_t *shapes) {
+    size_t count = 0;
+    for (size_t i = 0; i < json_array_size(shapes); i++)
+        count += json_object_get(json_array_get(shapes, i), "measured_threads") != NULL;
+    if (count > 0)
+        cli_say("%zu of %zu shapes were measured with another thread count; their choices are "
+                "used, and their times are rough",
+                count, json_array_size(shapes));
+}
+
 static int run_show(const cli_options *options) {
     const bool named = options->model || (options->type_count > 0 && options->side_count > 0);
     cli_shapes shapes = {0};
@@ -36,7 +46,10 @@ static int run_show(const cli_options *options) {
     if (status == TUNEMUL_OK) {
         if (!named) find_stored_shapes(&context->tuner, options, &shapes);
         advise(&context->tuner, &shapes);
-        cli_print_choices(&context->tuner, &shapes, options, CLI_BY_BATCH);
+        json_t *document = cli_describe_tuner(&context->tuner, &shapes, options);
+        note_other_threads(json_object_get(document, "shapes"));
+        cli_print_choices(document, options);
+        json_decref(document);
     }
     const int exit_status = cli_finish(status);
     tunemul_destroy(context);

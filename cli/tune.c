@@ -1,13 +1,17 @@
-// tunemul tune: measure what the store lacks, and say what wins.
+// tunemul tune: measure what the store lacks, find llama.cpp's flags, and say what was gained.
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 
 #include "backends/cpu/fast_types.h"
 #include "base/clock.h"
+#include "base/files.h"
+#include "base/paths.h"
 #include "choice_tables.h"
 #include "command.h"
-#include "compare.h"
+#include "ggml/build.h"
+#include "ggml_comparison.h"
+#include "llama/tuning.h"
 #include "machine/waiting.h"
 #include "message.h"
 #include "setup.h"
@@ -57,11 +61,14 @@ static void name_types_without_kernels(const cli_shapes *shapes) {
     }
 }
 
-static tunemul_status tune(tunemul_context *context, const cli_shapes *shapes,
-                           const cli_options *options, const tm_peer *host) {
-    if (context->tuner.store[0] == '\0')
-        return TM_FAIL(TUNEMUL_IO, "there is nowhere to keep the store: give --store FILE, or set "
-                                   "TUNEMUL_STORE, XDG_CACHE_HOME or HOME");
+// The budget's end, which waits while a device compiles.
+static double deadline_of(const tm_tuner *tuner, const cli_options *options, double start) {
+    return options->budget_seconds > 0 ? start + options->budget_seconds + tuner->compile_seconds
+                                       : INFINITY;
+}
+
+static tunemul_status tune_shapes(tunemul_context *context, const cli_shapes *shapes,
+                                  const cli_options *options) {
     name_types_without_kernels(shapes);
     watch watch = {.shapes = shapes};
     const tunemul_tune_options settings = {.struct_size = sizeof settings,
@@ -77,19 +84,80 @@ static tunemul_status tune(tunemul_context *context, const cli_shapes *shapes,
     const double start = tm_now(), waited = tm_seconds_waited(team);
     tunemul_status status = tunemul_tune(context, shapes->items, shapes->count, &settings);
     if (status != TUNEMUL_OK && status != TUNEMUL_INTERRUPTED) return status;
-    const double budget_seconds = options->budget_seconds > 0
-                                      ? options->budget_seconds + context->tuner.compile_seconds
-                                      : INFINITY;
-    if (!cli_interrupted()) summarize(&watch, tm_now() - start, budget_seconds);
+    if (!cli_interrupted())
+        summarize(&watch, tm_now() - start, deadline_of(&context->tuner, options, start) - start);
     warn_if_busy(tm_now() - start, tm_seconds_waited(team) - waited);
-    if (!cli_interrupted() && host) {
-        status = cli_compare(&context->tuner, host, shapes, options, start + budget_seconds);
-        if (status != TUNEMUL_OK) return status;
+    return TUNEMUL_OK;
+}
+
+// The llama.cpp that a run is for, if any.
+typedef struct target {
+    bool has_programs, has_kernels;
+    llama_runner programs;
+    tm_peer kernels; // to compare ours with
+} target;
+
+// Options that narrow the work down, or name another build, ask for no flags.
+static bool may_use_path(const cli_options *options) {
+    return options->model && tm_file_exists(options->model) && options->format != CLI_CSV &&
+           !(options->given &
+             (CLI_TAKES_TYPE | CLI_TAKES_SHAPE | CLI_TAKES_BACKEND | CLI_TAKES_GGML));
+}
+
+static tunemul_status open_programs(const tm_tuner *tuner, const cli_options *options,
+                                    target *target) {
+    if (!options->llama_folder && !(may_use_path(options) && llama_is_on_path())) return TUNEMUL_OK;
+    const tunemul_status status = llama_open(options, tuner->store, &target->programs);
+    target->has_programs = status == TUNEMUL_OK;
+    if (status == TUNEMUL_OK || status == TUNEMUL_INTERRUPTED || options->llama_folder)
+        return status;
+    cli_say("warning: %s; tuning without llama.cpp", tunemul_last_error());
+    return TUNEMUL_OK;
+}
+
+// The plug-in leaves its dense weights to a build for AMX or Arm, until they have been compared.
+static tunemul_status open_kernels(const tm_tuner *tuner, const cli_options *options,
+                                   target *target) {
+    const int threads = tuner->threads.team;
+    target->has_kernels = options->peer_folder != NULL;
+    if (options->peer_folder) return cli_open_host(options->peer_folder, threads, &target->kernels);
+    char folder[TM_PATH_BYTES];
+    if (!target->has_programs || !tm_real_path(target->programs.bench, folder)) return TUNEMUL_OK;
+    tm_cut_base_name(folder);
+    if (cli_open_host(folder, threads, &target->kernels) == TUNEMUL_OK) {
+        const tm_ggml_build build = tm_ggml_describe(&target->kernels.ggml);
+        target->has_kernels = tm_ggml_unmatched_isa(&build, tuner->machine.isa) != NULL;
+    } else {
+        cli_say("llama.cpp's kernels were not compared with ours; --ggml DIR names its libraries");
     }
+    return TUNEMUL_OK;
+}
+
+static tunemul_status tune(tunemul_context *context, const cli_shapes *shapes,
+                           const cli_options *options, target *target) {
+    tm_tuner *tuner = &context->tuner;
+    if (tuner->store[0] == '\0')
+        return TM_FAIL(TUNEMUL_IO, "there is nowhere to keep the store: give --store FILE, or set "
+                                   "TUNEMUL_STORE, XDG_CACHE_HOME or HOME");
+    TM_TRY(open_programs(tuner, options, target));
+    TM_TRY(open_kernels(tuner, options, target));
+    const double start = tm_now();
+    TM_TRY(tune_shapes(context, shapes, options));
+    const double deadline = deadline_of(tuner, options, start);
+    if (target->has_kernels && !cli_interrupted())
+        TM_TRY(cli_compare_with_ggml(tuner, &target->kernels, shapes, options, deadline));
     // The store rounds times, and later runs will choose by those.
-    TM_TRY(tm_tuner_load(&context->tuner));
-    cli_print_choices(&context->tuner, shapes, options, CLI_BY_RANGE);
-    if (!cli_interrupted()) return TUNEMUL_OK;
+    TM_TRY(tm_tuner_load(tuner));
+    json_t *document = cli_describe_tuner(tuner, shapes, options);
+    tunemul_status status = TUNEMUL_OK;
+    target->programs.deadline = isfinite(deadline) ? deadline : 0;
+    if (target->has_programs && !cli_interrupted())
+        status = llama_tune(&target->programs, &tuner->machine, options, document);
+    cli_print_changes(document, options->format);
+    if (options->format != CLI_JSON && options->format != CLI_CSV)
+        llama_print_tuning(document, options->format);
+    json_decref(document);
+    if (!cli_interrupted()) return status;
     return TM_FAIL(TUNEMUL_INTERRUPTED,
                    "interrupted; what was measured is kept, and another run goes on from there");
 }
@@ -98,14 +166,11 @@ static int run_tune(const cli_options *options) {
     cli_catch_interrupts();
     cli_shapes shapes;
     tunemul_context *context = NULL;
+    target target = {0};
     tunemul_status status = cli_find_shapes(options, &shapes);
     if (status == TUNEMUL_OK) status = cli_open_store(options, &context);
-    tm_peer host = {0};
-    if (status == TUNEMUL_OK && options->peer_folder)
-        status = cli_open_host(options->peer_folder, context->tuner.threads.team, &host);
-    if (status == TUNEMUL_OK)
-        status = tune(context, &shapes, options, options->peer_folder ? &host : NULL);
-    tm_peer_close(&host);
+    if (status == TUNEMUL_OK) status = tune(context, &shapes, options, &target);
+    tm_peer_close(&target.kernels);
     const int exit_status = cli_finish(status);
     tunemul_destroy(context);
     free(shapes.items);
@@ -114,20 +179,19 @@ static int run_tune(const cli_options *options) {
 
 const cli_command cli_tune_command = {
     .name = "tune",
-    .summary = "Measure the strategies for a model's shapes, and keep the times",
-    .usage = "tunemul tune MODEL [OPTIONS]\n"
+    .summary = "Tune this machine for a model, and find llama.cpp's fastest flags",
+    .usage = "tunemul tune MODEL [--llama DIR] [OPTIONS]\n"
              "tunemul tune --type LIST --shape NxK,... [OPTIONS]\n",
-    .description = "Prints which strategy wins at which batches, and by how much over the untuned\n"
-                   "choice. Only what the store lacks is measured, the heaviest shape first.\n"
-                   "Ctrl-C keeps what was measured. With --ggml, the plug-in then takes from that\n"
-                   "build of llama.cpp just the weights and batches that it was faster on.\n",
-    .examples = "tunemul tune model.gguf\n"
-                "tunemul tune model.gguf --ggml llama.cpp/build/bin\n"
+    .description = "Measures what the store lacks, and prints what changed. With a llama.cpp, in\n"
+                   "--llama or on the PATH, it also times -t, -tb, -ub, -b, -fa and the choice of\n"
+                   "cores, and ends with the gain and the llama-server command to paste.\n"
+                   "Run it on an idle machine. Ctrl-C keeps what was measured.\n",
+    .examples = "tunemul tune model.gguf --llama llama.cpp/build/bin\n"
                 "tunemul tune llama-7b:q4_0 --effort quick --budget 10\n"
                 "tunemul tune --type q4_K,q6_K --shape 4096x4096,11008x4096 --backend cpu\n",
     .accepts = CLI_TAKES_MODEL | CLI_TAKES_TYPE | CLI_TAKES_SHAPE | CLI_TAKES_EFFORT |
                CLI_TAKES_BUDGET | CLI_TAKES_MAX_BATCH | CLI_TAKES_PASSES | CLI_TAKES_BACKEND |
-               CLI_TAKES_FORCE | CLI_TAKES_GGML | CLI_TAKES_THREADS | CLI_TAKES_STORE |
-               CLI_TAKES_FORMAT,
+               CLI_TAKES_FORCE | CLI_TAKES_LLAMA | CLI_TAKES_GGML | CLI_TAKES_THREADS |
+               CLI_TAKES_STORE | CLI_TAKES_FORMAT,
     .run = run_tune,
 };

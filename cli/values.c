@@ -3,11 +3,13 @@
 #include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/size.h"
 #include "base/text.h"
+#include "planner/request.h"
 #include "types/type.h"
 
 enum { LARGEST_BATCH = 1 << 20, LONGEST_SIDE = INT32_MAX };
@@ -133,5 +135,26 @@ tunemul_status cli_set_plan_option(const char *name, const char *text, cli_plan_
     if (strlen(list) + strlen(", ") + strlen(text) >= CLI_LIST_BYTES)
         return TM_FAIL(TUNEMUL_INVALID, "the list is longer than %d bytes", CLI_LIST_BYTES);
     tm_append_item(list, CLI_LIST_BYTES, text);
+    return TUNEMUL_OK;
+}
+
+tunemul_status cli_set_bench_flag(const char *name, const char *text, cli_bench_flags *flags) {
+    if (tm_matches("cache-type-*", name)) {
+        tunemul_type type;
+        TM_TRY(tm_cache_type_parse(text, &type));
+        *(tm_ends_with(name, "k") ? &flags->key_type : &flags->value_type) =
+            tunemul_type_name(type);
+        return TUNEMUL_OK;
+    }
+    char item[TM_NAME_BYTES], *list = strcmp(name, "n-prompt") == 0 ? flags->prompts
+                                      : strcmp(name, "n-gen") == 0  ? flags->generations
+                                                                    : flags->depths;
+    while (tm_next_item(&text, item)) {
+        int64_t tokens;
+        TM_TRY(cli_parse_number(item, 0, TM_MOST_TOKENS, &tokens));
+        const size_t used = strlen(list), room = sizeof flags->prompts - used;
+        if ((size_t)snprintf(list + used, room, "%s%" PRId64, used ? "," : "", tokens) >= room)
+            return TM_FAIL(TUNEMUL_INVALID, "the list is too long");
+    }
     return TUNEMUL_OK;
 }

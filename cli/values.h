@@ -13,6 +13,7 @@ tunemul_status cli_add_probes(const char *list, int64_t *probes);
 
 // `name` is the option's long one.
 tunemul_status cli_set_plan_option(const char *name, const char *text, cli_plan_options *plan);
+tunemul_status cli_set_bench_flag(const char *name, const char *text, cli_bench_flags *flags);
 
 // Also takes the names of types that cannot be multiplied.
 tunemul_status cli_add_types(const char *list, cli_options *options);

@@ -11,6 +11,7 @@ from itertools import pairwise
 import pytest
 from gguf import GGMLQuantizationType as Type
 from machines import device, gpu, write_profile
+from mock_llama import MockLlama
 from model_files import ATTENTION, small_llama, write_model
 from pytest import approx
 
@@ -34,13 +35,16 @@ function look(frame) {{
       x: line.getBBox().x, y: line.getBBox().y}})),
     lines: drawn('polyline', figure), dots: drawn('circle', figure),
     marks: drawn('.mark', figure)}}));
+  const bars = all('.comparison figure').map(figure => ({{
+    caption: figure.querySelector('figcaption').textContent,
+    widths: all('rect', figure).map(bar => bar.getBBox().width)}}));
   document.body.textContent = JSON.stringify({{
     title: page.title, text: page.body.innerText,
     tags: [...new Set(all('*').map(e => e.localName))],
     rows: all('tr').map(row => [...row.cells].map(cell => cell.textContent)),
     references: all('[src], [href]').length,
     overflows: page.documentElement.scrollWidth > page.documentElement.clientWidth,
-    strategies: figures('strategies'), rooflines: figures('rooflines')}});
+    bars, strategies: figures('strategies'), rooflines: figures('rooflines')}});
 }}
 </script>"""
 
@@ -115,6 +119,22 @@ def test_the_roofline_the_profile_and_the_prediction(tunemul, view, tmp_path):
         (dot,) = [dot for dot in figure["dots"] if dot["title"].startswith("f32, batch 512")]
         operations_a_byte = 2 * 512 * 4096**2 / (4 * 4096**2 + 8 * 512 * 4096)
         assert value_at(figure, dot, "x") == approx(math.log(operations_a_byte), abs=0.02)
+
+
+def test_the_latest_comparison_is_drawn(tunemul, view, tmp_path):
+    for name, gain in [("other.gguf", 5), ("<b>.gguf", 4), ("<b>.gguf", 3)]:
+        write_model(tmp_path / name, small_llama(), ATTENTION)
+        llama = MockLlama(tmp_path / "llama", f"50 * ({gain} if active and p else 1)")
+        tunemul("compare", name, "--llama", llama, "--passes", "1")
+    page = view("<b>.gguf", "--profile", write_profile(tmp_path / "profile.json"), width=380)
+    assert [figure["caption"] for figure in page["bars"]] == [
+        "pp512: 3.00\u00d7",
+        "tg32: 1.00\u00d7",
+    ]
+    ratios = [figure["widths"][1] / figure["widths"][0] for figure in page["bars"]]
+    assert ratios == approx([3, 1], rel=0.01)
+    assert page["rows"][1][:4] == ["pp512", "50.0", "150", "3.00x"]
+    assert "b" not in page["tags"] and not page["overflows"]
 
 
 def test_names_stay_text(view, tmp_path):

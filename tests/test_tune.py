@@ -60,10 +60,60 @@ def test_choices_follow_the_stored_times(tunemul):
         (usual, 16, 16),
         (rival, 20, 24),
     ]
-    assert [line.split() for line in tunemul("tune", *SHAPE, *QUICK).stdout.splitlines()[-2:]] == [
-        ["q8_0", "64", "128", "1", "2", usual, usual, "1.00x"],
-        ["q8_0", "64", "128", "3", "4", rival, usual, "1.36x"],
-    ]
+    _, *changes = tunemul("tune", *SHAPE, *QUICK).stdout.splitlines()
+    assert [line.split() for line in changes] == [["q8_0", "64", "128", "3", "4", rival, "1.36x"]]
+    assert tunemul("tune", *SHAPE, *QUICK, "-o", "csv").stdout.splitlines()[1] == (
+        f"q8_0,64,128,1,2,{usual},{usual},1"
+    )
+
+
+def test_tables_fit_a_terminal(tunemul):
+    untuned = tunemul("show", "llama3-8b:q4_k_m").stdout.split("\n\n")[1].splitlines()
+    assert len(untuned) == 1 + len(tunemul.json("inspect", "llama3-8b:q4_k_m")["shapes"])
+    wide = ("--type", "iq2_xxs", "--shape", "32x28672")
+    tunemul("tune", *wide, *QUICK)
+
+    def widen(store):
+        (shape,) = store["machines"][0]["shapes"]
+        shape["n"] = 262144
+        for strategy in shape["strategies"]:
+            for sample in strategy["samples"]:
+                time = 1e6 if "tile-64" in strategy["name"] else 9e6
+                sample.update(stage_us=[0, time, 0], noise=0)
+
+    edit_store(tunemul, widen)
+    shown = tunemul("show").stdout.split("\n\n")[1].splitlines()
+    tuned = tunemul("tune", *wide[:3], "262144x28672", *QUICK).stdout.splitlines()
+    assert "tile-64" in tuned[1] and "tile-64" in shown[1]
+    assert max(map(len, untuned + shown + tuned)) <= 80
+
+
+def test_measurements_serve_any_thread_count(tunemul):
+    def winner(threads, name):
+        tunemul("tune", *SHAPE, *QUICK, "-t", threads, env=generic)
+
+        def set_times(store):
+            for strategy in store["machines"][-1]["shapes"][0]["strategies"]:
+                for sample in strategy["samples"]:
+                    time = 120 if strategy["name"] == f"{name}/t{threads}" else 1000
+                    sample.update(stage_us=[0, time, 0], noise=0)
+
+        edit_store(tunemul, set_times)
+
+    def choice(threads):
+        result = tunemul("show", "-t", threads, "--batch", "1", "-o", "json", env=generic)
+        assert "nothing is tuned" not in result.stderr and "stale" not in result.stderr
+        (shape,) = json.loads(result.stdout)["shapes"]
+        first = shape["choices"][0]
+        return first["strategy"], first["estimated_us"], shape.get("measured_threads")
+
+    generic = {"TUNEMUL_ISA": "generic"}
+    winner("1", "cpu/generic-tile-64")
+    assert choice("1") == ("cpu/generic-tile-64/t1", 120, None)
+    assert choice("6") == ("cpu/generic-tile-64/t6", 20, 1)
+    winner("4", "blas/sgemm")
+    assert choice("3") == ("blas/sgemm/t3", 120, 4)
+    assert choice("1") == ("cpu/generic-tile-64/t1", 120, None)
 
 
 def test_a_second_run_measures_only_what_is_new(tunemul):
@@ -164,7 +214,17 @@ def test_tuning_needs_somewhere_to_keep_the_store(tunemul, tmp_path):
     [
         ('{"format": "tunemul-store", "vers', "damaged"),
         ('{"unrelated": true}', "damaged"),
-        ('{"format": "tunemul-store", "version": 99}', "newer"),
+        (
+            '{"format": "tunemul-store", "version": 99}',
+            "newer tunemul: it has version 99, and this",
+        ),
+        ('{"format": "tunemul-store", "version": "1"}', 'version "1", and this release reads only'),
+        (
+            '{"format": "tunemul-store", "version": 1.5}',
+            "1.5, and this release reads only version 1",
+        ),
+        ('{"format": "tunemul-store", "version": 0}', "version 0, and this release reads only"),
+        ('{"format": "tunemul-store", "machines": []}', "no version, and this release reads only"),
     ],
 )
 def test_a_bad_store_is_reported_and_left_alone(tunemul, tmp_path, command, contents, cause):

@@ -27,7 +27,7 @@ def test_every_command_has_help_with_examples(tunemul):
 @pytest.mark.parametrize(
     ("arguments", "hint"),
     [
-        (["tuen"], "inspect, devices, tune, show"),
+        (["tuen"], "tune, compare, show"),
         (["-t", "2", "tune"], "a command must come before"),
         (["inspect"], "name a MODEL"),
         (["inspect", "lama-7b:q4_0"], "tinyllama-1.1b, llama-3b, llama-7b"),

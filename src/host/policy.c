@@ -16,9 +16,6 @@ static bool takes_all;
 static atomic_bool has_asked_at_load;
 
 tunemul_status policy_open(void) {
-    const char *disable = tm_setting(NULL, "TUNEMUL_DISABLE");
-    if (disable && strcmp(disable, "0") != 0)
-        return TM_FAIL(TUNEMUL_UNSUPPORTED, "TUNEMUL_DISABLE is set");
     tuner = tuner_for(0);
     if (!tuner) return TM_FAIL(TUNEMUL_FAILED, "%s", tunemul_last_error());
     if (!tm_op_kernels_for(tuner->machine.isa))
