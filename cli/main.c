@@ -11,7 +11,9 @@
 #include "remote/remote.h"
 
 #define COMMANDS(ROW)                                                                              \
-    ROW(install) ROW(uninstall) ROW(inspect) ROW(devices) ROW(tune) ROW(compare) ROW(show) ROW(bench) ROW(run) ROW(profile) ROW(predict) ROW(plan) ROW(report)
+    ROW(install)                                                                                   \
+    ROW(uninstall) ROW(inspect) ROW(devices) ROW(tune) ROW(compare) ROW(show) ROW(bench) ROW(run)  \
+        ROW(profile) ROW(predict) ROW(plan) ROW(report)
 
 #define DECLARE(name) extern const cli_command cli_##name##_command;
 #define ADDRESS(name) &cli_##name##_command,
