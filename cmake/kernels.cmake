@@ -82,6 +82,12 @@ function(add_kernels name set)
     target_compile_definitions(${name} PRIVATE
                                TM_READER_HEADER="backends/cpu/vector/readers/kernels.h")
   endif()
+  if("matrices" IN_LIST ${set}_kernels)
+    target_sources(${name} PRIVATE ${reader_sources}
+                   ${PROJECT_SOURCE_DIR}/src/backends/cpu/vector/readers/unpack.c)
+    target_compile_definitions(${name} PRIVATE
+                               TM_READER_HEADER="backends/cpu/vector/matrices/readers.h")
+  endif()
   if("dots" IN_LIST ${set}_kernels)
     target_compile_definitions(${name} PRIVATE TM_HAS_DOTS)
   endif()

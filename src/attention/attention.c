@@ -132,7 +132,8 @@ static void attend_panel(const plan *plan, const task *task, int64_t first_row, 
         plan->kernel->cap(scratch->scores, count * plan->lanes, attention->cap);
     for (int64_t lane = 0; lane < rows && zeros < count; lane++)
         apply_mask(plan, task, first_row + lane, block, count, scratch->scores + lane);
-    plan->panel->absorb(scratch->scores, &block->values, attention->value_length, count, softmax);
+    plan->panel->absorb(scratch->scores, &block->values, attention->value_length, count,
+                        attention->key_block, softmax);
 }
 
 static const int32_t *key_rows_of(const plan *plan, const task *task) {

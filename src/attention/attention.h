@@ -29,6 +29,9 @@ typedef struct tm_attention {
     const int32_t *key_rows;
     int64_t key_rows_stride; // between sequences
     bool values_start_keys;  // as in latent attention, whose V is a view of the longer K
+
+    // As key_block and attention_rows in tm_core, or 0 for the largest. They change no bits.
+    int64_t key_block, most_task_rows;
 } tm_attention;
 
 // A task takes some of the rows that share a head of keys: every head of one query, then the

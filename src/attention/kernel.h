@@ -57,9 +57,10 @@ typedef struct tm_panel_kernel {
     // These two may touch the keys up to the next multiple of 8, and the scores up to one of 16.
     void (*score)(const float *queries, const tm_cache_rows *keys, int64_t length, int64_t count,
                   float *scores);
-    // Takes `count` more keys into the softmax, and overwrites their scores.
+    // Takes `count` more keys into the softmax, and overwrites their scores. It adds up the values
+    // of `sweep` keys at a time.
     void (*absorb)(float *scores, const tm_cache_rows *values, int64_t length, int64_t count,
-                   tm_softmax *softmax);
+                   int64_t sweep, tm_softmax *softmax);
 } tm_panel_kernel;
 
 // Of one query's mask over a block of keys.

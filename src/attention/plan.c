@@ -65,11 +65,14 @@ tm_attention_plan tm_plan_attention(const tm_attention *attention, tm_isa isa, i
     const int64_t multiplies = tm_mul(tm_mul(all_rows, attention->keys), lengths);
     plan.workers = (int)tm_clamp(multiplies / WORKER_MULTIPLIES, 1, workers);
 
+    if (attention->key_block == 0) plan.attention.key_block = TM_KEY_BLOCK;
     cut_rows(&plan, tm_min(plan.rows, TM_MOST_TASK_ROWS));
     const int64_t part_keys = tm_ceil_div(attention->keys, tm_max(1, WANTED_TASKS / plan.tasks));
     const int64_t fewest_keys = tm_max(FEWEST_PART_KEYS, PART_KEYS_PER_ROW * plan.task_rows);
     plan.part_keys = tm_round_up(tm_max(part_keys, fewest_keys), TM_KEY_BLOCK);
     plan.parts = tm_ceil_div(attention->keys, plan.part_keys);
+    if (attention->most_task_rows > 0)
+        cut_rows(&plan, tm_min(plan.task_rows, attention->most_task_rows));
     // Fewer rows share each decoded key, which costs less than uneven ends or an idle worker.
     while (plan.workers > 1 && plan.task_rows > plan.lanes &&
            plan.tasks * plan.parts < plan.workers * (plan.task_rows > 32 ? TASKS_PER_WORKER : 1))

@@ -34,8 +34,8 @@ typedef struct tm_strategy {
     int threads;
     bool registered; // by the caller, and so free to decline any product
     tm_stage stages[TUNEMUL_STAGES];
-    // Untuned, the first strategy that accepts a product and reaches its batch is taken.
-    int64_t default_up_to;
+    // Untuned, the first strategy that accepts a product and spans its batch is taken.
+    int64_t default_from, default_up_to;
     bool is_fallback; // not worth timing on a type that has strategies of its own
     bool (*accepts)(void *user, const tunemul_product *, int workers, size_t *workspace_bytes);
     tunemul_status (*run)(void *user, const tunemul_product *, int workers, void *workspace,

@@ -55,7 +55,7 @@ const tm_strategy *tm_default_strategy(const tm_strategies *list, const tunemul_
     const int64_t batch = tm_product_rows(product);
     for (size_t i = 0; i < list->count; i++) {
         const tm_strategy *strategy = list->items[i];
-        if (strategy->default_up_to >= batch &&
+        if (strategy->default_from <= batch && batch <= strategy->default_up_to &&
             tm_backend_listed(backends, tm_strategy_backend(strategy)) &&
             tm_strategy_accepts(strategy, product, NULL))
             return strategy;

@@ -65,6 +65,8 @@ static tm_attention read_attention(const gg_tensor *node) {
 bool tm_read_attention(const tm_builder *builder, const gg_tensor *node, tm_attention *attention) {
     if (!is_understood(node)) return false;
     *attention = read_attention(node);
+    attention->key_block = builder->core->key_block;
+    attention->most_task_rows = builder->core->attention_rows;
     return tm_attention_supported(attention, builder->policy->tuner->machine.isa);
 }
 

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "graph/index.h"
+#include "machine/cores.h"
 #include "ops/kernels.h"
 #include "tuner/tuner.h"
 
@@ -31,6 +32,7 @@ typedef struct tm_builder {
     tm_graph_index index;
     const tm_graph_policy *policy;
     const tm_op_kernels *kernels;
+    const tm_core *core;
     tm_schedule *schedule;
     int64_t tokens; // the batch of the last matmul
     int64_t memo_count;

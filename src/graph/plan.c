@@ -1,5 +1,6 @@
 #include "graph/plan.h"
 
+#include "backends/cpu/driver.h"
 #include "graph/rules.h"
 
 static bool apply_rules(tm_builder *builder, tm_value *node) {
@@ -106,7 +107,8 @@ static tunemul_status build(tm_builder *builder, int workers, tm_graph_plan *pla
 tunemul_status tm_graph_plan_make(const tm_ggml_host *host, gg_graph *graph,
                                   const tm_graph_policy *policy, int workers, tm_graph_plan *plan) {
     tm_builder builder = {.policy = policy,
-                          .kernels = tm_op_kernels_for(policy->tuner->machine.isa)};
+                          .kernels = tm_op_kernels_for(policy->tuner->machine.isa),
+                          .core = tm_cpu_core(&policy->tuner->strategies)};
     tunemul_status status = tm_graph_index_build(host, graph, &builder.index);
     if (status == TUNEMUL_OK) status = build(&builder, workers, plan);
     tm_arena_free(&builder.index.memory);

@@ -1,28 +1,29 @@
 #include "machine/cores.h"
 
-#include <stdatomic.h>
-
 #include "base/size.h"
 #include "base/text.h"
-#include "machine/features.h"
 
-enum { OTHER, ZEN, ZEN_5 };
+enum { OTHER, ZEN_3, ZEN_4, ZEN_5 };
+
+// What no measured core has wanted otherwise.
+#define COMMON                                                                                     \
+    .near_bytes = 512, .dot_columns = 64, .tile_columns = 64, .grid_columns = 16,                  \
+    .tasks_per_worker = 4, .key_block = 128, .attention_rows = 128, .fuses_gate = 1,               \
+    .latent_saving = 13
 
 static const tm_core cores[] = {
-    [OTHER] = {.name = "generic", .near_bytes = 512, .cached_units = 48},
-    // Measured on a Zen 3, and taken for Zen 1 to 4.
-    [ZEN] = {.name = "zen3",
-             .prefetches_directly = true,
-             .stream_bytes = 2048,
-             .cached_units = 40,
-             .quantized_dots_up_to = 8,
-             .float_dots_up_to = 24},
-    [ZEN_5] = {.name = "zen5", .prefetches_directly = true, .cached_units = 48},
+    [OTHER] = {"generic", .prefetch_level = 2, .cached_units = 48, COMMON},
+    [ZEN_3] = {"zen3", .prefetch_level = 1, .stream_bytes = 2048, .cached_units = 40,
+               .quantized_dots_up_to = 8, .float_dots_up_to = 24, COMMON},
+    // Not measured: Zen 3's caches, with the crossovers of the AVX-512 kernels.
+    [ZEN_4] = {"zen4", .prefetch_level = 1, .stream_bytes = 2048, .cached_units = 40, COMMON},
+    [ZEN_5] = {"zen5", .prefetch_level = 1, .cached_units = 48, COMMON},
 };
 
-// Sets `core` to the CPU's own even when it fails.
-tunemul_status tm_find_core(const char *name, unsigned amd_family, const tm_core **core) {
-    *core = &cores[amd_family >= 26 ? ZEN_5 : amd_family >= 23 ? ZEN : OTHER];
+tunemul_status tm_find_core(const char *name, unsigned amd_family, tm_isa isa,
+                            const tm_core **core) {
+    const int older_zen = tm_isa_includes(isa, TM_ISA_AVX512) ? ZEN_4 : ZEN_3;
+    *core = &cores[amd_family >= 26 ? ZEN_5 : amd_family >= 23 ? older_zen : OTHER];
     if (!name) return TUNEMUL_OK;
     char known[128] = "";
     for (size_t i = 0; i < TM_COUNT(cores); i++) {
@@ -34,19 +35,3 @@ tunemul_status tm_find_core(const char *name, unsigned amd_family, const tm_core
     return TM_FAIL(TUNEMUL_INVALID, "unknown microarchitecture '%s'; TUNEMUL_CPU takes %s", name,
                    known);
 }
-
-const tm_core *tm_this_core(void) {
-    static _Atomic(const tm_core *) kept; // since a virtual machine traps each question
-    const tm_core *core = kept;
-    if (core) return core;
-    (void)tm_find_core(tm_setting(NULL, "TUNEMUL_CPU"), tm_amd_family(), &core);
-    kept = core;
-    return core;
-}
-
-tunemul_status tm_check_core_setting(void) {
-    const tm_core *core;
-    return tm_find_core(tm_setting(NULL, "TUNEMUL_CPU"), 0, &core);
-}
-
-bool tm_cpu_prefetches_directly(void) { return tm_this_core()->prefetches_directly; }

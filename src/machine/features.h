@@ -7,6 +7,3 @@ bool tm_cpu_has_extension(tm_isa isa);
 
 // 0 on any other maker's CPU.
 unsigned tm_amd_family(void);
-
-// That field of tm_this_core().
-bool tm_cpu_prefetches_directly(void);

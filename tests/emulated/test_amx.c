@@ -6,7 +6,7 @@
 static tunemul_context *context;
 
 static const tm_strategy *amx_strategy(tunemul_type type) {
-    return tm_strategies_find(&context->tuner.strategies, type, "cpu/amx-tile-64/t1");
+    return tm_strategies_find(&context->tuner.strategies, type, "cpu/amx-tile-256/t1");
 }
 
 static void it_is_offered_to_the_tuner_but_is_never_a_default(void **state) {

@@ -20,8 +20,7 @@ bool is_under_test(const tm_strategy *strategy, tunemul_type type) {
     tm_isa variant;
     if (!find_variant(&variant)) return true;
     if (!kernel || kernel->isa != variant) return false;
-    if (kernel->tile && ((const tm_blocking *)strategy->user)->columns == kernel->columns)
-        return false;
+    if (kernel->tile && !tm_cpu_blocking(strategy)->is_wide) return false;
     if (kernel->type != TM_ANY_TYPE) return type == kernel->type;
     // The decoders are the same on every instruction set, so a kernel that uses them needs only one
     // type besides those that have no other.

@@ -214,7 +214,7 @@ static void no_kernel_errs_much_more_than_ggml(void **state) {
     const tm_strategies *list = &context->tuner.strategies;
     FOR_EACH_TESTED_TYPE (type) {
         for (int drawn = 0; drawn < DISTRIBUTIONS && tm_is_quantized(type); drawn++) {
-            problem problem = open_dense(type, 128, 16, 256, AT_END);
+            problem problem = open_dense(type, 48, 96, 256, AT_END);
             draw_activations(&problem, drawn);
             problem_solve(&problem, INDEPENDENT_ERRORS);
             const double plain = error_of_plain_rounding(&problem);

@@ -16,10 +16,16 @@ static const tm_format format = {64, NULL};
 static const tm_kernel dot = {.format = &format, .rows = 16, .columns = TM_PANEL};
 static const tm_kernel tile = {.format = &format, .rows = 6, .columns = TM_WIDEST_PANEL};
 
+static tm_blocking blocking_of(const tm_kernel *kernel) {
+    const tm_core *core;
+    ASSERT_OK(tm_find_core("generic", 0, TM_ISA_GENERIC, &core));
+    return (tm_blocking){kernel, core, .is_wide = true};
+}
+
 static tm_matmul plan(int64_t m, int64_t n, int workers) {
     tm_matmul matmul = {.product =
                             tunemul_dense_product(TUNEMUL_Q4_K, m, n, 4096, NULL, NULL, NULL),
-                        .blockings = {{m <= 5 ? &dot : &tile, 64}},
+                        .blockings = {blocking_of(m <= 5 ? &dot : &tile)},
                         .x_format = &format};
     tm_matmul_plan(&matmul, workers);
     return matmul;
@@ -123,7 +129,7 @@ static tm_matmul plan_experts(int64_t tokens, int64_t slots, int workers) {
                             tunemul_dense_product(TUNEMUL_Q4_K, slots, 779, 2048, NULL, NULL, NULL),
                         .experts = true,
                         .routing = routing,
-                        .blockings = {{tokens == 1 ? &dot : &tile, 64}}};
+                        .blockings = {blocking_of(tokens == 1 ? &dot : &tile)}};
     matmul.product.batches[0] = tokens;
     matmul.product.w_batches[0] = ids.experts;
     tm_matmul_plan(&matmul, workers);

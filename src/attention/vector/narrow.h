@@ -127,19 +127,24 @@ TM_INLINE void absorb_tile(const float *weights, const tm_cache_rows *values, in
 }
 
 TM_INLINE void absorb(float *scores, const tm_cache_rows *values, int64_t length, int64_t count,
-                      tm_softmax *softmax, tunemul_type type, int rows) {
-    const tm_cache_rows own = *values;
+                      int64_t sweep, tm_softmax *softmax, tunemul_type type, int rows) {
+    tm_cache_rows own = *values;
     const int vectors = MOST_SUMS / rows < MOST_VECTORS ? MOST_SUMS / rows : MOST_VECTORS;
     float kept[TM_LANES];
     weigh(scores, count, softmax, kept, rows);
     prefetcher ahead =
         start_prefetch(own.upcoming, count * tm_ceil_div(length, vectors * TM_LANES));
-    int64_t at = 0;
-    for (; at + vectors * TM_LANES <= length; at += vectors * TM_LANES)
-        absorb_tile(scores, &own, at, length, count, kept, softmax->outputs, &ahead, type, rows,
-                    vectors);
-    for (; at < length; at += TM_LANES)
-        absorb_tile(scores, &own, at, length, count, kept, softmax->outputs, &ahead, type, rows, 1);
+    for (; count > 0; count -= sweep, scores += sweep * rows, own.first += sweep * own.stride) {
+        const int64_t keys = tm_min(sweep, count);
+        int64_t at = 0;
+        for (; at + vectors * TM_LANES <= length; at += vectors * TM_LANES)
+            absorb_tile(scores, &own, at, length, keys, kept, softmax->outputs, &ahead, type, rows,
+                        vectors);
+        for (; at < length; at += TM_LANES)
+            absorb_tile(scores, &own, at, length, keys, kept, softmax->outputs, &ahead, type, rows,
+                        1);
+        tm_store_floats(kept, tm_set_float(1));
+    }
 }
 
 TM_INLINE void pack(const float *const *from, int64_t length, float scale, float *queries,
@@ -176,10 +181,10 @@ static void join(tm_softmax *first, int64_t parts, int64_t part_bytes, int64_t l
         else score(queries, keys, length, count, scores, TUNEMUL_F32, rows);                       \
     }                                                                                              \
     static void absorb_##rows(float *scores, const tm_cache_rows *values, int64_t length,          \
-                              int64_t count, tm_softmax *softmax) {                                \
+                              int64_t count, int64_t sweep, tm_softmax *softmax) {                 \
         if (values->type == TUNEMUL_F16)                                                           \
-            absorb(scores, values, length, count, softmax, TUNEMUL_F16, rows);                     \
-        else absorb(scores, values, length, count, softmax, TUNEMUL_F32, rows);                    \
+            absorb(scores, values, length, count, sweep, softmax, TUNEMUL_F16, rows);              \
+        else absorb(scores, values, length, count, sweep, softmax, TUNEMUL_F32, rows);             \
     }
 FUNCTIONS(1)
 FUNCTIONS(2)

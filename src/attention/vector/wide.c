@@ -42,7 +42,7 @@ static void score(const float *queries, const tm_cache_rows *decoded, int64_t le
 }
 
 static void absorb(float *scores, const tm_cache_rows *decoded, int64_t length, int64_t count,
-                   tm_softmax *softmax) {
+                   int64_t sweep, tm_softmax *softmax) {
     const float *values = (const float *)decoded->first;
     const int64_t stride = decoded->stride / (int64_t)sizeof(float);
     tm_floats highest[2][2], kept[2];
@@ -65,10 +65,13 @@ static void absorb(float *scores, const tm_cache_rows *decoded, int64_t length, 
                         tm_fma(tm_load_floats(softmax->sum + TM_LANES * side), kept[side],
                                tm_weigh_scores(scores + TM_LANES * side, count, LANES, now)));
     }
-    for (int64_t i = 0, rows; i < length; i += rows) {
-        rows = tile_height(length - i);
-        TM_WITH_ROWS(rows, TILE_ROWS, tile, scores, values + i, 1, stride, count, kept,
-                     softmax->outputs + i * LANES);
+    for (int64_t key = 0; key < count; key += sweep) {
+        for (int64_t i = 0, rows; i < length; i += rows) {
+            rows = tile_height(length - i);
+            TM_WITH_ROWS(rows, TILE_ROWS, tile, scores + key * LANES, values + key * stride + i, 1,
+                         stride, tm_min(sweep, count - key), kept, softmax->outputs + i * LANES);
+        }
+        kept[0] = kept[1] = tm_set_float(1);
     }
 }
 

@@ -1,10 +1,11 @@
 // The contract between CPU kernels and the driver. docs/kernels.md explains it.
 //
 // Kernels work on panels of weight rows, which are columns of Y, and on units of up to 256 values
-// along K. They never allocate or schedule, and read no byte beyond a row's K weights.
+// along K. They never allocate or schedule, and read no byte beyond a matrix's weights.
 #pragma once
 
 #include "backends/backend.h"
+#include "machine/cores.h"
 
 enum { TM_PANEL = 16, TM_WIDEST_PANEL = 32, TM_UNIT = TM_MAX_BLOCK_VALUES };
 
@@ -49,7 +50,9 @@ typedef struct tm_panel_rows {
     int64_t block_stride; // the block's size, unless the kernel is `strided`
     int64_t row_stride;
     int64_t ahead; // for a dot kernel: bytes from here to the panel that follows, or 0 if none does
-    bool directly; // see tm_cpu_prefetches_directly
+    // How many of the matrix's own bytes directly follow each of these rows, at least.
+    int64_t bytes_after;
+    const tm_core *core;
     const uint8_t *rows[TM_WIDEST_PANEL];
 } tm_panel_rows;
 
@@ -58,8 +61,16 @@ typedef struct tm_panel_rows {
 typedef struct tm_upcoming {
     const uint8_t *at;
     int64_t bytes;
-    bool directly; // see tm_cpu_prefetches_directly
+    bool directly; // into the first-level cache
+    // For a kernel with `wide_columns`, its share of the next unit of X.
+    const char *x;
+    int64_t x_bytes;
 } tm_upcoming;
+
+// What a kernel displaces of its thread's state.
+typedef struct tm_thread_state {
+    _Alignas(64) uint8_t bytes[64];
+} tm_thread_state;
 
 // Row r and column c of a kernel's outputs are at totals[r * columns + c], aligned to 64 bytes.
 typedef struct tm_kernel {
@@ -72,7 +83,12 @@ typedef struct tm_kernel {
     int columns; // in a panel: TM_PANEL or, for a tile kernel, TM_WIDEST_PANEL
     // Untuned, a dot kernel is taken up to here, and a tile kernel on narrow tasks. Below 128.
     int small_batch;
-    bool only_if_tuned; // is never a default: `tune` must check its result, and find it faster
+    // 0, unless it is so fast that X must serve this many columns for each trip from the outer
+    // cache. Its panels are then taken one at a time.
+    int wide_columns;
+    // NULL, or called before and after each run of calls on a thread.
+    void (*enter)(tm_thread_state *displaced);
+    void (*leave)(const tm_thread_state *displaced);
 
     // A dot kernel, for small batches, streams the weights once and sets the totals.
     void (*dot)(const tm_panel_rows *w, int64_t k, const void *x, int64_t x_unit_stride, int rows,

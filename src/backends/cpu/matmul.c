@@ -6,7 +6,6 @@
 enum {
     MOST_TASK_ROWS = 516,  // a whole number of every tile's rows, and at least a usual prompt
     FEWEST_TASK_ROWS = 48, // with fewer, unpacking again costs more than uneven ends
-    TASKS_PER_WORKER = 4,  // enough to even out the ends
     // Heuristic: a task has as many rows of X as the second-level cache holds, if they are of the
     // usual length. With fewer than these, unpacking the weights again would cost more.
     USUAL_ROW_BYTES = 3 << 10,
@@ -33,13 +32,33 @@ static int64_t task_count(const tm_matmul *matmul) {
     return matrices * matmul->column_parts * matmul->row_parts;
 }
 
-static void cut_rows_for(tm_matmul *matmul, int64_t wanted, int64_t row_parts) {
-    while (task_count(matmul) < wanted && matmul->task_rows / 2 >= FEWEST_TASK_ROWS)
+static void narrow(tm_matmul *matmul, int64_t wanted, int64_t fewest_columns, int64_t row_parts) {
+    while (task_count(matmul) < wanted && matmul->task_columns > fewest_columns)
+        cut(matmul, matmul->task_columns / 2, row_parts);
+}
+
+// Narrower tasks read X more often, and shorter ones unpack the weights more often.
+static void cut_for_workers(tm_matmul *matmul, int64_t panel, int64_t row_parts) {
+    const tm_core *core = matmul->blockings[0].core;
+    const int64_t wanted = matmul->workers > 1 ? matmul->workers * core->tasks_per_worker : 1;
+    narrow(matmul, wanted, tm_max(panel, core->grid_columns), row_parts);
+    while (!matmul->experts && task_count(matmul) < wanted &&
+           matmul->task_rows / 2 >= FEWEST_TASK_ROWS)
         cut(matmul, matmul->task_columns, row_parts *= 2);
-    // But it costs less than an idle worker.
-    while (task_count(matmul) < matmul->workers &&
+    narrow(matmul, wanted, panel, row_parts);
+    // Even the shortest cost less than an idle worker.
+    while (!matmul->experts && task_count(matmul) < matmul->workers &&
            matmul->task_rows > matmul->blockings[0].kernel->rows)
         cut(matmul, matmul->task_columns, ++row_parts);
+}
+
+static int64_t most_task_rows(const tm_core *core, int64_t held_row_bytes) {
+    const int64_t cached_rows = core->task_rows
+                                    ? tm_min(core->task_rows, MOST_TASK_ROWS)
+                                    : tm_clamp(tm_system_second_level_bytes() / USUAL_ROW_BYTES,
+                                               FEWEST_CACHED_ROWS, MOST_TASK_ROWS);
+    if (held_row_bytes == 0) return cached_rows;
+    return tm_clamp(MOST_HELD_BYTES / held_row_bytes, FEWEST_TASK_ROWS, cached_rows);
 }
 
 void tm_matmul_plan(tm_matmul *matmul, int workers) {
@@ -49,33 +68,26 @@ void tm_matmul_plan(tm_matmul *matmul, int workers) {
     matmul->rows = matmul->experts ? tm_min(TM_MOST_GROUP_ROWS, product->m * product->batches[0])
                                    : tm_product_rows(product);
     matmul->workers = workers;
-    int64_t columns = 1, panel = 0, held_row_bytes = 0, unpacked_column_bytes = 0;
+    int64_t columns = 1, panel = 0, held_row_bytes = 0, unpacked_bytes = 0;
     for (int i = 0; i < TM_MOST_BLOCKINGS && (i == 0 || matmul->blockings[i].kernel); i++) {
         const tm_blocking *each = &matmul->blockings[i];
         const tm_kernel *kernel = each->kernel;
-        columns = tm_max(columns, tm_min(each->columns, (int64_t)TM_MOST_PANELS * kernel->columns));
+        columns = tm_max(columns, tm_blocking_columns(each));
         panel = tm_max(panel, kernel->columns);
-        unpacked_column_bytes =
-            tm_max(unpacked_column_bytes, tm_ceil_div(kernel->unpacked_bytes, kernel->columns));
+        const int64_t unpacked = tm_min(tm_blocking_columns(each), tm_unpacked_columns(kernel));
+        unpacked_bytes =
+            tm_max(unpacked_bytes, unpacked / kernel->columns * kernel->unpacked_bytes);
         if (matmul->experts || kernel->format != matmul->x_format)
             held_row_bytes = tm_max(held_row_bytes, matmul->units * kernel->format->unit_bytes);
     }
-    const int64_t cached_rows = tm_clamp(tm_system_second_level_bytes() / USUAL_ROW_BYTES,
-                                         FEWEST_CACHED_ROWS, MOST_TASK_ROWS);
-    const int64_t most_rows =
-        held_row_bytes ? tm_clamp(MOST_HELD_BYTES / held_row_bytes, FEWEST_TASK_ROWS, cached_rows)
-                       : cached_rows;
+    const int64_t most_rows = most_task_rows(matmul->blockings[0].core, held_row_bytes);
     const int64_t row_parts = matmul->experts ? 1 : tm_ceil_div(matmul->rows, most_rows);
-    const int64_t wanted = workers > 1 ? workers * TASKS_PER_WORKER : 1;
     cut(matmul, columns, row_parts);
-    while (task_count(matmul) < wanted && matmul->task_columns > panel)
-        cut(matmul, matmul->task_columns / 2, row_parts);
-    if (!matmul->experts) cut_rows_for(matmul, wanted, row_parts);
+    cut_for_workers(matmul, panel, row_parts);
 
     matmul->totals_bytes = matmul->task_columns * matmul->task_rows * (int64_t)sizeof(float);
-    matmul->scratch_bytes = tm_round_up((1 + matmul->is_gated) * matmul->totals_bytes +
-                                            matmul->task_columns * unpacked_column_bytes,
-                                        TM_CACHE_LINE);
+    matmul->scratch_bytes =
+        tm_round_up((1 + matmul->is_gated) * matmul->totals_bytes + unpacked_bytes, TM_CACHE_LINE);
     matmul->held_bytes = tm_mul(matmul->task_rows, held_row_bytes);
 }
 

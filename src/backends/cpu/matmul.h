@@ -5,12 +5,28 @@
 #include "backends/cpu/routing.h"
 #include "runtime/worker.h"
 
-enum { TM_MOST_PANELS = 8, TM_MOST_BLOCKINGS = 4 };
+enum { TM_MOST_PANELS = 16, TM_MOST_BLOCKINGS = 4 };
 
+// Narrow tasks of a tile kernel read the weights in order, which a batch that waits for memory
+// needs. Wide ones reuse each row of X for several panels.
 typedef struct tm_blocking {
     const tm_kernel *kernel;
-    int64_t columns; // of Y that it takes at once, at most; a panel times a power of two
+    const tm_core *core;
+    bool is_wide;
 } tm_blocking;
+
+// Of Y that it takes at once, at most: a panel times a power of two.
+static inline int64_t tm_blocking_columns(const tm_blocking *blocking) {
+    const tm_kernel *kernel = blocking->kernel;
+    if (kernel->dot) return blocking->core->dot_columns;
+    if (!blocking->is_wide) return kernel->columns;
+    return kernel->wide_columns ? kernel->wide_columns : blocking->core->tile_columns;
+}
+
+// Of those, as many as have a unit unpacked at a time, which the first-level cache must hold.
+static inline int64_t tm_unpacked_columns(const tm_kernel *kernel) {
+    return kernel->wide_columns ? kernel->columns : 64;
+}
 
 // A gated feed-forward layer's first half: Y = activation(X gateᵀ + gate bias, X Wᵀ + bias).
 typedef struct tm_gating {
@@ -46,7 +62,7 @@ typedef struct tm_matmul {
     int64_t task_columns, task_rows, column_parts, row_parts;
     int workers;
     // A worker's scratch holds the totals as [panel][row][column], then the gate's, and then one
-    // unpacked unit of each panel.
+    // unpacked unit of some panels.
     int64_t totals_bytes, scratch_bytes, held_bytes;
 } tm_matmul;
 

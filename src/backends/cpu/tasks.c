@@ -1,6 +1,5 @@
 // Running a matmul's tasks: gets their rows of X ready, and feeds the kernel panel by panel.
 #include "backends/cpu/matmul.h"
-#include "machine/features.h"
 
 // Some rows of one weight matrix, which a kernel takes at once.
 typedef struct piece {
@@ -8,6 +7,11 @@ typedef struct piece {
     int64_t first_column, columns;
     bool is_gate;
 } piece;
+
+// Some of a piece's panels, whose one unit is unpacked and then meets every row of X.
+typedef struct block {
+    int64_t unit, column, columns; // the second counts from the piece's first
+} block;
 
 // A task, with its kernel and its rows of X in that kernel's format.
 typedef struct running_task {
@@ -32,7 +36,8 @@ static prefetcher start_prefetch(const running_task *running, int64_t panels, pi
     const tm_matmul *matmul = running->matmul;
     const tunemul_product *product = &matmul->product;
     const tm_kernel *kernel = running->kernel;
-    prefetcher ahead = {.row = next.w, .upcoming.directly = tm_cpu_prefetches_directly()};
+    prefetcher ahead = {.row = next.w,
+                        .upcoming.directly = matmul->blockings[0].core->prefetch_level == 1};
     if (!next.w) return ahead;
     if (product->packed) {
         ahead.row_stride = ahead.row_bytes = matmul->units * kernel->unpacked_bytes;
@@ -82,10 +87,12 @@ static inline char *output_at(const tm_matmul *matmul, const tm_group *group, in
 }
 
 // A piece of each row of Y is too short for the hardware to prefetch.
-static void prefetch_outputs(const running_task *running, piece own, int64_t row, int64_t end) {
-    const int64_t bytes = own.columns * (int64_t)sizeof(float);
+static void prefetch_outputs(const running_task *running, piece own, block block, int64_t row,
+                             int64_t end) {
+    const int64_t bytes = block.columns * (int64_t)sizeof(float);
     for (; row < end; row++) {
-        const char *y = output_at(running->matmul, &running->task.group, row, own.first_column);
+        const char *y =
+            output_at(running->matmul, &running->task.group, row, own.first_column + block.column);
         for (int64_t at = 0; at < bytes; at += TM_CACHE_LINE) __builtin_prefetch(y + at, 1, 2);
     }
 }
@@ -98,13 +105,14 @@ static void add_bias(float *restrict totals, const float *restrict bias, int64_t
     }
 }
 
-static void activate(const running_task *running, piece own, int64_t row, int64_t end) {
+static void activate(const running_task *running, piece own, block block, int64_t row,
+                     int64_t end) {
     const tm_gating *gating = &running->matmul->gating;
     const tm_group *group = &running->task.group;
     const int64_t width = running->kernel->columns;
     struct tm_row_shape parameters = gating->parameters;
     parameters.length = (end - row) * width;
-    for (int64_t column = 0; column < own.columns; column += width) {
+    for (int64_t column = block.column; column < block.column + block.columns; column += width) {
         const int64_t at = column * group->rows + row * width;
         const int64_t bias = group->matrix * running->matmul->product.n + own.first_column + column;
         const int64_t count = tm_min(width, own.columns - column);
@@ -115,14 +123,16 @@ static void activate(const running_task *running, piece own, int64_t row, int64_
     }
 }
 
-static void store_totals(const running_task *running, piece own, int64_t row, int64_t end) {
+static void store_totals(const running_task *running, piece own, block block, int64_t row,
+                         int64_t end) {
     const tm_matmul *matmul = running->matmul;
     const tm_group *group = &running->task.group;
     const int64_t stride = matmul->product.y_strides.element, width = running->kernel->columns;
-    if (matmul->is_gated) activate(running, own, row, end);
+    if (matmul->is_gated) activate(running, own, block, row, end);
     for (; row < end; row++) {
         char *y = output_at(matmul, group, row, own.first_column);
-        for (int64_t column = 0; column < own.columns; column += TM_PANEL) {
+        for (int64_t column = block.column; column < block.column + block.columns;
+             column += TM_PANEL) {
             const int64_t across = column & (width - 1);
             const float *from =
                 running->totals + (column - across) * group->rows + row * width + across;
@@ -140,7 +150,8 @@ void tm_matmul_panel(const tm_matmul *matmul, const tm_kernel *kernel, const uin
     panel->type = matmul->type;
     panel->ahead = 0;
     panel->row_stride = strides->row;
-    panel->directly = tm_cpu_prefetches_directly();
+    panel->bytes_after = 0;
+    panel->core = matmul->blockings[0].core;
     panel->block_stride = strides->element;
     panel->rows[0] = first;
     for (int64_t i = 1; i < kernel->columns; i++)
@@ -154,41 +165,96 @@ static void find_panel(const running_task *running, piece own, int64_t column,
                     panel);
 }
 
+static block block_after(const running_task *running, piece own, block last) {
+    const bool ends_unit = last.column + last.columns == own.columns;
+    const int64_t column = ends_unit ? 0 : last.column + last.columns;
+    return (block){last.unit + ends_unit, column,
+                   tm_min(tm_unpacked_columns(running->kernel), own.columns - column)};
+}
+
+static void unpack_block(const running_task *running, piece own, block block,
+                         const tm_panel_rows *panels, const char **unpacked) {
+    const tm_matmul *matmul = running->matmul;
+    const tm_kernel *kernel = running->kernel;
+    for (int64_t i = 0; i * kernel->columns < block.columns; i++) {
+        const int64_t panel = block.column / kernel->columns + i;
+        if (matmul->product.packed) {
+            unpacked[i] =
+                (const char *)own.w + (panel * matmul->units + block.unit) * kernel->unpacked_bytes;
+            continue;
+        }
+        char *room = running->unpacked + i * kernel->unpacked_bytes;
+        kernel->unpack(&panels[panel], block.unit * TM_UNIT,
+                       tm_matmul_unit_values(matmul, block.unit), room);
+        unpacked[i] = room;
+    }
+}
+
+// Asks for so many of the block's rows of W, from `row` on.
+static void prefetch_block(const running_task *running, piece own, block block, int64_t row,
+                           int64_t count) {
+    const tm_matmul *matmul = running->matmul;
+    if (!own.w || matmul->product.packed) return;
+    const int64_t bytes = tm_row_bytes(matmul->type, TM_UNIT);
+    for (const int64_t end = tm_min(row + count, block.columns); row < end; row++) {
+        const uint8_t *first =
+            own.w + (block.column + row) * matmul->product.w_strides.row + block.unit * bytes;
+        for (int64_t at = 0; at < bytes + TM_CACHE_LINE; at += TM_CACHE_LINE)
+            __builtin_prefetch(first + at, 0, 2);
+    }
+}
+
+// A piece of one block's width prefetches all of the next piece. A wider one would crowd X and the
+// totals out of the second-level cache, so it keeps only a block ahead, and a unit ahead in X.
 static void run_tiles(const running_task *running, piece own, piece next) {
     const tm_matmul *matmul = running->matmul;
     const tm_kernel *kernel = running->kernel;
-    const int64_t all_rows = running->task.group.rows;
+    const int64_t all_rows = running->task.group.rows, row_bytes = kernel->format->unit_bytes;
     const int64_t panel_count = tm_ceil_div(own.columns, kernel->columns);
-    const bool packed = matmul->product.packed != NULL;
-    prefetcher ahead = start_prefetch(running, panel_count, next);
+    const int64_t tiles = tm_ceil_div(all_rows, kernel->rows);
+    const bool is_broad = own.columns > tm_unpacked_columns(kernel);
+    const int64_t x_share = is_broad ? tm_ceil_div(kernel->rows * row_bytes, panel_count) : 0;
+    const int64_t w_share = tm_ceil_div(tm_unpacked_columns(kernel), tiles);
+    prefetcher ahead = start_prefetch(running, panel_count, is_broad ? (piece){0} : next);
     float *totals = own.is_gate ? running->gate_totals : running->totals;
-    memset(totals, 0, (size_t)(panel_count * all_rows * kernel->columns) * sizeof(float));
     tm_panel_rows panels[TM_MOST_PANELS];
-    for (int64_t panel = 0; panel < panel_count && !packed; panel++)
+    for (int64_t panel = 0; panel < panel_count && !matmul->product.packed; panel++)
         find_panel(running, own, panel * kernel->columns, &panels[panel]);
 
-    for (int64_t unit = 0; unit < matmul->units; unit++) {
-        const int64_t count = tm_matmul_unit_values(matmul, unit);
+    ahead.upcoming.x_bytes = x_share;
+    block now = block_after(running, own, (block){0}), then;
+    for (; now.unit < matmul->units; now = then) {
+        then = block_after(running, own, now);
+        const bool is_last = then.unit == matmul->units;
         const char *unpacked[TM_MOST_PANELS];
-        for (int64_t panel = 0; panel < panel_count; panel++) {
-            char *room = running->unpacked + panel * kernel->unpacked_bytes;
-            if (!packed) kernel->unpack(&panels[panel], unit * TM_UNIT, count, room);
-            unpacked[panel] = packed ? (const char *)own.w +
-                                           (panel * matmul->units + unit) * kernel->unpacked_bytes
-                                     : room;
-        }
-        const char *x = running->x + unit * running->x_unit_stride;
+        unpack_block(running, own, now, panels, unpacked);
+        const int64_t count = tm_matmul_unit_values(matmul, now.unit);
+        const int64_t panels_now = tm_ceil_div(now.columns, kernel->columns);
+        const char *x = running->x + now.unit * running->x_unit_stride;
+        float *own_totals = totals + now.column * all_rows;
+        if (now.unit == 0)
+            memset(own_totals, 0,
+                   (size_t)(panels_now * all_rows * kernel->columns) * sizeof(float));
+        ahead.upcoming.x =
+            (now.unit + 1 < matmul->units ? x + running->x_unit_stride : running->x) +
+            now.column / kernel->columns * tiles * x_share;
         // Rows are stored as they end, so that their lines of Y arrive while the tiles compute.
-        const bool stores = unit == matmul->units - 1 && !own.is_gate;
-        for (int64_t row = 0; row < all_rows; row += kernel->rows) {
+        const bool stores = now.unit == matmul->units - 1 && !own.is_gate;
+        for (int64_t row = 0, tile = 0; row < all_rows; row += kernel->rows, tile++) {
             const int rows = (int)tm_min(kernel->rows, all_rows - row);
-            if (stores) prefetch_outputs(running, own, row, row + rows);
-            for (int64_t panel = 0; panel < panel_count; panel++) {
-                kernel->tile(unpacked[panel], x + row * kernel->format->unit_bytes, count, rows,
-                             totals + (panel * all_rows + row) * kernel->columns,
+            if (stores) prefetch_outputs(running, own, now, row, row + rows);
+            if (is_broad)
+                prefetch_block(running, is_last ? next : own,
+                               is_last ? (block){0, 0, tm_min(next.columns, w_share * tiles)}
+                                       : then,
+                               tile * w_share, w_share);
+            for (int64_t panel = 0; panel < panels_now; panel++) {
+                kernel->tile(unpacked[panel], x + row * row_bytes, count, rows,
+                             own_totals + (panel * all_rows + row) * kernel->columns,
                              next_upcoming(&ahead));
+                ahead.upcoming.x += x_share;
             }
-            if (stores) store_totals(running, own, row, row + rows);
+            if (stores) store_totals(running, own, now, row, row + rows);
         }
     }
 }
@@ -196,20 +262,23 @@ static void run_tiles(const running_task *running, piece own, piece next) {
 static void run_dots(const running_task *running, piece own, piece next) {
     const tunemul_product *product = &running->matmul->product;
     const tm_kernel *kernel = running->kernel;
-    const int64_t rows = running->task.group.rows;
+    const int64_t rows = running->task.group.rows, row_stride = product->w_strides.row;
+    const bool is_one_piece = row_stride == tm_row_bytes(running->matmul->type, product->k);
     float *totals = own.is_gate ? running->gate_totals : running->totals;
     for (int64_t column = 0; column < own.columns; column += kernel->columns) {
         tm_panel_rows w;
         find_panel(running, own, column, &w);
-        if (column + kernel->columns < own.columns)
-            w.ahead = kernel->columns * product->w_strides.row;
+        if (is_one_piece)
+            w.bytes_after =
+                tm_max(0, product->n - own.first_column - column - kernel->columns) * row_stride;
+        if (column + kernel->columns < own.columns) w.ahead = kernel->columns * row_stride;
         else if (next.w) w.ahead = (int64_t)((uintptr_t)next.w - (uintptr_t)w.rows[0]);
         for (int64_t row = 0; row < rows; row += kernel->rows)
             kernel->dot(&w, product->k, running->x + row * kernel->format->unit_bytes,
                         running->x_unit_stride, (int)tm_min(kernel->rows, rows - row),
                         totals + column * rows + row * kernel->columns);
     }
-    if (!own.is_gate) store_totals(running, own, 0, rows);
+    if (!own.is_gate) store_totals(running, own, (block){0, 0, own.columns}, 0, rows);
 }
 
 void tm_quantize_row(const tm_format *format, const char *x, int64_t stride, int64_t count,
@@ -281,7 +350,7 @@ static piece piece_at(const tm_matmul *matmul, const tm_task *task, int64_t colu
     const int64_t offset = product->packed ? tm_matmul_packed_offset(matmul, matrix, column)
                                            : tm_product_w_offset(product, matrix, column);
     return (piece){(const uint8_t *)(is_gate ? matmul->gating.w : product->w) + offset, column,
-                   tm_min(left, blocking_for(matmul, task)->columns), is_gate};
+                   tm_min(left, tm_blocking_columns(blocking_for(matmul, task))), is_gate};
 }
 
 static piece first_piece(const tm_matmul *matmul, const tm_task *task) {
@@ -311,6 +380,8 @@ void tm_matmul_run(const void *state, const tm_worker *worker) {
                             .gate_totals = (float *)(worker->scratch + matmul->totals_bytes),
                             .unpacked =
                                 worker->scratch + (1 + matmul->is_gated) * matmul->totals_bytes};
+    const tm_kernel *entered = NULL; // a matmul's blockings have at most one that needs it
+    tm_thread_state displaced;
     tm_task_cursor cursor = tm_matmul_tasks(matmul, worker);
     for (int64_t index; tm_tasks_take(&cursor, &index);) {
         running.task = tm_matmul_task(matmul, &cursor, index);
@@ -327,8 +398,10 @@ void tm_matmul_run(const void *state, const tm_worker *worker) {
         }
         running.kernel = blocking_for(matmul, &running.task)->kernel;
         find_rows(&running, worker->held);
+        if (!entered && running.kernel->enter) (entered = running.kernel)->enter(&displaced);
         run_task(&running, following);
     }
+    if (entered) entered->leave(&displaced);
 }
 
 void tm_matmul_prefetch(const void *state, const tm_worker *worker) {

@@ -49,6 +49,7 @@ static bool are_twins(const gg_tensor *a, const gg_tensor *b) {
 }
 
 bool tm_rule_gated_matmul(tm_builder *builder, tm_value *node) {
+    if (!builder->core->fuses_gate) return false;
     tm_value *glu = tm_value_sole_reader(node);
     if (adds_bias(glu)) glu = tm_value_sole_reader(glu);
     tm_gate_tensors tensors = {0};

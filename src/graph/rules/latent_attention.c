@@ -58,14 +58,14 @@ static bool has_the_shape(const tm_builder *builder, const layer *layer) {
 }
 
 // Heuristic: in F32 multiplies for one head, with the queries at the end of the keys.
-static bool is_less_work(const layer *layer) {
+static bool is_less_work(const layer *layer, int saving) {
     const double queries = (double)layer->attention.queries, keys = (double)layer->attention.keys;
     const double scores = queries * (keys - queries / 2), rank = (double)layer->rank;
     const double value_cost = tunemul_block_values(layer->value_weights->type) > 1 ? 0.3 : 1;
     const double expanded =
         scores * (double)(layer->plain + layer->rotated + layer->value_length) +
         keys * rank * ((double)layer->plain + value_cost * (double)layer->value_length);
-    return 1.15 * expanded < scores * (2 * rank + (double)layer->rotated);
+    return 100 * expanded < (100 - saving) * scores * (2 * rank + (double)layer->rotated);
 }
 
 static bool match(const tm_builder *builder, tm_value *absorbing, layer *layer) {
@@ -92,7 +92,8 @@ static bool match(const tm_builder *builder, tm_value *absorbing, layer *layer) 
     layer->plain = layer->key_weights->extents[0];
     layer->rotated = layer->rotated_queries->extents[0];
     layer->value_length = layer->value_weights->extents[1];
-    if (!has_the_shape(builder, layer) || !is_less_work(layer)) return false;
+    if (!has_the_shape(builder, layer) || !is_less_work(layer, builder->core->latent_saving))
+        return false;
     const int64_t keys = layer->attention.keys;
     layer->keys =
         tunemul_dense_product(TUNEMUL_F32, keys, layer->plain, layer->rank, NULL, NULL, NULL);

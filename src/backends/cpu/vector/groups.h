@@ -22,6 +22,10 @@ typedef struct tm_group_scales {
     tm_floats scale, minimum_scale;
 } tm_group_scales;
 
+TM_INLINE tm_ints tm_signed_byte(const tm_ints bytes[4], size_t index) {
+    return tm_sar32(tm_shl32(bytes[index / 4], 24 - (int)(index % 4) * 8), 24);
+}
+
 typedef void tm_scales_reader(const uint8_t *const rows[TM_LANES], size_t at, tm_group_scales *out);
 
 // A byte has one bit for each run. This brings that of a half's first run to the bottom.

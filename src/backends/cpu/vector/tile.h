@@ -127,7 +127,7 @@ TM_INLINE void tm_tile_add(float *totals, size_t row, size_t side, tm_floats val
 #define TM_SHARED_TILE_FUNCTION(name, most_rows, ...)                                              \
     void name(const void *w, const void *x, int64_t count, int rows, float *totals,                \
               const tm_upcoming *upcoming) {                                                       \
-        tm_upcoming own = {upcoming->at, upcoming->bytes, upcoming->directly}, *ahead = &own;      \
+        tm_upcoming own = *upcoming, *ahead = &own;                                                \
         TM_WITH_ROWS(rows, most_rows, __VA_ARGS__, w, x, count, totals, ahead);                    \
     }
 

@@ -13,11 +13,18 @@ typedef struct tm_matrix_shapes {
 
 #if defined(TM_EMULATED)
 #include <amx_model.h>
+#define tm_stream_matrix tm_load_matrix
 #else
 #define tm_get_matrix_shapes(shapes) __asm__ volatile("sttilecfg %0" : "=m"(*(shapes)))
 #define tm_set_matrix_shapes(shapes) __asm__ volatile("ldtilecfg %0" : : "m"(*(shapes)))
 #define tm_load_matrix(matrix, from, stride)                                                       \
     __asm__ volatile("tileloadd (%0,%1,1), %%tmm" #matrix                                          \
+                     :                                                                             \
+                     : "r"(from), "r"((int64_t)(stride))                                           \
+                     : "memory")
+// The same, for what is read only once, and so should not displace the first-level cache.
+#define tm_stream_matrix(matrix, from, stride)                                                     \
+    __asm__ volatile("tileloaddt1 (%0,%1,1), %%tmm" #matrix                                        \
                      :                                                                             \
                      : "r"(from), "r"((int64_t)(stride))                                           \
                      : "memory")

@@ -146,7 +146,7 @@ TM_INLINE void dot_rows(bool five_bits, const tm_panel_rows *panel, int64_t k, c
     TM_KEEP_LOOP for (size_t first = 0; first < TM_PANEL; first += 8) {
         side w = {.ahead = panel->rows[first] + lead * bytes,
                   .row_stride = panel->row_stride,
-                  .directly = panel->directly};
+                  .directly = panel->core->prefetch_level == 1};
         memcpy(w.rows, panel->rows + first, sizeof w.rows);
         TM_KEEP_LOOP for (int64_t unit = 0; unit < units; unit++) {
             if (unit + lead == units)

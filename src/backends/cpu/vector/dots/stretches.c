@@ -1,6 +1,5 @@
 // Leads a quantized dot kernel along a panel's rows.
 #include "backends/cpu/vector/dots/dot.h"
-#include "machine/cores.h"
 
 enum { MOST_UNIT_BYTES = 8 * sizeof(tm_q8_0_v2) };
 
@@ -24,8 +23,9 @@ static void add_short_unit(void (*add)(tm_stretch *), tm_stretch *stretch, size_
 
 // Memory is fastest when it is asked for in order. So where a panel is one piece, the next is asked
 // for from front to back, whatever order this one is read in.
-static void look_ahead(const tm_core *core, const tm_panel_rows *w, int64_t row_bytes, int64_t done,
-                       int64_t bytes, bool is_only_stretch, tm_stretch *stretch) {
+static void look_ahead(const tm_panel_rows *w, int64_t row_bytes, int64_t done, int64_t bytes,
+                       bool is_only_stretch, tm_stretch *stretch) {
+    const tm_core *core = w->core;
     const bool is_one_piece = w->rows[TM_PANEL - 1] - w->rows[0] == (TM_PANEL - 1) * row_bytes;
     const bool streams = is_one_piece && is_only_stretch && core->stream_bytes > 0;
     for (int64_t column = 0; column < TM_PANEL; column++) {
@@ -38,7 +38,7 @@ static void look_ahead(const tm_core *core, const tm_panel_rows *w, int64_t row_
             ahead += (TM_PANEL - 1) * done + column * (bytes - row_bytes);
         }
         stretch->far[column] = ahead;
-        stretch->near[column] = w->directly ? ahead : core->near_bytes;
+        stretch->near[column] = stretch->directly ? ahead : core->near_bytes;
     }
 }
 
@@ -46,11 +46,15 @@ void TM_OWN(dot_in_stretches)(void (*add)(tm_stretch *), const tm_panel_rows *w,
                               const void *x, int64_t x_unit_stride, int rows, float *totals) {
     const int block_shift = __builtin_ctzll((uint64_t)w->type->block_values);
     const int64_t unit_bytes = (TM_UNIT >> block_shift) * w->block_stride;
-    const int64_t row_bytes = (k >> block_shift) * w->block_stride, units = k / TM_UNIT;
-    const tm_core *core = tm_this_core();
+    const int64_t row_bytes = (k >> block_shift) * w->block_stride;
+    // A short last unit runs on into the next rows, whose weights meet zeros. Only a matrix's last
+    // panel has to be copied.
+    const bool runs_on = tm_round_up(row_bytes, unit_bytes) - row_bytes <= w->bytes_after;
+    const int64_t units = runs_on ? tm_ceil_div(k, TM_UNIT) : k / TM_UNIT;
+    const tm_core *core = w->core;
     tm_stretch stretch;
     memcpy(stretch.w, w->rows, sizeof stretch.w);
-    stretch.directly = w->directly;
+    stretch.directly = core->prefetch_level == 1;
     stretch.x = x;
     stretch.x_unit_stride = x_unit_stride;
     stretch.rows = rows;
@@ -63,17 +67,17 @@ void TM_OWN(dot_in_stretches)(void (*add)(tm_stretch *), const tm_panel_rows *w,
     // before the next is read.
     const int64_t longest =
         rows > 1 && rows * units > core->cached_units ? core->cached_units / rows : units;
-    if (units == 0) look_ahead(core, w, row_bytes, 0, 0, true, &stretch);
+    if (units == 0) look_ahead(w, row_bytes, 0, 0, true, &stretch);
     for (int64_t done = 0; done < units; done += stretch.units) {
         stretch.units = tm_min(units - done, longest);
-        look_ahead(core, w, row_bytes, done * unit_bytes, stretch.units * unit_bytes,
-                   longest == units, &stretch);
+        look_ahead(w, row_bytes, done * unit_bytes, stretch.units * unit_bytes, longest == units,
+                   &stretch);
         add(&stretch);
         for (int column = 0; column < TM_PANEL; column++)
             stretch.w[column] += stretch.units * unit_bytes;
         stretch.x += stretch.units * x_unit_stride;
     }
-    if (k % TM_UNIT != 0)
+    if (units * TM_UNIT < k)
         add_short_unit(add, &stretch, (size_t)((k % TM_UNIT >> block_shift) * w->block_stride),
                        (size_t)unit_bytes);
 

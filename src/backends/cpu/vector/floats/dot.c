@@ -160,7 +160,7 @@ static void dot(const passes *own, const tm_panel_rows *w, int64_t k, const char
                 pass.count = tm_min(stretch, k - first);
                 pass.ahead =
                     first + stretch < k ? stretch * value_bytes : next_row - first * value_bytes;
-                pass.near = w->directly ? pass.ahead : NEAR_BYTES;
+                pass.near = w->core->prefetch_level == 1 ? pass.ahead : NEAR_BYTES;
                 for (int c = 0; c < COLUMNS; c++)
                     pass.w[c] = w->rows[RUN * c + row] + first * value_bytes;
                 run_passes(own, &pass, values, sums + row * rows, rows);
@@ -180,8 +180,9 @@ TM_INLINE bool dot_in_one_stream(tunemul_type type, const tm_panel_rows *w, int6
     tm_floats sums[RUN][COLUMNS];
     TM_KEEP_LOOP for (int row = 0; row < TM_PANEL; row++) {
         sums[row % RUN][row / RUN] =
-            w->directly ? stream_row(w->rows[row], k, x, x_unit_stride, type, true)
-                        : stream_row(w->rows[row], k, x, x_unit_stride, type, false);
+            w->core->prefetch_level == 1
+                ? stream_row(w->rows[row], k, x, x_unit_stride, type, true)
+                : stream_row(w->rows[row], k, x, x_unit_stride, type, false);
     }
     for (int first = 0; first < TM_PANEL; first += 8) store_eight(sums, 1, first, totals);
     return true;

@@ -127,7 +127,7 @@ TM_TILE_FUNCTION(tile_few, TM_TILE_ROWS, tile_rows)
 
 static void tile(const void *w, const void *x, int64_t count, int rows, float *totals,
                  const tm_upcoming *upcoming) {
-    tm_upcoming own = {upcoming->at, upcoming->bytes, upcoming->directly};
+    tm_upcoming own = *upcoming;
     if (rows <= TM_TILE_ROWS) {
         tile_few(w, x, count, rows, totals, upcoming);
     } else if (TM_ROOMY && rows == ROWS) {

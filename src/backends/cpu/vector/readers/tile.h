@@ -4,8 +4,9 @@
 #include "backends/cpu/vector/readers/reader.h"
 #include "backends/cpu/vector/sums32/products.h"
 
-// Added to the levels in a panel. With 64, two products cannot saturate a 16-bit sum.
-enum { TM_READ_BIAS = TM_SUM_BITS == 16 ? 64 : TM_CODE_BIAS };
+// Added to the levels in a panel. With 64, two products cannot saturate a 16-bit sum, and a
+// code has the seven bits that are soonest made into bf16.
+enum { TM_READ_BIAS = TM_SUM_BITS == 16 || TM_LANE_VALUES == 2 ? 64 : TM_CODE_BIAS };
 
 // Where sums have 16 bits, the multiply that widens them applies the factors.
 #define TM_WEIGHS_SUMS(scaling) (TM_SUM_BITS == 16 && TM_HAS_UNIT_SCALE(scaling))

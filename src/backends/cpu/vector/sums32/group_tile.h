@@ -5,10 +5,6 @@
 #include "backends/cpu/vector/sums32/group_format.h"
 #include "backends/cpu/vector/sums32/products.h"
 
-TM_INLINE tm_ints tm_signed_byte(const tm_ints bytes[4], size_t index) {
-    return tm_sar32(tm_shl32(bytes[index / 4], 24 - (int)(index % 4) * 8), 24);
-}
-
 // Sets `values` to the totals plus the unit's sums at both its scales.
 TM_INLINE void tm_scale_unit(tm_ints sums[][2], const tm_floats scale[2],
                              const tm_group_activations *x, const float *totals,
