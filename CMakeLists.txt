@@ -92,19 +92,24 @@ tunemul_sources_in(tool_sources src/model src/profiler src/planner)
 add_library(tunemul_tools OBJECT ${tool_sources})
 target_link_libraries(tunemul_tools PUBLIC tunemul_core)
 
-# The library with nothing hidden, for our own programs.
-add_library(tunemul_internal STATIC ${kernel_objects} src/base/openmp.c)
-target_link_libraries(tunemul_internal PUBLIC tunemul_core tunemul_engine tunemul_tools
+tunemul_sources_in(graph_sources src/graph src/graph/rules)
+add_library(tunemul_graph OBJECT ${graph_sources})
+target_link_libraries(tunemul_graph PUBLIC tunemul_core)
+
+# The library with nothing hidden, and the machine's tuning, for our own programs.
+tunemul_sources_in(search_sources src/search)
+add_library(tunemul_internal STATIC ${kernel_objects} src/base/openmp.c ${search_sources})
+target_link_libraries(tunemul_internal PUBLIC tunemul_core tunemul_engine tunemul_graph tunemul_tools
                       OpenMP::OpenMP_C)
 include(cmake/static.cmake)
 
-tunemul_sources_in(plugin_sources src/graph src/graph/rules src/host plugin)
+tunemul_sources_in(plugin_sources src/host plugin)
 add_library(tunemul_plugin OBJECT ${plugin_sources})
 target_link_libraries(tunemul_plugin PUBLIC tunemul_core)
 
 function(tunemul_add_plugin name)
   add_library(${name} MODULE ${ARGN} ${kernel_objects} ${private_dependencies})
-  target_link_libraries(${name} PRIVATE tunemul_plugin tunemul_core tunemul_engine)
+  target_link_libraries(${name} PRIVATE tunemul_plugin tunemul_graph tunemul_core tunemul_engine)
   # It stays loaded, as ggml keeps pointers into it; and a host that also links libtunemul, of any
   # release, neither gets nor replaces this copy's functions.
   target_link_options(${name} PRIVATE LINKER:-z,nodelete,--as-needed

@@ -17,6 +17,7 @@ static tunemul_status open_context(const tunemul_options *options, tunemul_conte
     TM_TRY(tm_backends_open(&tuner->machine, tm_setting(options->backends, "TUNEMUL_BACKENDS"),
                             &tuner->logger, context->backends, &tuner->strategies));
     tm_context_warn_of_missing_devices(context);
+    tm_tuner_start_table(tuner);
     tuner->fingerprint = tm_fingerprint(&tuner->machine, context->backends);
     if (!tuner->fingerprint) return TM_OUT_OF_MEMORY();
 

@@ -100,12 +100,12 @@ static tunemul_status build(tm_builder *builder, int workers, tm_graph_plan *pla
     if (!plan->questions || builder->is_out_of_memory) return TM_OUT_OF_MEMORY();
     memcpy(plan->questions, index->questions, index->question_length * sizeof(int));
     plan->tally = tm_tally_of(index, builder->policy->tuner->machine.isa);
-    TM_TRY(tm_schedule_finish(plan->schedule, &plan->workspace_bytes));
-    return build_shadow(index->host, plan);
+    return tm_schedule_finish(plan->schedule, &plan->workspace_bytes);
 }
 
-tunemul_status tm_graph_plan_make(const tm_ggml_host *host, gg_graph *graph,
-                                  const tm_graph_policy *policy, int workers, tm_graph_plan *plan) {
+tunemul_status tm_graph_plan_phases(const tm_ggml_host *host, gg_graph *graph,
+                                    const tm_graph_policy *policy, int workers,
+                                    tm_graph_plan *plan) {
     tm_builder builder = {.policy = policy,
                           .kernels = tm_op_kernels_for(policy->tuner->machine.isa),
                           .core = tm_cpu_core(&policy->tuner->strategies)};
@@ -113,6 +113,12 @@ tunemul_status tm_graph_plan_make(const tm_ggml_host *host, gg_graph *graph,
     if (status == TUNEMUL_OK) status = build(&builder, workers, plan);
     tm_arena_free(&builder.index.memory);
     return status;
+}
+
+tunemul_status tm_graph_plan_make(const tm_ggml_host *host, gg_graph *graph,
+                                  const tm_graph_policy *policy, int workers, tm_graph_plan *plan) {
+    TM_TRY(tm_graph_plan_phases(host, graph, policy, workers, plan));
+    return build_shadow(host, plan);
 }
 
 void tm_graph_plan_free(const tm_ggml_host *host, tm_graph_plan *plan) {

@@ -21,6 +21,10 @@ typedef struct tm_graph_plan {
 // The plan starts as zeros, must not move, and is to be freed whether or not this fails.
 tunemul_status tm_graph_plan_make(const tm_ggml_host *host, gg_graph *graph,
                                   const tm_graph_policy *policy, int workers, tm_graph_plan *plan);
+// The same without the shadow graph, for a caller that runs the phases itself.
+tunemul_status tm_graph_plan_phases(const tm_ggml_host *host, gg_graph *graph,
+                                    const tm_graph_policy *policy, int workers,
+                                    tm_graph_plan *plan);
 void tm_graph_plan_free(const tm_ggml_host *host, tm_graph_plan *plan);
 
 // A line for each phase, at the debug level.

@@ -237,19 +237,9 @@ static tunemul_status tune_shape(campaign *campaign, tunemul_shape shape) {
     return saved == TUNEMUL_OK ? status : saved;
 }
 
-// Finds a damaged or read-only store before any time is spent, and others' new measurements.
-static tunemul_status prepare_store(tm_tuner *tuner) {
-    if (tuner->store[0] == '\0') return TUNEMUL_OK;
-    TM_TRY(tm_tuner_load(tuner));
-    tm_store_lock lock;
-    TM_TRY(tm_store_lock_take(tuner->store, &lock));
-    tm_store_lock_release(&lock);
-    return TUNEMUL_OK;
-}
-
 tunemul_status tm_tune(tm_tuner *tuner, const tunemul_shape *shapes, size_t count,
                        const tunemul_tune_options *options) {
-    TM_TRY(prepare_store(tuner));
+    TM_TRY(tm_tuner_prepare_store(tuner));
     campaign campaign = {.tuner = tuner,
                          .options = *options,
                          .effort = &efforts[options->effort - TUNEMUL_QUICK],

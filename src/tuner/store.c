@@ -166,12 +166,3 @@ tunemul_status tm_store_timings(const json_t *document, json_t *fingerprint, boo
     if (status != TUNEMUL_OK) tm_timings_list_free(list);
     return status;
 }
-
-tunemul_status tm_store_load(const char *path, json_t *fingerprint, bool borrows,
-                             tm_timings_list *list) {
-    json_t *document;
-    tunemul_status status = tm_store_open(path, &document);
-    if (status == TUNEMUL_OK) status = tm_store_timings(document, fingerprint, borrows, list);
-    json_decref(document);
-    return status;
-}

@@ -17,9 +17,6 @@ bool tm_store_can_lend(const json_t *entry, json_t *fingerprint);
 // Fills an empty list with the timings kept under this fingerprint. It stays empty on failure.
 // `borrows` adds those of the entries that can lend, the nearest thread count's for each shape.
 // They serve for choosing, but tuning cannot go on from them.
-tunemul_status tm_store_load(const char *path, json_t *fingerprint, bool borrows,
-                             tm_timings_list *list);
-// The same from a store that is open.
 tunemul_status tm_store_timings(const json_t *document, json_t *fingerprint, bool borrows,
                                 tm_timings_list *list);
 

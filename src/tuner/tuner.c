@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "backends/cpu/driver.h"
+
 tunemul_status tm_tuner_refresh(tm_tuner *tuner) {
     tm_timings_bind(&tuner->timings, &tuner->strategies);
     tm_selector_free(&tuner->resident_selector);
@@ -31,13 +33,53 @@ tunemul_status tm_tuner_add_strategy(tm_tuner *tuner, const tm_strategy *strateg
     return status;
 }
 
+static tunemul_status read_store(const tm_tuner *tuner, bool borrows, tm_timings_list *timings,
+                                 tm_tuned_table *table) {
+    json_t *document;
+    tunemul_status status = tm_store_open(tuner->store, &document);
+    if (status == TUNEMUL_OK && tuner->untuned_core.name)
+        status = tm_table_read(document, &tuner->machine, &tuner->untuned_core, table);
+    if (status == TUNEMUL_OK)
+        status = tm_store_timings(document, tuner->fingerprint, borrows, timings);
+    json_decref(document);
+    return status;
+}
+
+static tunemul_status use_table(tm_tuner *tuner, const tm_tuned_table *table) {
+    tuner->table = *table;
+    tm_cpu_set_core(&tuner->strategies, &tuner->machine, &table->core);
+    return tm_tuner_refresh(tuner);
+}
+
 static tunemul_status load(tm_tuner *tuner, bool borrows) {
     if (tuner->store[0] == '\0') return TUNEMUL_OK;
     tm_timings_list loaded = {0};
-    TM_TRY(tm_store_load(tuner->store, tuner->fingerprint, borrows, &loaded));
+    tm_tuned_table table = tuner->table;
+    TM_TRY(read_store(tuner, borrows, &loaded, &table));
     tm_timings_list_free(&tuner->timings);
     tuner->timings = loaded;
-    return tm_tuner_refresh(tuner);
+    return use_table(tuner, &table);
+}
+
+void tm_tuner_start_table(tm_tuner *tuner) {
+    const tm_core *core = tm_cpu_core(&tuner->strategies);
+    if (core) tuner->untuned_core = *core;
+    tuner->table =
+        (tm_tuned_table){tuner->untuned_core, .prompt_speedup = 1, .generation_speedup = 1};
+}
+
+tunemul_status tm_tuner_keep_table(tm_tuner *tuner, const tm_tuned_table *table) {
+    if (tuner->store[0] != '\0') TM_TRY(tm_table_save(tuner->store, &tuner->machine, table));
+    return use_table(tuner, table);
+}
+
+tunemul_status tm_tuner_prepare_store(tm_tuner *tuner) {
+    if (tuner->store[0] == '\0') return TUNEMUL_OK;
+    TM_TRY(tm_tuner_load(tuner));
+    tm_store_lock lock;
+    TM_TRY(tm_store_lock_take(tuner->store, &lock));
+    tm_store_lock_release(&lock);
+    return TUNEMUL_OK;
 }
 
 tunemul_status tm_tuner_load(tm_tuner *tuner) { return load(tuner, false); }

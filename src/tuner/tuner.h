@@ -4,7 +4,7 @@
 #include "backends/run.h"
 #include "base/log.h"
 #include "tuner/selector.h"
-#include "tuner/store.h"
+#include "tuner/tables.h"
 
 typedef struct tm_tuner {
     tm_machine machine;
@@ -13,6 +13,8 @@ typedef struct tm_tuner {
     tm_strategies strategies;
     char store[TM_PATH_BYTES]; // "" to keep timings in memory only
     json_t *fingerprint;
+    tm_core untuned_core; // without a name if the CPU backend is off
+    tm_tuned_table table; // the one in use
     tm_timings_list timings;
     tm_selector selector;          // points into the timings: refresh after any change to them
     tm_selector resident_selector; // likewise, and empty without a device
@@ -24,10 +26,19 @@ tunemul_status tm_tuner_refresh(tm_tuner *tuner);
 // On failure nothing changes.
 tunemul_status tm_tuner_add_strategy(tm_tuner *tuner, const tm_strategy *strategy);
 
-// Takes the store's timings in place of those in memory. On failure nothing changes.
+// Once the backends are open, and before the store is read.
+void tm_tuner_start_table(tm_tuner *tuner);
+
+// Saves it, and uses it from now on.
+tunemul_status tm_tuner_keep_table(tm_tuner *tuner, const tm_tuned_table *table);
+
+// Before tuning. Finds a damaged or read-only store, and takes in what others have measured.
+tunemul_status tm_tuner_prepare_store(tm_tuner *tuner);
+
+// Takes the store's table and timings in place of those in memory. On failure nothing changes.
 tunemul_status tm_tuner_load(tm_tuner *tuner);
 
-// For a tuner that will only choose: also takes what tm_store_load borrows, if the store opens.
+// For a tuner that will only choose: also takes what tm_store_timings borrows, if the store opens.
 tunemul_status tm_tuner_borrow(tm_tuner *tuner);
 
 // The selected strategy or, if that declines the product, the default. NULL if none accepts it.

@@ -69,7 +69,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes) {
 
     if (before->count > 0) succeeded(tm_store_save(path, tuner->fingerprint, before->items, NULL));
     tm_timings_list after = {0};
-    REQUIRE(succeeded(tm_store_load(path, tuner->fingerprint, true, &after)));
+    json_t *document;
+    REQUIRE(succeeded(tm_store_open(path, &document)));
+    REQUIRE(succeeded(tm_store_timings(document, tuner->fingerprint, true, &after)));
+    json_decref(document);
     REQUIRE(after.count == before->count);
     tm_timings_list_free(&after);
     return 0;

@@ -99,7 +99,10 @@ static tunemul_status validate(void) {
 // The store holds what it did and, after success, the new shape under the same fingerprint.
 static tunemul_status check_added(tunemul_status status) {
     tm_timings_list list = {0};
-    ASSERT_OK(tm_store_load(STORE, context->tuner.fingerprint, false, &list));
+    json_t *document;
+    ASSERT_OK(tm_store_open(STORE, &document));
+    ASSERT_OK(tm_store_timings(document, context->tuner.fingerprint, false, &list));
+    json_decref(document);
     REQUIRE(tm_timings_find(&list, known) &&
             list.items[0].count == context->tuner.timings.items[0].count);
     REQUIRE(status != TUNEMUL_OK || tm_timings_find(&list, added));

@@ -59,9 +59,10 @@ static void assert_example_is_used(void) {
 // Never edit that file: it stands for the stores that users have.
 static void version_1_always_opens(void **state) {
     (void)state;
-    json_t *document = json_load_file(VERSION_1, 0, NULL);
+    json_t *document;
+    ASSERT_OK(tm_store_open(VERSION_1, &document));
     tm_timings_list list = {0};
-    ASSERT_OK(tm_store_load(VERSION_1, first_machine(document), false, &list));
+    ASSERT_OK(tm_store_timings(document, first_machine(document), false, &list));
     REQUIRE(list.count == 2);
     const json_t *shapes = json_object_get(first_machine(document), "shapes");
     for (size_t i = 0; i < list.count; i++) {
