@@ -12,7 +12,8 @@ static const char *found(const char *name, unsigned amd_family, tm_isa isa) {
 
 static void each_family_gets_its_table(void **state) {
     (void)state;
-    assert_string_equal(found(NULL, 0, TM_ISA_AMX), "generic");
+    assert_string_equal(found(NULL, 0, TM_ISA_AMX), "xeon");
+    assert_string_equal(found(NULL, 0, TM_ISA_AVXVNNI), "generic");
     assert_string_equal(found(NULL, 21, TM_ISA_AVX2), "generic");
     assert_string_equal(found(NULL, 23, TM_ISA_AVX2), "zen3");
     assert_string_equal(found(NULL, 25, TM_ISA_AVX2), "zen3");
@@ -29,7 +30,7 @@ static void the_setting_chooses_a_table_or_gets_the_list(void **state) {
     tunemul_destroy(context);
     setenv("TUNEMUL_CPU", "pentium", 1);
     ASSERT_FAILS(tunemul_create(NULL, &context), TUNEMUL_INVALID,
-                 "TUNEMUL_CPU takes generic, zen3, zen4, zen5");
+                 "TUNEMUL_CPU takes generic, xeon, zen3, zen4, zen5");
 }
 
 int main(int argc, char **argv) {
