@@ -104,15 +104,20 @@ static bool may_use_path(const cli_options *options) {
              (CLI_TAKES_TYPE | CLI_TAKES_SHAPE | CLI_TAKES_BACKEND | CLI_TAKES_GGML));
 }
 
+// Trouble with a llama.cpp that the user did not name is only a warning.
+static tunemul_status excuse_path(const cli_options *options, tunemul_status status) {
+    if (status == TUNEMUL_OK || status == TUNEMUL_INTERRUPTED || options->llama_folder)
+        return status;
+    cli_say("warning: %s; tuning without llama.cpp", tunemul_last_error());
+    return TUNEMUL_OK;
+}
+
 static tunemul_status open_programs(const tm_tuner *tuner, const cli_options *options,
                                     target *target) {
     if (!options->llama_folder && !(may_use_path(options) && llama_is_on_path())) return TUNEMUL_OK;
     const tunemul_status status = llama_open(options, tuner->store, &target->programs);
     target->has_programs = status == TUNEMUL_OK;
-    if (status == TUNEMUL_OK || status == TUNEMUL_INTERRUPTED || options->llama_folder)
-        return status;
-    cli_say("warning: %s; tuning without llama.cpp", tunemul_last_error());
-    return TUNEMUL_OK;
+    return excuse_path(options, status);
 }
 
 // The plug-in leaves its dense weights to a build for AMX or Arm, until they have been compared.
@@ -152,7 +157,8 @@ static tunemul_status tune(tunemul_context *context, const cli_shapes *shapes,
     tunemul_status status = TUNEMUL_OK;
     target->programs.deadline = isfinite(deadline) ? deadline : 0;
     if (target->has_programs && !cli_interrupted())
-        status = llama_tune(&target->programs, &tuner->machine, options, document);
+        status =
+            excuse_path(options, llama_tune(&target->programs, &tuner->machine, options, document));
     cli_print_changes(document, options->format);
     if (options->format != CLI_JSON && options->format != CLI_CSV)
         llama_print_tuning(document, options->format);

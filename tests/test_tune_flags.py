@@ -126,6 +126,7 @@ def test_a_llama_on_the_path_is_used_if_it_can_be(tunemul, tmp_path, idle):
     assert tunemul.json("tune", "m.gguf", *BRIEF, env=env)["command"] == "llama-server -m m.gguf"
     assert "flags" not in tunemul.json("tune", "m.gguf", *BRIEF, "--backend", "cpu", env=env)
     assert "budget ran out before" in tunemul("tune", "m.gguf", "--budget", "1e-9", env=env).stderr
-    MockLlama(tmp_path / "llama", "4000", loads="never")
-    assert "tuning without llama.cpp" in tunemul("tune", "m.gguf", *BRIEF, env=env).stderr
-    assert "not active" in tunemul.error("tune", "m.gguf", *BRIEF, "--llama", llama)
+    for loads, cause in [("never", "not active"), ("run", "failed with status 3")]:
+        MockLlama(tmp_path / "llama", "sys.exit(3)", loads=loads)
+        assert "tuning without llama.cpp" in tunemul("tune", "m.gguf", *BRIEF, env=env).stderr
+        assert cause in tunemul("tune", "m.gguf", *BRIEF, "--llama", llama, status=1).stderr

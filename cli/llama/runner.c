@@ -48,8 +48,11 @@ static tunemul_status find_model(const char *given, char path[TM_PATH_BYTES]) {
     if (!given) return TM_FAIL(TUNEMUL_INVALID, "name a MODEL for llama.cpp to run");
     snprintf(path, TM_PATH_BYTES, "%s", given);
     // llama.cpp takes only the first shard of a split model.
-    if (tm_matches("*-[0-9][0-9][0-9][0-9][0-9]-of-[0-9][0-9][0-9][0-9][0-9].gguf", path))
-        memcpy(path + strlen(path) - strlen("00001-of-00001.gguf"), "00001", strlen("00001"));
+    if (tm_matches("*-[0-9][0-9][0-9][0-9][0-9]-of-[0-9][0-9][0-9][0-9][0-9].gguf", path)) {
+        char *number = path + strlen(path) - strlen("00001-of-00001.gguf");
+        memset(number, '0', 4);
+        number[4] = '1';
+    }
     char magic[5] = "";
     FILE *file = tm_file_open(path, TM_FILE_READ);
     const bool is_gguf = file && fgets(magic, sizeof magic, file) && strcmp(magic, "GGUF") == 0;
@@ -110,12 +113,13 @@ static void forget_own_peak(void) {
 }
 
 // The result needs freeing whatever the status.
-static tunemul_status start(const llama_runner *runner, llama_side side, const char *const *words,
-                            double most_seconds, tm_child_result *result) {
+static tunemul_status start(const llama_runner *runner, llama_side side,
+                            const char *words[MOST_WORDS + 1], double most_seconds,
+                            tm_child_result *result) {
     *result = (tm_child_result){0};
     char self[TM_PATH_BYTES], store[2 * TM_PATH_BYTES];
     const char *arguments[MOST_WORDS + 5] = {self, "run", "--", runner->bench};
-    for (size_t i = 0; words[i]; i++) arguments[4 + i] = words[i];
+    memcpy(arguments + 4, words, MOST_WORDS * sizeof *words);
     const bool is_direct = side == LLAMA_STOCK || runner->is_installed;
     if (!is_direct && !tm_program_path(self))
         return TM_FAIL(TUNEMUL_IO, "cannot find this program's file");
@@ -140,8 +144,8 @@ static tunemul_status start(const llama_runner *runner, llama_side side, const c
 // llama-bench loads its backends before it prints its help, so the plug-in has its say.
 static tunemul_status try_plugin(llama_runner *runner) {
     tm_child_result result;
-    tunemul_status status =
-        start(runner, LLAMA_TUNED, (const char *[]){"--help", NULL}, START_UP_SECONDS, &result);
+    tunemul_status status = start(runner, LLAMA_TUNED, (const char * [MOST_WORDS + 1]){"--help"},
+                                  START_UP_SECONDS, &result);
     if (status == TUNEMUL_OK) status = check_side(runner, LLAMA_TUNED, result.errors);
     if (status == TUNEMUL_OK) {
         find_line(result.errors, active_line, runner->kernels, sizeof runner->kernels);
