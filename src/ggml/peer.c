@@ -71,6 +71,8 @@ tunemul_status tm_peer_weights_make(const tm_peer *peer, size_t layout,
         .copies = calloc(copies, sizeof(gg_tensor *)),
         .count = copies};
     if (!weights->context || !weights->copies) return TM_OUT_OF_MEMORY();
+    // A KV cache is never repacked, and ggml's AMX kernels write past a product of several heads.
+    if (layout > 0 && product->w_batches[0] > 1) return no_layout(weights, product->type);
     for (size_t i = 0; i < copies; i++)
         weights->copies[i] = ggml->new_tensor_3d(weights->context, product->type, product->k,
                                                  product->n, product->w_batches[0]);

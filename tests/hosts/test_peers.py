@@ -23,3 +23,9 @@ def test_tune_keeps_a_comparison_with_ggml_1(tunemul, current_host):
     (compared,) = json.loads(tunemul.store.read_text())["hosts"]
     assert "ggml 1." in json.dumps(compared)
     assert [shape["type"] for shape in compared["shapes"]] == ["q4_K"]
+
+
+def test_attention_meets_only_the_plain_layout(tunemul, current_host):
+    cases = ["--type", "q4_0,f16", "--shape", "0x64,64x0", "--batch", "1,16", "--passes", "1"]
+    rows = tunemul.json("bench", *cases, "--vs", current_host)["results"]
+    assert [row["peer_layout"] for row in rows] == ["plain"] * 8
