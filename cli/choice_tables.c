@@ -1,5 +1,6 @@
 #include "choice_tables.h"
 
+#include <math.h>
 #include <stdio.h>
 
 #include "choices.h"
@@ -82,29 +83,68 @@ static void print_backends(const json_t *shapes, cli_format format) {
     json_decref(rows);
 }
 
+static json_t *describe_table(const tm_tuner *tuner) {
+    const tm_tuned_table *table = &tuner->table;
+    json_t *changes = json_array();
+    for (const tm_core_setting *setting = tm_core_settings;
+         setting < tm_core_settings + TM_CORE_SETTINGS; setting++) {
+        const int usual = tm_setting_of(&tuner->untuned_core, setting);
+        const int value = tm_setting_of(&table->core, setting);
+        if (value != usual)
+            json_array_append_new(changes,
+                                  json_pack("{ss si si ss}", "setting", setting->name, "default",
+                                            usual, "value", value, "meaning", setting->meaning));
+    }
+    const bool has_changes = json_array_size(changes) > 0;
+    return json_pack("{sb so so so}", "tuned", table->is_complete, "changes", changes,
+                     "prompt_speedup", cli_number(has_changes ? table->prompt_speedup : 1),
+                     "generation_speedup", cli_number(has_changes ? table->generation_speedup : 1));
+}
+
 json_t *cli_describe_tuner(const tm_tuner *tuner, const cli_shapes *shapes,
                            const cli_options *options) {
     json_t *list = json_array();
     for (size_t i = 0; i < shapes->count; i++)
         json_array_append_new(list, cli_describe_choices(tuner, shapes->items[i], options));
-    return json_pack("{so ss si so so}", "cpu", cli_string(tuner->machine.topology.cpu), "isa",
+    return json_pack("{so ss si so so so}", "cpu", cli_string(tuner->machine.topology.cpu), "isa",
                      tm_isa_name(tuner->machine.isa), "threads",
                      tm_machine_threads(&tuner->machine), "store",
-                     cli_string(tuner->store[0] ? tuner->store : NULL), "shapes", list);
+                     cli_string(tuner->store[0] ? tuner->store : NULL), "shapes", list, "machine",
+                     describe_table(tuner));
 }
 
 static bool is_for_people(cli_format format) { return format != CLI_JSON && format != CLI_CSV; }
 
 // Columns without a title are for CSV alone, so that the others fit a terminal.
-static void print_rows(const json_t *document, const cli_column *facts, const cli_column *all,
-                       const json_t *rows, cli_format format) {
+static void print_rows(const json_t *document, const cli_column *all, const json_t *rows,
+                       cli_format format) {
     cli_column columns[16] = {0}, *next = columns;
     for (; all->key; all++)
         if (!is_for_people(format) || (all->title[0] && is_used(rows, all->key))) *next++ = *all;
-    cli_print(format, &(cli_report){document, facts, next > columns ? columns : NULL, rows});
+    cli_print(format, &(cli_report){document, NULL, next > columns ? columns : NULL, rows});
 }
 
 static bool is_tuned(const json_t *row) { return json_is_true(json_object_get(row, "tuned")); }
+
+// False if there is nothing to say, since the machine has not been tuned.
+static bool print_machine(const json_t *document, cli_format format) {
+    static const cli_column columns[] = {{"setting", "Setting", CLI_TEXT},
+                                         {"default", "Untuned", CLI_COUNT},
+                                         {"value", "Tuned", CLI_COUNT},
+                                         {"meaning", "Meaning", CLI_TEXT},
+                                         {0}};
+    const json_t *machine = json_object_get(document, "machine");
+    const json_t *changes = json_object_get(machine, "changes");
+    if (json_array_size(changes) == 0) {
+        if (is_tuned(machine)) puts("No setting of the kernels clearly beat its default here.");
+        return is_tuned(machine);
+    }
+    printf("On test layers, these settings made prompts %.2fx and generation %.2fx as fast:\n\n",
+           json_number_value(json_object_get(machine, "prompt_speedup")),
+           json_number_value(json_object_get(machine, "generation_speedup")));
+    cli_print(format, &(cli_report){NULL, NULL, columns, changes});
+    return true;
+}
 
 void cli_print_choices(const json_t *document, const cli_options *options) {
     static const cli_column facts[] = {{"cpu", "CPU", CLI_TEXT},
@@ -128,13 +168,36 @@ void cli_print_choices(const json_t *document, const cli_options *options) {
         if (!is_tuned(shape) && options->batch_count == 0 && is_for_people(options->format))
             json_object_del(shape, "choices");
     json_t *rows = flatten(shapes, "choices");
-    print_rows(document, facts, columns, rows, options->format);
+    if (is_for_people(options->format)) {
+        cli_print(options->format, &(cli_report){.document = document, .facts = facts});
+        if (print_machine(document, options->format)) putchar('\n');
+    }
+    print_rows(document, columns, rows, options->format);
     if (is_for_people(options->format)) {
         print_streaming(shapes, options->format);
         print_backends(shapes, options->format);
     }
     json_decref(rows);
     json_decref(shapes);
+}
+
+// A new row: the shape's range in which tuning gained most, by its speed-up and its doublings of
+// the batch. NULL if it gained in none.
+static json_t *largest_gain(json_t *shape) {
+    json_t *best = NULL, *range;
+    double most = 0;
+    size_t index;
+    json_array_foreach (json_object_get(shape, "ranges"), index, range) {
+        const double gain = log(json_number_value(json_object_get(range, "speedup"))) *
+                            log((json_number_value(json_object_get(range, "to_batch")) + 1) /
+                                json_number_value(json_object_get(range, "from_batch")));
+        if (!(gain > most)) continue;
+        most = gain;
+        best = range;
+    }
+    json_t *row = best ? json_copy(shape) : NULL;
+    json_object_update(row, best);
+    return row;
 }
 
 void cli_print_changes(const json_t *document, cli_format format) {
@@ -148,23 +211,27 @@ void cli_print_changes(const json_t *document, cli_format format) {
                                          {"speedup", "Speed-up", CLI_RATIO},
                                          {0}};
     const json_t *shapes = json_object_get(document, "shapes");
-    json_t *rows = flatten(shapes, "ranges");
+    json_t *rows = is_for_people(format) ? json_array() : flatten(shapes, "ranges");
+    if (!is_for_people(format)) {
+        print_rows(document, columns, rows, format);
+        json_decref(rows);
+        return;
+    }
     size_t untuned = 0;
-    for (size_t i = json_array_size(rows); is_for_people(format) && i-- > 0;) {
-        const json_t *row = json_array_get(rows, i);
-        untuned += !is_tuned(row);
-        if (!is_tuned(row) ||
-            json_equal(json_object_get(row, "strategy"), json_object_get(row, "default_strategy")))
-            json_array_remove(rows, i);
+    for (size_t i = 0; i < json_array_size(shapes); i++) {
+        untuned += !is_tuned(json_array_get(shapes, i));
+        json_t *row = largest_gain(json_array_get(shapes, i));
+        if (row) json_array_append_new(rows, row);
     }
-    print_rows(document, NULL, columns, rows, format);
-    if (is_for_people(format)) {
-        if (json_array_size(rows) == 0 && untuned < json_array_size(shapes))
-            puts("No matmul has a strategy that is clearly faster than its default.");
-        if (untuned > 0)
-            printf("%s%zu of %zu shapes were not measured.\n", json_array_size(rows) ? "\n" : "",
-                   untuned, json_array_size(shapes));
-        print_streaming(shapes, format);
-    }
+    if (print_machine(document, format) && json_array_size(shapes) > 0) putchar('\n');
+    if (json_array_size(rows) > 0)
+        puts("Each shape's largest gain ('tunemul show' has every batch):\n");
+    else if (untuned < json_array_size(shapes))
+        puts("No matmul has a strategy that clearly beats its default.");
+    print_rows(document, columns, rows, format);
+    if (untuned > 0)
+        printf("%s%zu of %zu shapes were not measured.\n", json_array_size(rows) ? "\n" : "",
+               untuned, json_array_size(shapes));
+    print_streaming(shapes, format);
     json_decref(rows);
 }

@@ -15,7 +15,7 @@
 
 // Past these, neither side's speed changes any more.
 enum { THREAD_COLUMNS = 1024, LARGEST_BATCH = 256 };
-enum { USUAL_ROUNDS = 9, WIDEST_INTERLEAVING = 64 };
+enum { USUAL_ROUNDS = 7, WIDEST_INTERLEAVING = 64 };
 
 tunemul_status cli_open_host(const char *folder, int threads, tm_peer *host) {
     TM_TRY(tm_peer_open(folder, threads, host));

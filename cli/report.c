@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/paths.h"
 #include "command.h"
 #include "message.h"
 #include "page/bars.h"
@@ -94,7 +95,7 @@ static void put_rooflines(const tm_node *node) {
 static tunemul_status save_page(const cli_subject *subject, const tm_tuner *tuner,
                                 const cli_shapes *shapes, const cli_options *options) {
     const char *name = json_string_value(json_object_get(subject->model.metadata, "general.name"));
-    if (!name && options->model) name = basename(options->model);
+    if (!name && options->model) name = tm_base_name(options->model);
     char title[TM_PATH_BYTES];
     snprintf(title, sizeof title, "%s on %s", name ? name : "tunemul",
              subject->profile->nodes[0].name);

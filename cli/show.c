@@ -20,7 +20,8 @@ static void advise(const tm_tuner *tuner, const cli_shapes *shapes) {
     size_t untuned = 0;
     for (size_t i = 0; i < shapes->count; i++)
         untuned += cli_measured_batch(tuner, shapes->items[i]) == 0;
-    if (tuner->timings.count == 0)
+    if (tuner->timings.count == 0 && !tuner->table.is_complete &&
+        tm_same_settings(&tuner->table.core, &tuner->untuned_core))
         cli_say("nothing is tuned on this machine yet; run 'tunemul tune MODEL'");
     else if (untuned > 0)
         cli_say("%zu of %zu shapes are untuned; 'tunemul tune' measures them", untuned,

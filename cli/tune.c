@@ -14,7 +14,12 @@
 #include "llama/tuning.h"
 #include "machine/waiting.h"
 #include "message.h"
+#include "search/search.h"
 #include "setup.h"
+
+// These options narrow the work down, so they leave the machine's settings alone.
+static const cli_accepts only_for_shapes =
+    CLI_TAKES_TYPE | CLI_TAKES_SHAPE | CLI_TAKES_MAX_BATCH | CLI_TAKES_PASSES;
 
 typedef struct watch {
     const cli_shapes *shapes;
@@ -67,25 +72,59 @@ static double deadline_of(const tm_tuner *tuner, const cli_options *options, dou
                                        : INFINITY;
 }
 
+static tunemul_tune_options settings_of(const cli_options *options) {
+    return (tunemul_tune_options){.struct_size = sizeof(tunemul_tune_options),
+                                  .effort = options->effort,
+                                  .force = options->force,
+                                  .max_batch = options->max_batch,
+                                  .passes = options->passes,
+                                  .budget_seconds = options->budget_seconds,
+                                  .backends = cli_backends(options)};
+}
+
+static bool on_machine_progress(void *user, size_t index, int64_t batch, double fraction_done) {
+    (void)user, (void)index, (void)batch;
+    cli_progress(fraction_done, "this machine's settings");
+    return !cli_interrupted();
+}
+
+static tunemul_status tune_machine(tm_tuner *tuner, const cli_options *options) {
+    tunemul_tune_options settings = settings_of(options);
+    settings.progress = on_machine_progress;
+    if (options->model) settings.budget_seconds /= 2; // the rest is the model's
+    const double start = tm_now();
+    tm_search_outcome outcome;
+    const tunemul_status status = tm_tune_machine(tuner, &settings, &outcome);
+    if (status != TUNEMUL_OK) return status == TUNEMUL_INTERRUPTED ? TUNEMUL_OK : status;
+    if (outcome == TM_SEARCH_DONE) cli_say("tuned the machine in %.0f s", tm_now() - start);
+    else if (outcome == TM_SEARCH_CUT_SHORT)
+        cli_say("the budget ran out before the machine was tuned");
+    else if (outcome == TM_SEARCH_DISTURBED)
+        cli_say("warning: other programs disturbed the tuning of the machine; tune again when it "
+                "is idle");
+    else if (!options->model)
+        cli_say("%s", outcome == TM_SEARCH_KNOWN
+                          ? "the machine is already tuned; --force tunes it again"
+                          : "there are no settings to tune without our vector kernels");
+    return TUNEMUL_OK;
+}
+
+// `began` is when the budget did.
 static tunemul_status tune_shapes(tunemul_context *context, const cli_shapes *shapes,
-                                  const cli_options *options) {
+                                  const cli_options *options, double began) {
     name_types_without_kernels(shapes);
     watch watch = {.shapes = shapes};
-    const tunemul_tune_options settings = {.struct_size = sizeof settings,
-                                           .effort = options->effort,
-                                           .force = options->force,
-                                           .max_batch = options->max_batch,
-                                           .passes = options->passes,
-                                           .budget_seconds = options->budget_seconds,
-                                           .backends = cli_backends(options),
-                                           .progress = on_progress,
-                                           .user = &watch};
+    tunemul_tune_options settings = settings_of(options);
+    settings.progress = on_progress;
+    settings.user = &watch;
+    if (options->budget_seconds > 0)
+        settings.budget_seconds = fmax(1e-9, options->budget_seconds - (tm_now() - began));
     const int team = context->tuner.threads.team;
     const double start = tm_now(), waited = tm_seconds_waited(team);
     tunemul_status status = tunemul_tune(context, shapes->items, shapes->count, &settings);
     if (status != TUNEMUL_OK && status != TUNEMUL_INTERRUPTED) return status;
     if (!cli_interrupted())
-        summarize(&watch, tm_now() - start, deadline_of(&context->tuner, options, start) - start);
+        summarize(&watch, tm_now() - start, deadline_of(&context->tuner, options, began) - start);
     warn_if_busy(tm_now() - start, tm_seconds_waited(team) - waited);
     return TUNEMUL_OK;
 }
@@ -147,7 +186,9 @@ static tunemul_status tune(tunemul_context *context, const cli_shapes *shapes,
     TM_TRY(open_programs(tuner, options, target));
     TM_TRY(open_kernels(tuner, options, target));
     const double start = tm_now();
-    TM_TRY(tune_shapes(context, shapes, options));
+    if (!(options->given & only_for_shapes)) TM_TRY(tune_machine(tuner, options));
+    if (shapes->count > 0 && !cli_interrupted())
+        TM_TRY(tune_shapes(context, shapes, options, start));
     const double deadline = deadline_of(tuner, options, start);
     if (target->has_kernels && !cli_interrupted())
         TM_TRY(cli_compare_with_ggml(tuner, &target->kernels, shapes, options, deadline));
@@ -170,10 +211,11 @@ static tunemul_status tune(tunemul_context *context, const cli_shapes *shapes,
 
 static int run_tune(const cli_options *options) {
     cli_catch_interrupts();
-    cli_shapes shapes;
+    cli_shapes shapes = {0};
     tunemul_context *context = NULL;
     target target = {0};
-    tunemul_status status = cli_find_shapes(options, &shapes);
+    const bool has_shapes = options->model || options->given & (only_for_shapes | CLI_TAKES_GGML);
+    tunemul_status status = has_shapes ? cli_find_shapes(options, &shapes) : TUNEMUL_OK;
     if (status == TUNEMUL_OK) status = cli_open_store(options, &context);
     if (status == TUNEMUL_OK) status = tune(context, &shapes, options, &target);
     tm_peer_close(&target.kernels);
@@ -186,12 +228,14 @@ static int run_tune(const cli_options *options) {
 const cli_command cli_tune_command = {
     .name = "tune",
     .summary = "Tune this machine for a model, and find llama.cpp's fastest flags",
-    .usage = "tunemul tune MODEL [--llama DIR] [OPTIONS]\n"
+    .usage = "tunemul tune [MODEL] [--llama DIR] [OPTIONS]\n"
              "tunemul tune --type LIST --shape NxK,... [OPTIONS]\n",
-    .description = "Measures what the store lacks, and prints what changed. With a llama.cpp, in\n"
-                   "--llama or on the PATH, it also times -t, -tb, -ub, -b, -fa and the choice of\n"
-                   "cores, and ends with the gain and the llama-server command to paste.\n"
-                   "Run it on an idle machine. Ctrl-C keeps what was measured.\n",
+    .description =
+        "Tunes the kernels' settings, once for a machine, and then the model's matmuls.\n"
+        "It measures what the store lacks, and prints what changed. With a llama.cpp, in\n"
+        "--llama or on the PATH, it also times -t, -tb, -ub, -b, -fa and the choice of\n"
+        "cores, and ends with the gain and the llama-server command to paste.\n"
+        "Run it on an idle machine. Ctrl-C keeps what was measured.\n",
     .examples = "tunemul tune model.gguf --llama llama.cpp/build/bin\n"
                 "tunemul tune llama-7b:q4_0 --effort quick --budget 10\n"
                 "tunemul tune --type q4_K,q6_K --shape 4096x4096,11008x4096 --backend cpu\n",

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import pty
+import re
 import signal
 import subprocess
 
@@ -24,6 +25,18 @@ def edit_store(tunemul, edit):
     store = json.loads(tunemul.store.read_text())
     edit(store)
     tunemul.store.write_text(json.dumps(store))
+
+
+def set_times(tunemul, time_of, noise=0):
+    """Of the latest entry's first shape, by a strategy's name and the batch."""
+
+    def edit(store):
+        for strategy in store["machines"][-1]["shapes"][0]["strategies"]:
+            for sample in strategy["samples"]:
+                time = time_of(strategy["name"], sample["batch"])
+                sample.update(stage_us=[0, time, 0], noise=noise)
+
+    edit_store(tunemul, edit)
 
 
 def test_tuning_a_model_gives_a_winner_for_every_batch(tunemul, tmp_path):
@@ -47,24 +60,44 @@ def test_choices_follow_the_stored_times(tunemul):
     shape = tunemul.json("tune", *SHAPE, *QUICK)["shapes"][0]
     usual = shape["choices"][0]["default_strategy"]
     rival = next(run["strategy"] for run in shape["measured"] if run["strategy"] != usual)
-
-    def set_times(store):
-        for strategy in store["machines"][0]["shapes"][0]["strategies"]:
-            for sample in strategy["samples"]:
-                times = {usual: 8 * sample["batch"], rival: 20}
-                sample.update(stage_us=[0, times.get(strategy["name"], 1000), 0], noise=0)
-
-    edit_store(tunemul, set_times)
+    set_times(tunemul, lambda name, batch: {usual: 8 * batch, rival: 20}.get(name, 1000))
     shape = tunemul.json("show", "--batch", "2,3")["shapes"][0]
     assert [(c["strategy"], c["estimated_us"], c["default_us"]) for c in shape["choices"]] == [
         (usual, 16, 16),
         (rival, 20, 24),
     ]
-    _, *changes = tunemul("tune", *SHAPE, *QUICK).stdout.splitlines()
+    changes = tunemul("tune", *SHAPE, *QUICK).stdout.splitlines()[3:]
     assert [line.split() for line in changes] == [["q8_0", "64", "128", "3", "4", rival, "1.36x"]]
     assert tunemul("tune", *SHAPE, *QUICK, "-o", "csv").stdout.splitlines()[1] == (
         f"q8_0,64,128,1,2,{usual},{usual},1"
     )
+
+
+def test_fewer_threads_must_clearly_beat_all_of_them(tunemul):
+    options = {"env": {"TUNEMUL_ISA": "generic"}}
+    tunemul("tune", *SHAPE, *QUICK, "-t", "2", **options)
+    for one_thread, winner in [(95, "blas/sgemm/t2"), (50, "blas/sgemm/t1")]:
+        times = {"blas/sgemm/t2": 100, "blas/sgemm/t1": one_thread}
+        set_times(tunemul, lambda name, _, times=times: times.get(name, 1000), noise=0.1)
+        (shape,) = tunemul.json("show", "-t", "2", **options)["shapes"]
+        assert shape["choices"][0]["strategy"] == winner
+
+
+def test_the_machine_is_tuned_once_and_its_changes_are_shown(tunemul):
+    tuned = tunemul.json("tune", "--effort", "quick", "-t", "1")
+    assert tuned["shapes"] == [] and tuned["machine"] == tunemul.json("show")["machine"]
+
+    def change(store):
+        (table,) = store["tables"]
+        table["tuned"].update(complete=True, prompt_speedup=1.25, settings={"tasks_per_worker": 16})
+
+    edit_store(tunemul, change)
+    for command in (["show"], ["tune", "--effort", "quick"]):
+        result = tunemul(*command)
+        assert re.search(r"^tasks_per_worker +\d+ +16 ", result.stdout, re.MULTILINE)
+        assert "prompts 1.25x" in result.stdout and "nothing is tuned" not in result.stderr
+        assert max(len(line) for line in result.stdout.split("\n\n", 1)[1].splitlines()) <= 80
+    assert "already tuned" in result.stderr
 
 
 def test_tables_fit_a_terminal(tunemul):
@@ -72,33 +105,18 @@ def test_tables_fit_a_terminal(tunemul):
     assert len(untuned) == 1 + len(tunemul.json("inspect", "llama3-8b:q4_k_m")["shapes"])
     wide = ("--type", "iq2_xxs", "--shape", "32x28672")
     tunemul("tune", *wide, *QUICK)
-
-    def widen(store):
-        (shape,) = store["machines"][0]["shapes"]
-        shape["n"] = 262144
-        for strategy in shape["strategies"]:
-            for sample in strategy["samples"]:
-                time = 1e6 if "tile-64" in strategy["name"] else 9e6
-                sample.update(stage_us=[0, time, 0], noise=0)
-
-    edit_store(tunemul, widen)
+    edit_store(tunemul, lambda store: store["machines"][0]["shapes"][0].update(n=262144))
+    set_times(tunemul, lambda name, _: 1e6 if "tile-64" in name else 9e6)
     shown = tunemul("show").stdout.split("\n\n")[1].splitlines()
     tuned = tunemul("tune", *wide[:3], "262144x28672", *QUICK).stdout.splitlines()
-    assert "tile-64" in tuned[1] and "tile-64" in shown[1]
+    assert "tile-64" in tuned[-1] and "tile-64" in shown[1]
     assert max(map(len, untuned + shown + tuned)) <= 80
 
 
 def test_measurements_serve_any_thread_count(tunemul):
     def winner(threads, name):
         tunemul("tune", *SHAPE, *QUICK, "-t", threads, env=generic)
-
-        def set_times(store):
-            for strategy in store["machines"][-1]["shapes"][0]["strategies"]:
-                for sample in strategy["samples"]:
-                    time = 120 if strategy["name"] == f"{name}/t{threads}" else 1000
-                    sample.update(stage_us=[0, time, 0], noise=0)
-
-        edit_store(tunemul, set_times)
+        set_times(tunemul, lambda each, _: 120 if each == f"{name}/t{threads}" else 1000)
 
     def choice(threads):
         result = tunemul("show", "-t", threads, "--batch", "1", "-o", "json", env=generic)

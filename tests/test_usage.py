@@ -42,7 +42,7 @@ def test_every_command_has_help_with_examples(tunemul):
         (["devices", "-z"], "unknown option '-z'"),
         (["devices", "-t", "0"], "from 1 to 1024"),
         (["devices", "-t", "2x"], "'2x' is not a whole number"),
-        (["tune"], "name a MODEL, or give both --type and --shape"),
+        (["tune", "--passes", "3"], "name a MODEL, or give both --type and --shape"),
         (["tune", "--type", "q4_0"], "both --type and --shape"),
         (["tune", "--type", "q4_9"], "q4_0, q4_1"),
         (["tune", "--type", ","], "--type: the value is empty"),

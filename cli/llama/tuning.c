@@ -47,7 +47,7 @@ static tunemul_status measure_gains(const llama_search *search, const cli_option
     const int64_t ubatch = search->best.ubatch;
     const int64_t fewest = ubatch == LLAMA_USUAL_UBATCH ? 32 : tm_max(ubatch, LLAMA_USUAL_UBATCH);
     const llama_test prompt =
-        llama_test_lasting(search, true, seconds / 20, fewest, LLAMA_USUAL_BATCH);
+        llama_test_lasting(search, true, seconds / 35, fewest, LLAMA_USUAL_BATCH);
     const llama_test generation = llama_test_lasting(search, false, seconds / 50, 4, 64);
     json_array_clear(results);
     TM_TRY(measure_gain(search, &prompt, options, 0.4 * seconds, results));

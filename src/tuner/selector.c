@@ -34,31 +34,46 @@ static const tm_strategy *untuned_choice(const chooser *chooser, int64_t batch) 
     return tm_default_strategy(chooser->strategies, &product, chooser->backends);
 }
 
-static const tm_strategy *tuned_choice(const chooser *chooser, int64_t batch) {
-    const tm_timings *timings = chooser->timings;
-    const tm_strategy *choice = untuned_choice(chooser, batch);
-    const tm_curve *usual = tm_timings_curve(timings, choice);
-    tm_estimate baseline = {.total_us = INFINITY}; // anything beats a wrong default, or none
-    if (covers(timings, usual, batch)) baseline = tm_curve_estimate(usual, batch);
-    else if (choice && (!usual || !usual->rejected)) return choice;
+typedef struct pick {
+    const tm_strategy *strategy;
+    tm_estimate estimate;
+} pick;
 
+// The fastest of those with at least so many threads that beat the baseline by a margin, else that.
+static pick improve(const chooser *chooser, int64_t batch, pick baseline, int fewest_threads) {
+    const tm_timings *timings = chooser->timings;
     const tunemul_product product = tm_shape_product(chooser->shape, batch);
-    double fastest = baseline.total_us * (1 - smallest_win);
+    pick best = baseline;
+    double fastest = baseline.estimate.total_us * (1 - smallest_win);
     for (size_t i = 0; i < timings->count; i++) {
         const tm_curve *curve = &timings->curves[i];
         if (!covers(timings, curve, batch) ||
-            tm_strategy_need(curve->strategy) > chooser->most_need)
+            tm_strategy_need(curve->strategy) > chooser->most_need ||
+            (!curve->strategy->device && curve->strategy->threads < fewest_threads))
             continue;
         const tm_estimate estimate = tm_curve_estimate(curve, batch);
-        const double margin = noise_margin * hypot(estimate.noise_us, baseline.noise_us);
-        if (estimate.total_us < fastest && estimate.total_us + margin < baseline.total_us &&
+        const double margin = noise_margin * hypot(estimate.noise_us, baseline.estimate.noise_us);
+        if (estimate.total_us < fastest &&
+            estimate.total_us + margin < baseline.estimate.total_us &&
             tm_backend_listed(chooser->backends, tm_strategy_backend(curve->strategy)) &&
             tm_strategy_accepts(curve->strategy, &product, NULL)) {
             fastest = estimate.total_us;
-            choice = curve->strategy;
+            best = (pick){curve->strategy, estimate};
         }
     }
-    return choice;
+    return best;
+}
+
+static const tm_strategy *tuned_choice(const chooser *chooser, int64_t batch) {
+    const tm_timings *timings = chooser->timings;
+    // Anything beats a wrong default, or none.
+    pick choice = {untuned_choice(chooser, batch), {.total_us = INFINITY}};
+    const tm_curve *usual = tm_timings_curve(timings, choice.strategy);
+    if (covers(timings, usual, batch)) choice.estimate = tm_curve_estimate(usual, batch);
+    else if (choice.strategy && (!usual || !usual->rejected)) return choice.strategy;
+    // Leaving threads idle costs much if it is a mistake, so it must clearly beat all that do not.
+    choice = improve(chooser, batch, choice, choice.strategy ? choice.strategy->threads : 0);
+    return improve(chooser, batch, choice, 0).strategy;
 }
 
 // Past twice the largest measured batch, slopes say little. The last choice then stands for as
