@@ -16,6 +16,7 @@ is_off = "TUNEMUL_DISABLE" in os.environ and mock["loads"] != "stubborn"
 active = loaded.get(mock["loads"], True) and not is_off
 if active:
     print("tunemul: active: mock kernels in ggml 1.0.0", file=sys.stderr)
+    print("tunemul: left to ggml: some weights", file=sys.stderr)
 if words == ["--help"]:
     print("  -fa, --flash-attn", "<0|1>" if mock["old"] else "<on|off|auto>")
     sys.exit()

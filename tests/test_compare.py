@@ -62,7 +62,9 @@ def test_llama_benchs_flags_reach_both_sides(tunemul, tmp_path):
 def test_markdown_names_the_machine_and_no_folder(tunemul, tmp_path, model):
     llama = MockLlama(tmp_path / "llama", DOUBLED)
     path = {"PATH": f"{llama.folder}{os.pathsep}{os.environ['PATH']}"}
-    text = tunemul("compare", model, "--passes", "3", "-o", "md", env=path).stdout
+    result = tunemul("compare", model, "--passes", "3", "-o", "md", env=path)
+    assert result.stderr == "tunemul: left to ggml: some weights\n"
+    text = result.stdout
     assert f"- CPU: {tunemul.json('devices')['cpu']}\n" in text
     assert "- llama.cpp: build 1234" in text and "- Model: m.gguf (llama \\<1B\\>)" in text
     assert "- Peak memory: " in text and str(tmp_path) not in text

@@ -33,6 +33,10 @@ static tunemul_status take_turn(tm_timer *timer, size_t contender, double *figur
     show_progress(timer, contender);
     llama_outcome outcome;
     TM_TRY(llama_run(match->duel->runner, duelist->side, duelist->words, 0, &outcome));
+    // It explains a small gain over stock.
+    if (timer->round == 0 && outcome.left_to_ggml[0] &&
+        match->duel->duelists[0].side == LLAMA_STOCK)
+        cli_say("left to ggml: %s", outcome.left_to_ggml);
     if (!match->tests) match->tests = json_incref(outcome.tests);
     const size_t count = json_array_size(outcome.tests);
     const bool fits = count == json_array_size(match->tests) && count <= MOST_TESTS;

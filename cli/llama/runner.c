@@ -219,11 +219,14 @@ tunemul_status llama_run(const llama_runner *runner, llama_side side, const json
         all[count++] = "-fa";
         all[count] = "1";
     }
-    outcome->threads_lost = tm_threads_lost(&runner->threads);
+    *outcome = (llama_outcome){.threads_lost = tm_threads_lost(&runner->threads)};
     tm_child_result result;
     tunemul_status status = start(runner, side, all, most_seconds, &result);
     if (status == TUNEMUL_OK) status = check_side(runner, side, result.errors);
     if (status == TUNEMUL_OK) status = read_tests(runner, result.output, &outcome->tests);
+    if (status == TUNEMUL_OK)
+        find_line(result.errors, "tunemul: left to ggml: ", outcome->left_to_ggml,
+                  sizeof outcome->left_to_ggml);
     outcome->peak_bytes = result.peak_bytes;
     outcome->seconds = result.seconds;
     tm_child_result_free(&result);

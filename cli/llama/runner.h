@@ -31,8 +31,9 @@ void llama_add_flag(json_t *words, const char *flag, const char *format, ...) TM
 typedef struct llama_outcome {
     json_t *tests; // llama-bench's object for each test; at least one, each with a speed
     int64_t peak_bytes;
-    double seconds;      // with loading the model
-    double threads_lost; // to other work, just before the run
+    double seconds;          // with loading the model
+    double threads_lost;     // to other work, just before the run
+    char left_to_ggml[1024]; // the plug-in's last word on what it did not take, or ""
 } llama_outcome;
 
 // One repetition of the tests that the words ask for. `most_seconds` may be 0. It fails unless the
