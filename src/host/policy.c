@@ -74,12 +74,18 @@ static bool is_faster_on_device(const tm_comparison *measured, const gg_tensor *
     return favours(&scaled, product, at_load);
 }
 
+// Latent attention has a matrix for each head. ggml would repack those for AMX, and then abort at
+// their permuted activations.
+static bool is_stack_of_heads(const tunemul_product *product, bool at_load) {
+    return product->w_batches[0] > 1 && (at_load || tm_is_quantized(tm_type_find(product->type)));
+}
+
 static bool is_faster(const gg_tensor *node, const tunemul_product *product, bool of_experts,
                       bool at_load) {
     if (takes_all) return true;
     const tm_comparison *measured =
         tm_comparisons_find(&comparisons, (tunemul_shape){product->type, product->n, product->k});
-    if (!measured) return of_experts || !unmatched_isa;
+    if (!measured) return of_experts || !unmatched_isa || is_stack_of_heads(product, at_load);
     return favours(measured, product, at_load) ||
            (!of_experts && is_faster_on_device(measured, node, product, at_load));
 }
