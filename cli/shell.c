@@ -38,7 +38,8 @@ void cli_line_quote(cli_line *line, const char *text) {
         is_plain &= *at == '\\' || (*at != ',' && strchr(plain, *at));
     cli_line_add(line, "%s", is_plain ? "" : "\"");
     for (; *text; text++) {
-        if (*text == '%') cli_line_add(line, "\"^%%\"");
+        if (*text == '/') cli_line_add(line, "\\"); // which would start a switch
+        else if (*text == '%') cli_line_add(line, "\"^%%\"");
         else cli_line_add(line, "%c", *text == '"' || (unsigned char)*text < ' ' ? '?' : *text);
     }
     cli_line_add(line, "%s", is_plain ? "" : "\"");

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "../loader.h"
 #include "../message.h"
 #include "../setup.h"
 #include "../shell.h"
@@ -94,7 +95,7 @@ static tunemul_status check_side(const llama_runner *runner, llama_side side, co
                        "%s loads another release of tunemul, which cannot be switched off; remove "
                        "it, or run 'tunemul install' again",
                        runner->bench);
-    char cause[512] = "it did not load the plug-in";
+    char cause[512] = "it did not load the plug-in, which needs a build with shared libraries";
     find_line(errors, "tunemul: inactive: ", cause, sizeof cause);
     return TM_FAIL(TUNEMUL_UNSUPPORTED, "tunemul is not active in %s: %s", runner->bench, cause);
 }
@@ -117,12 +118,9 @@ static tunemul_status start(const llama_runner *runner, llama_side side,
                             const char *words[MOST_WORDS + 1], double most_seconds,
                             tm_child_result *result) {
     *result = (tm_child_result){0};
-    char self[TM_PATH_BYTES], store[2 * TM_PATH_BYTES];
-    const char *arguments[MOST_WORDS + 5] = {self, "run", "--", runner->bench};
-    memcpy(arguments + 4, words, MOST_WORDS * sizeof *words);
-    const bool is_direct = side == LLAMA_STOCK || runner->is_installed;
-    if (!is_direct && !tm_program_path(self))
-        return TM_FAIL(TUNEMUL_IO, "cannot find this program's file");
+    char store[2 * TM_PATH_BYTES];
+    const char *arguments[MOST_WORDS + 2] = {runner->bench};
+    memcpy(arguments + 1, words, MOST_WORDS * sizeof *words);
     snprintf(store, sizeof store, "TUNEMUL_STORE=%s%s", runner->store,
              side == LLAMA_TUNED ? "" : ".absent");
     const char *const variables[] = {store, "TUNEMUL_LOG=warning",
@@ -130,10 +128,8 @@ static tunemul_status start(const llama_runner *runner, llama_side side,
                                      NULL};
     tm_openmp_rest();
     forget_own_peak();
-    const tunemul_status status =
-        tm_child_run(&(tm_child){arguments + (is_direct ? 3 : 0), variables, most_seconds, goes_on,
-                                 (void *)runner},
-                     result);
+    const tunemul_status status = tm_child_run(
+        &(tm_child){arguments, variables, most_seconds, goes_on, (void *)runner}, result);
     // Ctrl-C reaches the child too, and may end it first.
     if (status == TUNEMUL_INTERRUPTED || cli_interrupted())
         return TM_FAIL(TUNEMUL_INTERRUPTED, "interrupted");
@@ -175,6 +171,7 @@ tunemul_status llama_open(const cli_options *options, const char *store, llama_r
     const tunemul_status status = try_plugin(runner);
     if (status != TUNEMUL_UNSUPPORTED) return status;
     runner->is_installed = false;
+    TM_TRY(cli_preload());
     return try_plugin(runner);
 }
 
