@@ -5,6 +5,7 @@ string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" is_top_level)
 
 option(TUNEMUL_INSTALL "Build and install all of tunemul, not only what other targets link"
        ${is_top_level})
+option(TUNEMUL_PORTABLE "Install only the command and the plug-in, with all that they need" ${WIN32})
 option(TUNEMUL_CURL "Read remote models if libcurl is there" ON)
 option(TUNEMUL_TESTS "Build the tests, benchmarks and examples" OFF)
 option(TUNEMUL_WERROR "Treat warnings as errors" OFF)
@@ -27,6 +28,13 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 add_compile_options(-Wall -Wextra -Wconversion $<$<BOOL:${TUNEMUL_WERROR}>:-Werror>)
 add_compile_definitions(_GNU_SOURCE)
+if(WIN32)
+  add_compile_options(-Wno-float-conversion) # which MinGW's isfinite sets off
+  add_link_options(-static) # so that only Windows' own libraries are needed
+  set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+  set(CMAKE_SHARED_MODULE_PREFIX "")
+  list(REMOVE_ITEM CMAKE_FIND_LIBRARY_SUFFIXES .dll.a)
+endif()
 if(TUNEMUL_SANITIZE)
   add_compile_options(-g1 -fsanitize=address,undefined -fno-sanitize-recover=all)
   add_link_options(-fsanitize=address,undefined)
@@ -41,6 +49,11 @@ endif()
 # The way from the command to its libraries. GNUInstallDirs would also move a parent's files.
 set(installed_libraries ../lib)
 if(TUNEMUL_INSTALL)
+  if(WIN32) # everything in one folder
+    set(CMAKE_INSTALL_BINDIR .)
+    set(CMAKE_INSTALL_LIBDIR .)
+    set(CMAKE_INSTALL_DATAROOTDIR .)
+  endif()
   include(GNUInstallDirs)
   file(RELATIVE_PATH installed_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 endif()
@@ -50,10 +63,19 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(tunemul_dependencies REQUIRED IMPORTED_TARGET hwloc>=2.4 jansson>=2.10)
 
-# Every C file of these folders is built, so a new type or kernel needs no line here.
+# Every C file of these folders is built, so a new type or kernel needs no line here. For Windows,
+# NAME_windows.c takes the place of any NAME.c.
 function(tunemul_sources_in variable)
   list(TRANSFORM ARGN APPEND /*.c)
   file(GLOB files CONFIGURE_DEPENDS ${ARGN})
+  if(WIN32)
+    set(replaced ${files})
+    list(FILTER replaced INCLUDE REGEX "_windows\\.c$")
+    list(TRANSFORM replaced REPLACE "_windows\\.c$" .c)
+    list(REMOVE_ITEM files "" ${replaced})
+  else()
+    list(FILTER files EXCLUDE REGEX "_windows\\.c$")
+  endif()
   set(${variable} ${files} PARENT_SCOPE)
 endfunction()
 
@@ -77,12 +99,6 @@ include(cmake/kernels.cmake)
 include(cmake/opencl.cmake)
 include(cmake/cuda.cmake)
 
-add_library(tunemul SHARED src/base/openmp.c ${kernel_objects})
-target_link_libraries(tunemul PRIVATE tunemul_core tunemul_engine tunemul_tools OpenMP::OpenMP_C)
-target_include_directories(tunemul INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-set_target_properties(tunemul PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
-add_library(tunemul::tunemul ALIAS tunemul)
-
 tunemul_sources_in(engine_sources src/attention src/ops src/ggml)
 add_library(tunemul_engine OBJECT ${engine_sources})
 target_link_libraries(tunemul_engine PUBLIC tunemul_core)
@@ -101,7 +117,6 @@ tunemul_sources_in(search_sources src/search)
 add_library(tunemul_internal STATIC ${kernel_objects} src/base/openmp.c ${search_sources})
 target_link_libraries(tunemul_internal PUBLIC tunemul_core tunemul_engine tunemul_graph tunemul_tools
                       OpenMP::OpenMP_C)
-include(cmake/static.cmake)
 
 tunemul_sources_in(plugin_sources src/host plugin)
 add_library(tunemul_plugin OBJECT ${plugin_sources})
@@ -110,18 +125,28 @@ target_link_libraries(tunemul_plugin PUBLIC tunemul_core)
 function(tunemul_add_plugin name)
   add_library(${name} MODULE ${ARGN} ${kernel_objects} ${private_dependencies})
   target_link_libraries(${name} PRIVATE tunemul_plugin tunemul_graph tunemul_core tunemul_engine)
-  # It stays loaded, as ggml keeps pointers into it; and a host that also links libtunemul, of any
-  # release, neither gets nor replaces this copy's functions.
-  target_link_options(${name} PRIVATE LINKER:-z,nodelete,--as-needed
-                      LINKER:--version-script=${PROJECT_SOURCE_DIR}/plugin/exports.map)
+  # A host that also links libtunemul, of any release, neither gets nor replaces this copy's
+  # functions. Windows exports only what is marked.
+  if(NOT WIN32)
+    target_link_options(${name} PRIVATE LINKER:-z,nodelete,--as-needed
+                        LINKER:--version-script=${PROJECT_SOURCE_DIR}/plugin/exports.map)
+  endif()
 endfunction()
 tunemul_add_plugin(ggml-tunemul)
 
-add_library(tunemul-preload MODULE plugin/preload/preload.c plugin/preload/notice.c)
-target_include_directories(tunemul-preload PRIVATE src)
-target_link_libraries(tunemul-preload PRIVATE ${CMAKE_DL_LIBS})
+if(NOT WIN32)
+  add_library(tunemul-preload MODULE plugin/preload/preload.c plugin/preload/notice.c)
+  target_include_directories(tunemul-preload PRIVATE src)
+  target_link_libraries(tunemul-preload PRIVATE ${CMAKE_DL_LIBS})
+endif()
+if(NOT TUNEMUL_PORTABLE)
+  include(cmake/libraries.cmake)
+endif()
 
 tunemul_sources_in(cli_sources cli cli/llama cli/page)
+if(WIN32)
+  list(FILTER cli_sources EXCLUDE REGEX "/static_program\\.c$")
+endif()
 add_executable(tunemul_cli ${cli_sources})
 target_link_libraries(tunemul_cli PRIVATE tunemul_internal)
 set_target_properties(tunemul_cli PROPERTIES OUTPUT_NAME tunemul)
@@ -135,6 +160,9 @@ if(TUNEMUL_CURL AND tunemul_curl_FOUND)
   target_compile_definitions(tunemul_cli PRIVATE CLI_HAS_CURL)
   target_link_libraries(tunemul_cli PRIVATE PkgConfig::tunemul_curl)
 endif()
+if(TUNEMUL_PORTABLE)
+  include(cmake/portable.cmake)
+endif()
 
 if(TUNEMUL_INSTALL)
   include(cmake/install.cmake)
@@ -145,7 +173,9 @@ elseif(NOT is_top_level)
   set_property(DIRECTORY PROPERTY EXCLUDE_FROM_ALL ON)
 endif()
 
-if(TUNEMUL_TESTS)
+if(TUNEMUL_TESTS AND WIN32)
+  add_subdirectory(tests/windows)
+elseif(TUNEMUL_TESTS)
   enable_testing()
   add_subdirectory(tests)
   tunemul_add_plugin(ggml-balance bench/balance.c)

@@ -14,6 +14,7 @@
 #include "message.h"
 #include "own_files.h"
 #include "setup.h"
+#include "shell.h"
 
 typedef struct drop_in {
     char path[TM_PATH_BYTES], draft[TM_PATH_BYTES];
@@ -28,15 +29,31 @@ static tunemul_status locate(const char *folder, drop_in *file) {
     return TM_FAIL(TUNEMUL_IO, "its " CLI_DROP_IN " is not a file of ours; move that away");
 }
 
-static tunemul_status cannot_write(void) {
+// In full, since sudo has a PATH of its own.
+static json_t *with_sudo(const char *command, const char *folder) {
+    char self[TM_PATH_BYTES];
+    cli_line line;
+    cli_line_start(&line);
+    cli_line_add(&line, "; run: sudo ");
+    cli_line_quote(&line, tm_program_path(self) ? self : "tunemul");
+    cli_line_add(&line, " %s ", command);
+    cli_line_quote(&line, folder);
+    return cli_line_finish(&line);
+}
+
+static tunemul_status cannot_write(const char *command, const char *folder) {
     const int error = errno;
+    const bool is_windows = TM_PROGRAM_SUFFIX[0], is_denied = error == EACCES || error == EPERM;
+    json_t *sudo = with_sudo(command, folder);
     const char *advice = "";
     if (error == EROFS) advice = "; copy the host to a folder that can be written";
-    if (error == EBUSY) advice = "; stop the host first";
-    if (error == EACCES || error == EPERM)
-        advice = TM_PROGRAM_SUFFIX[0] ? "; stop the host, or run this again as an administrator"
-                                      : "; run this again with sudo";
-    return TM_FAIL(TUNEMUL_IO, "cannot write there: %s%s", strerror(error), advice);
+    if (is_denied) advice = json_string_value(sudo);
+    // Windows also denies access to a library that is in use.
+    if (is_windows && (is_denied || error == EBUSY))
+        advice = "; stop the host, or run this again as an administrator";
+    tm_set_error("cannot write there: %s%s", strerror(error), advice);
+    json_decref(sudo);
+    return TUNEMUL_IO;
 }
 
 // With the permissions of the host's own library, since a service may run as another user.
@@ -49,7 +66,7 @@ static tunemul_status write_draft(const cli_host *host, const char *draft) {
     tm_file_remove(draft); // which a killed run may have left
     const tunemul_status status = tm_write_draft(draft, host->library, plugin.data, plugin.bytes)
                                       ? TUNEMUL_OK
-                                      : cannot_write();
+                                      : cannot_write("install", host->folder);
     tm_file_unmap(plugin);
     return status;
 }
@@ -61,7 +78,8 @@ static tunemul_status put_in(const cli_host *host) {
     TM_TRY(locate(host->folder, &file));
     TM_TRY(write_draft(host, file.draft));
     tunemul_status status = cli_try_file(file.draft);
-    if (status == TUNEMUL_OK && !tm_file_rename(file.draft, file.path)) status = cannot_write();
+    if (status == TUNEMUL_OK && !tm_file_rename(file.draft, file.path))
+        status = cannot_write("install", host->folder);
     if (status != TUNEMUL_OK) tm_file_remove(file.draft);
     if (status != TUNEMUL_OK || !host->program[0]) return status;
     status = cli_try_program(host);
@@ -141,9 +159,10 @@ static int run_install(const cli_options *options) {
 static tunemul_status take_out(const char *folder, size_t *removed) {
     drop_in file;
     TM_TRY(locate(folder, &file));
-    if (tm_file_exists(file.draft) && !tm_file_remove(file.draft)) return cannot_write();
+    if (tm_file_exists(file.draft) && !tm_file_remove(file.draft))
+        return cannot_write("uninstall", folder);
     if (!tm_file_exists(file.path)) return TUNEMUL_OK;
-    if (!tm_file_remove(file.path)) return cannot_write();
+    if (!tm_file_remove(file.path)) return cannot_write("uninstall", folder);
     cli_say("removed %s", file.path);
     ++*removed;
     return TUNEMUL_OK;

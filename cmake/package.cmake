@@ -1,20 +1,29 @@
-# `cpack` writes a tarball and, where Debian's tools are, a .deb.
+# `cpack` writes a tarball and, where Debian's tools are, a .deb. For Windows it writes a zip.
 set(CPACK_GENERATOR TGZ)
+set(CPACK_SYSTEM_NAME linux-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_STRIP_FILES ON)
+set(CPACK_VERBATIM_VARIABLES ON)
+set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE
+    GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE) # whatever the packager's umask
+if(WIN32)
+  set(CPACK_GENERATOR ZIP)
+  set(CPACK_SYSTEM_NAME windows-x86_64)
+endif()
+if(TUNEMUL_PORTABLE)
+  include(CPack)
+  return()
+endif()
+
 find_program(TUNEMUL_SHLIBDEPS dpkg-shlibdeps)
 if(TUNEMUL_SHLIBDEPS)
   list(APPEND CPACK_GENERATOR DEB)
 endif()
 
-set(CPACK_VERBATIM_VARIABLES ON)
-set(CPACK_SYSTEM_NAME linux-${CMAKE_SYSTEM_PROCESSOR})
 set(CPACK_PACKAGE_CONTACT "The tunemul authors")
 set(CPACK_PACKAGE_DESCRIPTION "\
 tunemul makes an installed llama.cpp faster on the CPU, with no rebuild and no
 converted model. This package has the command, the plug-in, and the C library
 with its header.")
-set(CPACK_STRIP_FILES ON)
-set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE
-    GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE) # whatever the packager's umask
 
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)

@@ -6,6 +6,7 @@
 set -eu
 
 packages='libhwloc-dev libhwloc15 libudev1 libjansson-dev libjansson4 libcmocka-dev libcmocka0'
+packages="$packages libcurl4-openssl-dev" # for its headers
 [ "$(cat "$1/.complete" 2>/dev/null)" != "$packages" ] || exit 0
 
 echo "Unpacking arm64 packages into $1: $packages" >&2

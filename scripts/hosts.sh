@@ -1,22 +1,22 @@
 #!/bin/sh
 # Usage: hosts.sh FOLDER
-# Installs the builds of llama.cpp that the plug-in's tests run in, if micromamba is at hand.
+# Installs the hosts that the plug-in's tests run in, if micromamba is at hand.
 set -eu
 
-for build in 8646 9222; do
-    host="$1/$build"
-    [ ! -e "$host/.complete" ] || continue
+for entry in '8646 llama.cpp=8646=cpu*' '9222 llama.cpp=9222=cpu*' 'ollama ollama=0.24.0=cpu*'; do
+    name=${entry% *} package=${entry#* }
+    [ ! -e "$1/$name/.complete" ] || continue
     if ! command -v micromamba >/dev/null; then
-        echo "Without micromamba, the tests that need a real llama.cpp are left out." >&2
+        echo "Without micromamba, the tests that need a real llama.cpp or Ollama are left out." >&2
         exit 0
     fi
-    echo "Installing llama.cpp build $build from conda-forge into $host" >&2
-    rm -rf "$host"
+    echo "Installing $package from conda-forge into $1/$name" >&2
+    rm -rf "${1:?}/$name"
     mkdir -p "$1"
-    if micromamba create --yes --quiet --no-rc --prefix "$(cd "$1" && pwd)/$build" \
-        --channel conda-forge "llama.cpp=$build=cpu*"; then
-        touch "$host/.complete"
+    if micromamba create --yes --quiet --no-rc --prefix "$(cd "$1" && pwd)/$name" \
+        --channel conda-forge "$package"; then
+        touch "$1/$name/.complete"
     else
-        echo "That failed, so the tests that need llama.cpp build $build are left out." >&2
+        echo "That failed, so the tests that need $package are left out." >&2
     fi
 done

@@ -1,8 +1,8 @@
 #!/bin/sh
 # Usage: packages.sh check|install GROUP...
 #
-# Finds which system packages of these groups are missing: build, blas, opencl, remote, test, opencl-test,
-# oclgrind, browser, vulkan, cross, emulation, lint, fuzz, deb, release-test and debootstrap. `install`
+# Finds which system packages of these groups are missing: build, blas, opencl, remote, python, test, opencl-test,
+# oclgrind, browser, vulkan, cross, emulation, mingw, wine, lint, fuzz, deb, release-test and debootstrap. `install`
 # gets them with apt where there is one. Otherwise they are listed, and only those of blas, opencl and
 # remote may stay missing.
 set -eu
@@ -29,6 +29,10 @@ need() {
     packages="$packages $names"
     descriptions="$descriptions  $description (Debian: $names)\n"
     case $group in blas | opencl | remote) ;; *) required=yes ;; esac
+}
+
+need_python() {
+    need python3-venv 'Python 3.10 or later with venv' python3 -c 'import ensurepip, venv'
 }
 
 need_clang_openmp() {
@@ -68,8 +72,9 @@ find_missing() {
         test)
             need libcmocka-dev 'cmocka 1.1.5 or later' pkg-config --exists 'cmocka >= 1.1.5'
             need g++ 'a C++ compiler' has c++
-            need python3-venv 'Python 3.10 or later with venv' python3 -c 'import ensurepip, venv'
+            need_python
             ;;
+        python) need_python ;;
         browser) need chromium-headless-shell 'Chromium, to test the report' has chromium-headless-shell ;;
         vulkan)
             need mesa-vulkan-drivers "Mesa's lavapipe, which stands in for a GPU" \
@@ -84,6 +89,12 @@ find_missing() {
                 "${CC:-cc}" -E -include simde/x86/avx512/dpwssd.h -x c /dev/null
             need qemu-user 'QEMU 7.2 or later for single programs' has qemu-aarch64
             ;;
+        mingw)
+            need g++-mingw-w64-x86-64-posix 'MinGW-w64 with binutils 2.38 or later' \
+                has x86_64-w64-mingw32-g++-posix
+            need 'bzip2 xz-utils' "the unpackers of Debian's sources" sh -c 'bzip2 -h && xz -V'
+            ;;
+        wine) need 'wine wine64' Wine has wine ;;
         lint)
             need clang-format clang-format has clang-format
             need clang-tidy clang-tidy has clang-tidy

@@ -1,13 +1,14 @@
 #!/bin/sh
-# Usage: variants.sh [x86] [arm] [arm-optimized]
+# Usage: variants.sh [x86] [arm] [arm-optimized] [windows] [windows-optimized]
 #
 # Tests the kernels of every instruction set on any x86-64 machine: the x86 ones through SIMDe, and
-# the Arm ones under QEMU, which also shows that older CPUs get what they can run. With no argument
-# it does x86 and arm. That leaves the kernels rolled up, where arm-optimized builds them as released.
+# the Arm ones under QEMU, which also shows that older CPUs get what they can run. Those for Windows
+# run under Wine, as far as this CPU has their instruction sets. With no argument it does x86, arm and
+# windows. That leaves the kernels rolled up, where the optimized families build them as released.
 set -eu
 cd "$(dirname "$0")/.."
 
-[ $# -gt 0 ] || set -- x86 arm
+[ $# -gt 0 ] || set -- x86 arm windows
 build=${TUNEMUL_BUILD:-build}
 jobs=$(getconf _NPROCESSORS_ONLN)
 runs=''
@@ -53,11 +54,30 @@ add_arm() {
     add_run generic "$qemu" cortex-a53 "$folder/tests/test_kernels" ragged_columns
 }
 
+add_windows() {
+    folder=$1
+    scripts/packages.sh install wine
+    scripts/cross.sh --windows "$@" -DCMAKE_RULE_MESSAGES=OFF
+    cmake --build "$folder" --parallel "$jobs"
+    # A move that takes the stack for aligned crashes only now and then, so it is looked for.
+    if x86_64-w64-mingw32-objdump -d "$folder/bin/ggml-tunemul.dll" | grep -E 'vmov(ap|dqa).*\(%r[sb]p'; then
+        exit 1
+    fi
+    WINEPREFIX=$(cd "$folder" && pwd)/wine
+    export WINEPREFIX WINEDEBUG=-all
+    wine "$folder/bin/tunemul.exe" tune --type q4_K --shape 64x256 --effort quick --max-batch 2 --force
+    for name in kernels attention op_kernels system; do
+        add_run '' OMP_WAIT_POLICY=passive LC_ALL=C.UTF-8 wine "$folder/tests/windows/test_$name.exe"
+    done
+}
+
 for family in "$@"; do
     case $family in
     x86) add_x86 ;;
     arm) add_arm "$build-aarch64" -DTUNEMUL_ROLLED=ON -DCMAKE_C_FLAGS_RELEASE=-O1 ;;
     arm-optimized) add_arm "$build-aarch64-optimized" ;;
+    windows) add_windows "$build-windows" -DTUNEMUL_ROLLED=ON -DCMAKE_C_FLAGS_RELEASE=-O1 ;;
+    windows-optimized) add_windows "$build-windows-optimized" ;;
     *)
         echo "variants.sh: unknown family '$family'" >&2
         exit 2

@@ -1,15 +1,7 @@
 pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka>=1.1.5)
 
-file(GLOB support_sources CONFIGURE_DEPENDS unit/support*.c)
-add_library(tunemul_test_support OBJECT ${support_sources})
-target_link_libraries(tunemul_test_support PUBLIC tunemul_core OpenMP::OpenMP_C PkgConfig::cmocka)
-target_compile_definitions(tunemul_test_support
-                           PUBLIC TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
-# Tests stand in for the clock and the allocator, so that neither speed nor free memory matters.
-foreach(function clock_gettime tm_seconds_waited malloc calloc aligned_alloc reallocarray
-        json_loadb)
-  target_link_options(tunemul_test_support INTERFACE LINKER:--wrap=${function})
-endforeach()
+include(support.cmake)
+target_link_libraries(tunemul_test_support PUBLIC PkgConfig::cmocka)
 
 # Each unit/test_*.c is one program. It takes a pattern, such as "*packed*", to run fewer tests.
 file(GLOB test_sources CONFIGURE_DEPENDS unit/test_*.c)

@@ -59,6 +59,12 @@ def test_says_when_it_cannot_reach_ggml(tunemul, flags):
     assert tunemul("run", "--", "./llama-server", status=3, env={"TUNEMUL_LOG": "off"}).stderr == ""
 
 
+def test_says_how_to_reach_ollama(tunemul):
+    source = 'const char *volatile text = "GGML_ASSERT("; int main(void) { return 0; }'
+    ollama = compile_program(tunemul.folder / "ollama", source)
+    assert "use tunemul install" in tunemul("run", "--", ollama, "serve").stderr
+
+
 def test_another_static_program_gets_no_warning(tunemul):
     program = compile_program(tunemul.folder / "tool", "int main(void) { return 0; }", "-static")
     assert tunemul("run", "--", program).stderr == ""

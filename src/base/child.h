@@ -16,7 +16,7 @@ typedef struct tm_child {
 
 typedef struct tm_child_result {
     char *output, *errors; // the first 64 MiB of standard output and of standard error
-    int exit_status;       // 128 and the number, if a signal ended it
+    int exit_status;       // 128 and the number of a fatal signal; negative for a crash on Windows
     bool timed_out;        // and so was killed
     int64_t peak_bytes;    // of resident memory; on Linux, never less than ours was at its start
     double seconds;

@@ -38,6 +38,8 @@ bool tm_real_path(const char *path, char real[TM_PATH_BYTES]);
 
 // Replaces any file that has the new name, in one step.
 bool tm_file_rename(const char *path, const char *new_path);
+
+// A file, a link or an empty folder.
 bool tm_file_remove(const char *path);
 bool tm_folder_make(const char *path);
 

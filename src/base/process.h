@@ -21,6 +21,8 @@ int64_t tm_process_id(void);
 
 // NULL if it is not set.
 const char *tm_variable(const char *name);
+
+// A NULL value removes it.
 bool tm_set_variable(const char *name, const char *value);
 
 // Calls `handler` at each Ctrl-C, as a signal handler or on a thread of its own.

@@ -8,6 +8,10 @@ typedef struct tm_running_child {
     intptr_t pipes[2]; // from its output and its errors; -1 once closed
 } tm_running_child;
 
+// Whether one of the changes is to this variable, which may have its value with it.
+bool tm_changes_name(const char *const *changes, const char *variable,
+                     int (*compare)(const char *, const char *, size_t));
+
 // `path` is the program's file.
 tunemul_status tm_child_start(const char *path, const tm_child *child, tm_running_child *running);
 
@@ -19,6 +23,6 @@ size_t tm_child_read(tm_running_child *running, int pipe, char *bytes, size_t ro
 
 void tm_child_kill(const tm_running_child *running);
 
-// Does not wait. The first and last time that it is true, it sets the exit status and the memory.
+// Does not wait. Once it is true, the exit status and the memory are set, and it is asked no more.
 bool tm_child_has_ended(const tm_running_child *running, tm_child_result *result);
 void tm_child_close(tm_running_child *running);

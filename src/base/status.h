@@ -5,7 +5,11 @@
 
 #include "tunemul.h"
 
+#if defined(__MINGW32__) && !defined(__clang__) // where plain printf means Microsoft's
+#define TM_PRINTF(text, first) __attribute__((format(gnu_printf, text, first)))
+#else
 #define TM_PRINTF(text, first) __attribute__((format(printf, text, first)))
+#endif
 #define TM_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
 // As vsnprintf in the C locale. The message is one line, with nothing that a terminal would act on,

@@ -4,6 +4,8 @@
 
 #if defined(__x86_64__)
 #include <cpuid.h>
+#include <stdio.h>
+#include <string.h>
 
 #if defined(TM_HAS_AMX)
 static bool has_amx(void) {
@@ -39,6 +41,18 @@ bool tm_cpu_has_extension(tm_isa isa) {
     }
 }
 
+bool tm_cpu_ask_name(tm_cpu_name *name) {
+    unsigned words[13] = {0}, eax = 0, ebx, ecx, edx;
+    for (unsigned part = 0, *to = words; part < 3; part++, to += 4)
+        __get_cpuid(0x80000002 + part, to, to + 1, to + 2, to + 3);
+    const char *brand = (const char *)words;
+    __get_cpuid(1, &eax, &ebx, &ecx, &edx);
+    snprintf(name->model, sizeof name->model, "%s", brand + strspn(brand, " "));
+    snprintf(name->family, sizeof name->family, "%u", (eax >> 8 & 0xf) + (eax >> 20 & 0xff));
+    snprintf(name->number, sizeof name->number, "%u", (eax >> 4 & 0xf) + (eax >> 12 & 0xf0));
+    return name->model[0];
+}
+
 unsigned tm_amd_family(void) {
     unsigned eax = 0, ebx, ecx, edx;
     if (!__builtin_cpu_is("amd")) return 0;
@@ -48,4 +62,9 @@ unsigned tm_amd_family(void) {
 #else
 bool tm_cpu_has_extension(tm_isa isa) { return tm_system_allows(isa); }
 unsigned tm_amd_family(void) { return 0; }
+
+bool tm_cpu_ask_name(tm_cpu_name *name) {
+    (void)name;
+    return false;
+}
 #endif

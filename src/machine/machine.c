@@ -8,6 +8,7 @@
 #include "base/size.h"
 #include "base/text.h"
 #include "machine/cgroup.h"
+#include "machine/features.h"
 
 // Virtual machines give one name to several generations, so the model's numbers are added.
 static void name_cpu(hwloc_topology_t hardware, char *name, size_t size) {
@@ -16,6 +17,10 @@ static void name_cpu(hwloc_topology_t hardware, char *name, size_t size) {
     const char *model = hwloc_obj_get_info_by_name(package, "CPUModel");
     const char *family = hwloc_obj_get_info_by_name(package, "CPUFamilyNumber");
     const char *number = hwloc_obj_get_info_by_name(package, "CPUModelNumber");
+    // On Windows hwloc names it only if it may move our thread to each processor.
+    tm_cpu_name asked;
+    if (!model && hwloc_topology_is_thissystem(hardware) && tm_cpu_ask_name(&asked))
+        model = asked.model, family = asked.family, number = asked.number;
     if (!family) family = hwloc_obj_get_info_by_name(package, "CPUImplementer");
     if (!number) number = hwloc_obj_get_info_by_name(package, "CPUPart");
     if (!model) model = "unnamed CPU";

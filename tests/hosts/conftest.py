@@ -16,7 +16,11 @@ SIZES = {
     "dense": Sizes(2, 256, 512, 4, 2, 512),
     "experts": Sizes(2, 256, 256, 4, 2, 512, experts=16, experts_used=2),
 }
-MAKERS = {"rpc": "scripts/rpc_host.sh", "current": "scripts/current_host.sh"}
+MAKERS = {
+    "rpc": "scripts/rpc_host.sh",
+    "current": "scripts/current_host.sh",
+    "source": "scripts/ggml_source.sh",
+}
 
 
 def find_host(build):

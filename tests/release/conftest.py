@@ -16,7 +16,7 @@ from .support import (
     run,
 )
 
-SOURCES = ["cli", "cmake", "docs", "include", "plugin", "src"]
+SOURCES = ["cli", "cmake", "docs", "include", "plugin", "python", "src"]
 BARE = [
     *("-DCMAKE_C_COMPILER=clang", "-DTUNEMUL_WERROR=ON", "-DTUNEMUL_ROLLED=ON"),
     *("-DTUNEMUL_OPENCL=OFF", "-DTUNEMUL_CUDA=OFF", "-DTUNEMUL_CURL=OFF"),
@@ -42,7 +42,7 @@ def from_deb(packages, tmp_path_factory):
 def make_repository(folder):
     for name in SOURCES:
         shutil.copytree(ROOT / name, folder / name)
-    for name in ["CMakeLists.txt", "LICENSE"]:
+    for name in ["CHANGELOG.md", "CMakeLists.txt", "LICENSE", "README.md", "pyproject.toml"]:
         shutil.copy(ROOT / name, folder)
     (folder / "include" / "tunemul.h").write_text(later_header())
     git = ["git", "-C", folder, "-c", "user.name=test", "-c", "user.email=test@example.invalid"]

@@ -1,53 +1,65 @@
 #include "support.h"
 
-#include <ftw.h>
+#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+#include "base/files.h"
+#include "base/folders.h"
+#include "base/paths.h"
+#include "base/process.h"
 #include "support_system.h"
 
 static char sandbox[TM_PATH_BYTES], current_case[512];
+static bool has_leftovers;
 
-static int remove_entry(const char *path, const struct stat *about, int kind, struct FTW *place) {
-    (void)about;
-    (void)kind;
-    return place->level > 0 ? remove(path) : 0;
+// A link is removed, and never followed.
+static void remove_entry(const char *name, void *folder) {
+    char path[TM_PATH_BYTES];
+    if (!tm_join_path(path, folder, name) || tm_file_remove(path)) return;
+    tm_folder_visit(path, remove_entry, path);
+    has_leftovers |= !tm_file_remove(path);
 }
 
-static int empty_sandbox(void) { return nftw(sandbox, remove_entry, 16, FTW_DEPTH | FTW_PHYS); }
+static int empty_sandbox(void) {
+    has_leftovers = false;
+    return !tm_folder_visit(sandbox, remove_entry, sandbox) || has_leftovers;
+}
 
 void enter_sandbox(int argc, char **argv) {
     if (argc > 1) cmocka_set_test_filter(argv[1]);
-    const char *temporary = tm_setting(NULL, "TMPDIR");
-    snprintf(sandbox, sizeof sandbox, "%s/tunemul-test-XXXXXX", temporary ? temporary : "/tmp");
-    if (mkdtemp(sandbox) && chdir(sandbox) == 0 && getcwd(sandbox, sizeof sandbox)) return;
+    const char *temporary = tm_setting(tm_setting(NULL, "TEMP"), "TMPDIR");
+    snprintf(sandbox, sizeof sandbox, "%s/tunemul-test-%" PRId64 "-%.6f",
+             temporary ? temporary : "/tmp", tm_process_id(), tm_now());
+    if (tm_folder_make(sandbox) && chdir(sandbox) == 0 && tm_real_path(".", sandbox)) return;
     perror(sandbox);
     exit(EXIT_FAILURE);
 }
 
 int leave_sandbox(int failures) {
-    return empty_sandbox() != 0 || rmdir(sandbox) != 0 || failures != 0;
+    return empty_sandbox() != 0 || chdir("..") != 0 || !tm_file_remove(sandbox) || failures != 0;
 }
 
 void clear_settings(void) {
     static const char *const settings[] = {"TUNEMUL_STORE", "TUNEMUL_BACKENDS", "TUNEMUL_ISA",
                                            "TUNEMUL_CPU",   "TUNEMUL_BLAS",     "TUNEMUL_LOG",
                                            "XDG_CACHE_HOME"};
-    for (size_t i = 0; i < TM_COUNT(settings); i++) unsetenv(settings[i]);
-    unsetenv("GGML_OPENCL_PLATFORM");
-    unsetenv("GGML_OPENCL_DEVICE");
-    setenv("OCL_ICD_VENDORS", "/dev/null", 1); // hides the machine's OpenCL drivers
-    unsetenv("TUNEMUL_CUDA_DEVICE");
-    setenv("CUDA_VISIBLE_DEVICES", "-1", 1); // and its CUDA devices
+    for (size_t i = 0; i < TM_COUNT(settings); i++) tm_set_variable(settings[i], NULL);
+    tm_set_variable("GGML_OPENCL_PLATFORM", NULL);
+    tm_set_variable("GGML_OPENCL_DEVICE", NULL);
+    tm_set_variable("OCL_ICD_VENDORS", "/dev/null"); // hides the machine's OpenCL drivers
+    tm_set_variable("TUNEMUL_CUDA_DEVICE", NULL);
+    tm_set_variable("CUDA_VISIBLE_DEVICES", "-1"); // and its CUDA devices
 }
 
 int begin_test(void **state) {
     (void)state;
     clear_settings();
-    return setenv("HOME", sandbox, 1) != 0 || empty_sandbox() != 0;
+    return !tm_set_variable("HOME", sandbox) || !tm_set_variable("LOCALAPPDATA", sandbox) ||
+           empty_sandbox() != 0;
 }
 
 int end_test(void **state) {
@@ -129,24 +141,22 @@ void *allocate(int64_t count, size_t item_bytes) {
 
 void write_file(const char *path, const char *text) {
     char folder[TM_PATH_BYTES];
-    for (const char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/')) {
-        snprintf(folder, sizeof folder, "%.*s", (int)(slash - path), path);
-        mkdir(folder, 0777);
-    }
-    FILE *file = fopen(path, "we");
+    snprintf(folder, sizeof folder, "%s", path);
+    tm_make_folders(folder);
+    FILE *file = tm_file_open(path, TM_FILE_WRITE);
     REQUIRE(file);
     fputs(text, file);
     REQUIRE(fclose(file) == 0);
 }
 
 char *read_file(const char *path) {
-    struct stat about;
-    FILE *file = fopen(path, "re");
-    if (!file || fstat(fileno(file), &about) != 0) FAIL("cannot read %s", path);
-    char *text = allocate(about.st_size + 1, 1);
-    REQUIRE(fread(text, 1, (size_t)about.st_size, file) == (size_t)about.st_size);
+    tm_file_facts facts;
+    FILE *file = tm_file_open(path, TM_FILE_READ);
+    if (!file || !tm_file_describe(path, &facts)) FAIL("cannot read %s", path);
+    char *text = allocate(facts.bytes + 1, 1);
+    REQUIRE(fread(text, 1, (size_t)facts.bytes, file) == (size_t)facts.bytes);
     fclose(file);
     return text;
 }
 
-bool file_exists(const char *path) { return access(path, F_OK) == 0; }
+bool file_exists(const char *path) { return tm_file_exists(path); }

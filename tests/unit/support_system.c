@@ -7,7 +7,6 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdlib.h>
-#include <time.h>
 
 enum { READING_NANOSECONDS = 1000000, SECOND = 1000000000 };
 
@@ -40,6 +39,7 @@ static bool may_allocate(void) {
     // Jansson's parser drops a character for which its buffer cannot grow, and carries on. So there
     // memory that has run out stays so.
     const int64_t attempt = ++attempts, failing = failing_attempt;
+    if (failing == 0) return true; // before any thread-local variable, for which MinGW allocates
     if (attempt != failing && !(attempt > failing && failing > attempts_before_parsing))
         return true;
     errno = ENOMEM;
@@ -48,12 +48,12 @@ static bool may_allocate(void) {
 
 // The linker chooses these names.
 // NOLINTBEGIN(bugprone-reserved-identifier)
-int __real_clock_gettime(clockid_t clock, struct timespec *now);
+double __real_tm_now(void);
 double __real_tm_seconds_waited(int team);
 void *__real_malloc(size_t bytes);
 void *__real_calloc(size_t count, size_t bytes);
-void *__real_aligned_alloc(size_t alignment, size_t bytes);
-void *__real_reallocarray(void *items, size_t count, size_t bytes);
+void *__real_tm_allocate_aligned(size_t alignment, size_t bytes);
+void *__real_tm_resize_array(void *items, size_t count, size_t bytes);
 json_t *__real_json_loadb(const char *text, size_t bytes, size_t flags, json_error_t *error);
 
 json_t *__wrap_json_loadb(const char *text, size_t bytes, size_t flags, json_error_t *error) {
@@ -63,12 +63,12 @@ json_t *__wrap_json_loadb(const char *text, size_t bytes, size_t flags, json_err
     return document;
 }
 
-int __wrap_clock_gettime(clockid_t clock, struct timespec *now) {
-    if (!pretending) return __real_clock_gettime(clock, now);
+double __wrap_tm_now(void) {
+    if (!pretending) return __real_tm_now();
     if (free_readings > 0) free_readings--;
     else nanoseconds += READING_NANOSECONDS;
-    *now = (struct timespec){nanoseconds / SECOND, nanoseconds % SECOND};
-    return 0;
+    const int64_t seconds = nanoseconds / SECOND;
+    return (double)seconds + 1e-9 * (double)(nanoseconds % SECOND);
 }
 
 double __wrap_tm_seconds_waited(int team) {
@@ -82,12 +82,12 @@ void *__wrap_calloc(size_t count, size_t bytes) {
     return may_allocate() ? __real_calloc(count, bytes) : NULL;
 }
 
-void *__wrap_aligned_alloc(size_t alignment, size_t bytes) {
-    return may_allocate() ? __real_aligned_alloc(alignment, bytes) : NULL;
+void *__wrap_tm_allocate_aligned(size_t alignment, size_t bytes) {
+    return may_allocate() ? __real_tm_allocate_aligned(alignment, bytes) : NULL;
 }
 
-void *__wrap_reallocarray(void *items, size_t count, size_t bytes) {
-    return may_allocate() ? __real_reallocarray(items, count, bytes) : NULL;
+void *__wrap_tm_resize_array(void *items, size_t count, size_t bytes) {
+    return may_allocate() ? __real_tm_resize_array(items, count, bytes) : NULL;
 }
 // NOLINTEND(bugprone-reserved-identifier)
 

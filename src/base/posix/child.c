@@ -17,21 +17,14 @@ static size_t count_of(const char *const *list) {
     return count;
 }
 
-static bool names(const char *const *changes, const char *variable) {
-    const size_t length = strcspn(variable, "=");
-    for (; changes && *changes; changes++)
-        if (strcspn(*changes, "=") == length && strncmp(*changes, variable, length) == 0)
-            return true;
-    return false;
-}
-
 static const char **changed_environment(const char *const *changes) {
     const char *const *ours = (const char *const *)environ;
     const char **all = calloc(count_of(ours) + count_of(changes) + 1, sizeof *all), **end = all;
     for (; all && ours && *ours; ours++)
-        if (!names(changes, *ours)) *end++ = *ours;
+        if (!tm_changes_name(changes, *ours, strncmp)) *end++ = *ours;
     for (; all && changes && *changes; changes++)
-        if (strchr(*changes, '=') && !names(changes + 1, *changes)) *end++ = *changes;
+        if (strchr(*changes, '=') && !tm_changes_name(changes + 1, *changes, strncmp))
+            *end++ = *changes;
     return all;
 }
 

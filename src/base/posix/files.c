@@ -47,7 +47,7 @@ bool tm_real_path(const char *path, char real[TM_PATH_BYTES]) {
 }
 
 bool tm_file_rename(const char *path, const char *new_path) { return rename(path, new_path) == 0; }
-bool tm_file_remove(const char *path) { return unlink(path) == 0; }
+bool tm_file_remove(const char *path) { return remove(path) == 0; }
 bool tm_folder_make(const char *path) { return mkdir(path, 0777) == 0; }
 
 bool tm_folder_visit(const char *folder, void (*visit)(const char *name, void *user), void *user) {

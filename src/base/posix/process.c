@@ -18,7 +18,9 @@ bool tm_program_path(char path[TM_PATH_BYTES]) { return tm_real_path("/proc/self
 int64_t tm_process_id(void) { return getpid(); }
 
 const char *tm_variable(const char *name) { return getenv(name); }
-bool tm_set_variable(const char *name, const char *value) { return setenv(name, value, 1) == 0; }
+bool tm_set_variable(const char *name, const char *value) {
+    return (value ? setenv(name, value, 1) : unsetenv(name)) == 0;
+}
 
 void tm_catch_interrupts(void (*handler)(int number)) {
     sigaction(SIGINT, &(struct sigaction){.sa_handler = handler, .sa_flags = SA_RESTART}, NULL);
