@@ -1,7 +1,9 @@
 // In a portable build these stand in for libcurl's functions, and load it at their first call. So
 // only remote models need it.
 #define CURL_DISABLE_TYPECHECK
+#define curl_url_get declared_url_get // releases differ on whether its handle is const
 #include <curl/curl.h>
+#undef curl_url_get
 #include <stdarg.h>
 #include <stdlib.h>
 
@@ -45,14 +47,7 @@ CURLMcode curl_multi_poll(CURLM *multi, struct curl_waitfd files[], unsigned cou
     return REAL(curl_multi_poll)(multi, files, count, milliseconds, ready);
 }
 
-// Later releases declare the first parameter const.
-#if LIBCURL_VERSION_NUM >= 0x075800
-typedef const CURLU read_url;
-#else
-typedef CURLU read_url;
-#endif
-
-CURLUcode curl_url_get(read_url *url, CURLUPart part, char **text, unsigned flags) {
+CURLUcode curl_url_get(CURLU *url, CURLUPart part, char **text, unsigned flags) {
     return REAL(curl_url_get)(url, part, text, flags);
 }
 

@@ -203,6 +203,8 @@ def test_without_a_folder_it_lists_and_asks(tunemul, archive, tmp_path):
 def test_ollama(tunemul, model, tmp_path):
     prefix, real = tmp_path / "ollama", find_host("ollama")
     shutil.copytree(real / "lib" / "ollama", prefix / "lib" / "ollama", symlinks=True)
+    for name in ["libstdc++.so.6", "libgcc_s.so.1"]:
+        (prefix / "lib" / name).symlink_to(real / "lib" / name)
     (prefix / "bin").mkdir()
     program = shutil.copy(real / "bin" / "ollama", prefix / "bin")
     # Another host's CPU library, which Ollama would not look at, and cannot use.
