@@ -35,7 +35,9 @@ def tune(tunemul, tmp_path, idle):
 @pytest.mark.sanitized
 def test_the_fastest_flags_are_found_and_their_gain_measured(tune):
     threads = "{1: 1, 2: 3, 3: 4, 4: 2}[t] if n else t"
-    tuned = tune(f"({threads}) * {LARGER_BATCHES} * (1.1 if tuned else 1)")
+    tuned = tune(
+        f"({threads}) * {LARGER_BATCHES} * (1.1 if tuned else 1)", keys={"expert_count": 8}
+    )
     assert tuned["flags"] == ["-t", "3", "-tb", "4", "-ub", "2048"]
     assert tuned["generation_speedup"] == approx(2.2)
     assert tuned["prompt_speedup"] == approx(1.1 * (1 - 64 / 2048) / (1 - 64 / 512))

@@ -206,23 +206,26 @@ static tunemul_status try_ubatch(llama_search *search, int64_t ubatch) {
     return TUNEMUL_OK;
 }
 
+// An expert gets few of a batch's tokens, so such a model starts from a larger step.
 static tunemul_status try_larger_ubatches(llama_search *search) {
     const bool without = search->best.without_flash_attention;
     const llama_test whole = prompt_of(search, LLAMA_USUAL_BATCH);
-    const int64_t ubatch =
-        has_memory(search, LLAMA_USUAL_BATCH, without) && has_time(search, &whole, 10)
-            ? LLAMA_USUAL_BATCH
-            : LLAMA_USUAL_BATCH / 2;
+    const bool leaps = tm_model_count(search->model, "expert_count", 0, 0) > 1 &&
+                       has_memory(search, LLAMA_USUAL_BATCH, without) &&
+                       has_time(search, &whole, 10);
+    int64_t ubatch = leaps ? LLAMA_USUAL_BATCH : 2 * LLAMA_USUAL_UBATCH;
     if (!has_memory(search, ubatch, without)) {
         cli_say("there is too little free memory to try a larger -ub");
         return TUNEMUL_OK;
     }
-    TM_TRY(try_ubatch(search, ubatch));
-    const llama_test largest = prompt_of(search, LARGEST_UBATCH);
-    if (search->best.ubatch < LLAMA_USUAL_BATCH || !has_memory(search, LARGEST_UBATCH, without) ||
-        !has_time(search, &largest, 16))
-        return TUNEMUL_OK;
-    return try_ubatch(search, LARGEST_UBATCH);
+    for (;; ubatch *= 2) {
+        TM_TRY(try_ubatch(search, ubatch));
+        // Each doubling gains less, so it needs time to spare.
+        const llama_test next = prompt_of(search, 2 * ubatch);
+        if (search->best.ubatch < ubatch || ubatch == LARGEST_UBATCH ||
+            !has_memory(search, 2 * ubatch, without) || !has_time(search, &next, 16))
+            return TUNEMUL_OK;
+    }
 }
 
 static tunemul_status choose_batches(llama_search *search) {

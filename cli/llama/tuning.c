@@ -20,8 +20,10 @@ static double allowed_seconds(const llama_runner *runner, tunemul_effort effort)
     return effort == TUNEMUL_QUICK ? 45 : effort == TUNEMUL_EXHAUSTIVE ? 900 : 140;
 }
 
+// One test in twenty is called slower by chance, so only a loss that is surely 2% is acted on.
 static bool is_slower(const json_t *result) {
-    return strcmp(json_string_value(json_object_get(result, "verdict")), "slower") == 0;
+    return strcmp(json_string_value(json_object_get(result, "verdict")), "slower") == 0 &&
+           json_number_value(json_object_get(result, "speedup_high")) < 0.98;
 }
 
 // The races picked their winners by these same times, so only new ones give a fair figure.
@@ -45,7 +47,9 @@ static tunemul_status measure_gains(const llama_search *search, const cli_option
                                     double seconds, json_t *results) {
     // Another -ub shows only on a prompt that is as long as the larger of the two.
     const int64_t ubatch = search->best.ubatch;
-    const int64_t fewest = ubatch == LLAMA_USUAL_UBATCH ? 32 : tm_max(ubatch, LLAMA_USUAL_UBATCH);
+    const int64_t fewest = ubatch == LLAMA_USUAL_UBATCH
+                               ? llama_test_lasting(search, true, seconds / 15, 32, ubatch).tokens
+                               : tm_max(ubatch, LLAMA_USUAL_UBATCH);
     const llama_test prompt =
         llama_test_lasting(search, true, seconds / 35, fewest, LLAMA_USUAL_BATCH);
     const llama_test generation = llama_test_lasting(search, false, seconds / 50, 4, 64);

@@ -140,7 +140,7 @@ bool tm_is_slower(tm_ratio speedup) {
 
 // Heuristic: the fewer the pairs, the further behind it must be.
 static bool is_loser(tm_ratio speedup) {
-    if (speedup.pairs < TM_FEWEST_PAIRS) return speedup.median < (speedup.pairs < 2 ? 0.8 : 0.97);
+    if (speedup.pairs < TM_FEWEST_PAIRS) return speedup.median < (speedup.pairs < 2 ? 0.8 : 0.99);
     return speedup.median < 1 || speedup.high < smallest_win;
 }
 
