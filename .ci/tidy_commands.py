@@ -1,6 +1,6 @@
 """Joins compile databases into one for clang-tidy, which checks a file once for each command.
 
-Usage: tidy_commands.py NATIVE_DATABASE CROSS_DATABASE > compile_commands.json
+Usage: tidy_commands.py NATIVE_DATABASE CROSS_DATABASE... > compile_commands.json
 """
 
 import json
@@ -27,6 +27,7 @@ def instruction_set(command: Command) -> str | None:
 
 
 def choose(file: str, commands: list[Command]) -> list[Command]:
+    commands = [each for each in commands if "mingw32" not in each["command"]] or commands
     if file.endswith(FOR_EACH_ARCHITECTURE):
         return commands
     for ending, sets in CHOSEN_SETS.items():
@@ -42,7 +43,7 @@ def for_clang(command: Command) -> Command:
     text = re.sub(r"-include \S+/cmake_pch\.h", "-include immintrin.h", command["command"])
     if instruction_set(command):
         text += " -D__SCE__"  # immintrin.h then has only the enabled sets, for far less to search
-    return {**command, "command": re.sub(r" -fno-(schedule|tree)-\S+", "", text)}
+    return {**command, "command": re.sub(r" (-fno-(schedule|tree)-|-Wa,)\S+", "", text)}
 
 
 def main() -> None:

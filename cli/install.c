@@ -142,11 +142,9 @@ static int run_install(const cli_options *options) {
     tunemul_status status = cli_find_hosts(folder, &hosts);
     if (status == TUNEMUL_OK && !folder) status = choose(&hosts, !(options->given & CLI_TAKES_YES));
     else if (status == TUNEMUL_OK && hosts.count == 0)
-        status = TM_FAIL(
-            TUNEMUL_FAILED,
-            "there is no host in '%s'; name the folder of its programs, or of its " TM_LIBRARY(
-                "ggml-cpu*"),
-            folder);
+        status = TM_FAIL(TUNEMUL_FAILED,
+                         "there is no host in '%s'; name the folder of its programs, or of its %s",
+                         folder, TM_LIBRARY("ggml-cpu*"));
     cli_catch_interrupts();
     for (size_t i = 0; i < hosts.count && status == TUNEMUL_OK && result != CLI_INTERRUPTED; i++) {
         const int own = install(&hosts.items[i]);
@@ -168,20 +166,19 @@ static tunemul_status take_out(const char *folder, size_t *removed) {
     return TUNEMUL_OK;
 }
 
+static int uninstall(const char *folder, size_t *removed) {
+    if (take_out(folder, removed) == TUNEMUL_OK) return CLI_DONE;
+    return cli_finish(TM_FAIL(TUNEMUL_IO, "not removed from %s: %s", folder, tunemul_last_error()));
+}
+
 static int run_uninstall(const cli_options *options) {
     cli_hosts hosts;
     if (cli_find_hosts(options->model, &hosts) != TUNEMUL_OK) return cli_finish(TUNEMUL_IO);
     int result = CLI_DONE;
     size_t removed = 0;
-    // The named folder too, where the host may be no more.
-    for (size_t i = 0; i <= hosts.count; i++) {
-        const char *folder = i < hosts.count ? hosts.items[i].folder
-                             : hosts.count   ? NULL
-                                             : options->model;
-        if (folder && take_out(folder, &removed) != TUNEMUL_OK)
-            result = cli_finish(
-                TM_FAIL(TUNEMUL_IO, "not removed from %s: %s", folder, tunemul_last_error()));
-    }
+    for (size_t i = 0; i < hosts.count; i++) result |= uninstall(hosts.items[i].folder, &removed);
+    // The host may have been deleted from around our file.
+    if (hosts.count == 0 && options->model) result = uninstall(options->model, &removed);
     if (removed == 0 && result == CLI_DONE)
         cli_say("it is not installed %s", options->model ? "there" : "in any host that was found");
     free(hosts.items);

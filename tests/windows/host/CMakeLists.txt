@@ -12,6 +12,8 @@ foreach(part NATIVE OPENMP ALL_WARNINGS CCACHE)
 endforeach()
 add_compile_options(-O1 -w)
 add_subdirectory(${LLAMA_SOURCE}/ggml ggml)
+# MinGW-w64 10 lacks the declarations for throttling a thread, which Windows 7 did not have.
+target_compile_definitions(ggml-cpu PRIVATE $<$<COMPILE_LANGUAGE:C>:_WIN32_WINNT=0x0601>)
 
 add_executable(test-backend-ops ${LLAMA_SOURCE}/tests/test-backend-ops.cpp)
 target_compile_options(test-backend-ops PRIVATE -O0 -Wa,-mbig-obj)
