@@ -104,8 +104,9 @@ add_library(tunemul_engine OBJECT ${engine_sources})
 target_link_libraries(tunemul_engine PUBLIC tunemul_core)
 
 # What the library has and the plug-in does not.
-tunemul_sources_in(tool_sources src/model src/profiler src/planner)
-add_library(tunemul_tools OBJECT ${tool_sources})
+tunemul_sources_in(tool_sources src/model src/profiler src/profiler/engines src/profiler/format
+                   src/profiler/probes src/predict)
+add_library(tunemul_tools OBJECT ${tool_sources} src/search/sketch.c)
 target_link_libraries(tunemul_tools PUBLIC tunemul_core)
 
 tunemul_sources_in(graph_sources src/graph src/graph/rules)
@@ -114,6 +115,7 @@ target_link_libraries(tunemul_graph PUBLIC tunemul_core)
 
 # The library with nothing hidden, and the machine's tuning, for our own programs.
 tunemul_sources_in(search_sources src/search)
+list(FILTER search_sources EXCLUDE REGEX "/sketch\\.c$")
 add_library(tunemul_internal STATIC ${kernel_objects} src/base/openmp.c ${search_sources})
 target_link_libraries(tunemul_internal PUBLIC tunemul_core tunemul_engine tunemul_graph tunemul_tools
                       OpenMP::OpenMP_C)

@@ -114,7 +114,8 @@ def compare_quality(arguments: argparse.Namespace, plan: Any, folder: Path) -> N
     program, base = arguments.llama / "llama-perplexity", folder / "base"
     usual = ["-c", CONTEXT, "--chunks", 4, "--kl-divergence-base", base]
     output_of(program, "-m", arguments.f16, "-f", arguments.text, *usual)
-    planned = shlex.split(plan["commands"][-1])[len(["tunemul", "run", "--", "llama-server"]) :]
+    command_line = re.sub(r" --(cache-ram|ctx-checkpoints) \d+", "", plan["commands"][-1])
+    planned = shlex.split(command_line.partition("llama-server")[2])
     for name, command in {
         "llama.cpp on one machine": [program, "-m", arguments.model],
         "the plan": [arguments.tunemul, "run", "--", program, *planned],
@@ -137,7 +138,7 @@ def measure(arguments: argparse.Namespace, servers: list[str], folder: Path) -> 
         rpc = ["--ggml", arguments.llama, "--rpc", ",".join(servers)]
         output_of(tunemul, "profile", model, "--name", "head", *probes, *rpc, "--save", profile)
         plan = json.loads(output_of(tunemul, "plan", model, profile, "--memory", memory, *request))
-        if not splits:
+        if not splits and not arguments.only_plan:
             counted = json.loads(profile.read_text())["nodes"][0]["model"]
             alone = json.loads(output_of(tunemul, "predict", model, "--profile", profile, *request))
             splits = splits_that_fit(plan, counted, alone["cache_bytes"] / len(counted["layers"]))
@@ -155,8 +156,8 @@ def measure(arguments: argparse.Namespace, servers: list[str], folder: Path) -> 
             flags = [*bench_flags(split, servers), "-p", "0", "-n", str(GENERATED)]
             speeds[split].append(run([*llama_bench, *flags])[f"tg{GENERATED}"])
 
-    best = max(splits, key=lambda split: median(speeds[split]))
     for split in sorted(splits):
+        best = max(splits, key=lambda split: median(speeds[split]))
         share = median(a / b for a, b in zip(speeds[split], speeds[best], strict=True))
         chosen = sum(split_of(plan) == split for plan in plans)
         print(f"{median(speeds[split]):7.1f}  {share:4.0%} of the best  {split}; planned {chosen}x")
@@ -171,6 +172,7 @@ def main() -> None:
     parser.add_argument("--llama", type=Path, required=True, help="its bin")
     parser.add_argument("--tunemul", default="build/bin/tunemul")
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--only-plan", action="store_true", help="time no other split")
     parser.add_argument("--budget", default="6", help="seconds to profile each machine")
     parser.add_argument("--f16", help="the model in F16, to measure KL divergence from")
     parser.add_argument("--text", default="/usr/share/common-licenses/GPL-3")

@@ -25,13 +25,6 @@ class Sizes:
 MODELS = {
     "dense": Sizes(22, 2048, 5632, 32, 4, 32000),
     "experts": Sizes(4, 2048, 768, 32, 4, 32000, experts=64, experts_used=8),
-    # For predictions.py. Few layers keep a deep context quick to fill.
-    "narrow": Sizes(30, 576, 1536, 9, 3, 49152, tied=True),
-    "medium": Sizes(6, 2560, 6912, 20, 4, 32000),
-    "wide": Sizes(3, 4096, 14336, 32, 8, 128256),
-    "ungrouped": Sizes(4, 1536, 6144, 12, 12, 32000),
-    "routed": Sizes(5, 2048, 1024, 16, 4, 32000, experts=60, experts_used=4),
-    "window": Sizes(12, 1280, 5120, 5, 1, 65536, tied=True, window=512),
 }
 
 

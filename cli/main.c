@@ -98,7 +98,7 @@ static int dispatch(int count, char **arguments) {
     }
 #if defined(CLI_HAS_CURL)
     const tunemul_status found =
-        options.help ? TUNEMUL_OK : cli_allow_remote(&options.model, false);
+        options.help ? TUNEMUL_OK : cli_allow_remote(&options.model, options.given & CLI_TAKES_ALL);
     if (found != TUNEMUL_OK) return cli_finish(found);
 #endif
     return options.help ? print_help(command) : command->run(&options);

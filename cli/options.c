@@ -53,12 +53,26 @@ static const known_option known_options[] = {
     {CLI_TAKES_REQUEST, 'p', "n-prompt", "N", "tokens of the prompt (default 512)"},
     {CLI_TAKES_REQUEST, 'n', "n-gen", "N", "tokens to generate (default 128)"},
     {CLI_TAKES_REQUEST, 'd', "n-depth", "N", "tokens already in the context (default 0)"},
+    {CLI_TAKES_REQUEST, 'm', "model", "FILE", "the MODEL, as llama.cpp takes it"},
+    {CLI_TAKES_REQUEST, 0, "hf-repo", "REPO", "or -hf: the same as hf:REPO"},
+    {CLI_TAKES_REQUEST, 0, "server", NULL, "count llama-server, with its defaults"},
     {CLI_TAKES_REQUEST, 'c', "ctx-size", "N",
-     "the context (default: just enough; in a plan, 4096)"},
+     "the context; 0 for all that the model was trained on"},
+    {CLI_TAKES_REQUEST, 0, "parallel", "N", "or -np: the server's slots"},
+    {CLI_TAKES_REQUEST, 0, "kv-unified", NULL, "or -kvu: the slots share one KV cache"},
+    {CLI_TAKES_REQUEST, 0, "swa-full", NULL, "layers with a window cache the whole context"},
+    {CLI_TAKES_REQUEST, 0, "cache-ram", "MIB", "the server's prompt cache (default 8192)"},
+    {CLI_TAKES_REQUEST, 0, "ctx-checkpoints", "N", "for each slot (default 32)"},
+    {CLI_TAKES_REQUEST, 0, "batch-size", "N", "or -b (default 2048)"},
+    {CLI_TAKES_REQUEST, 0, "ubatch-size", "N", "or -ub (default 512)"},
+    {CLI_TAKES_REQUEST, 0, "flash-attn", "MODE", "or -fa: on (the default), off or auto"},
     {CLI_TAKES_REQUEST, 0, "cache-type-k", "T", "or -ctk: the keys' type (default f16)"},
     {CLI_TAKES_REQUEST, 0, "cache-type-v", "T", "or -ctv: the values' type (default f16)"},
-    {CLI_TAKES_OFFLOAD, 0, "n-gpu-layers", "N", "or -ngl: layers on the GPU (default: what fits)"},
-    {CLI_TAKES_OFFLOAD, 0, "n-cpu-moe", "N", "or -ncmoe: layers whose experts stay on the CPU"},
+    {CLI_TAKES_REQUEST, 0, "n-gpu-layers", "N", "or -ngl: layers on the GPU (default: what fits)"},
+    {CLI_TAKES_REQUEST, 0, "n-cpu-moe", "N", "or -ncmoe: layers whose experts stay on the CPU"},
+    {CLI_TAKES_REQUEST, 0, "cpu-moe", NULL, "or -cmoe: all experts stay on the CPU"},
+    {CLI_TAKES_REQUEST, 0, "override-tensor", "R=B", "or -ot: tensors that match R go to buffer B"},
+    {CLI_TAKES_ALL, 0, "all", NULL, "predict each model of a repository"},
     {CLI_TAKES_PLAN, 0, "memory", "NAME=SIZE", "what a machine, or NAME/DEVICE, has free"},
     {CLI_TAKES_PLAN, 0, "link", "[NAME=]LINK", "speed and round trip (default 1Gbit:0.5ms)"},
     {CLI_TAKES_PLAN, 0, "address", "NAME=IP", "where a server listens (default: behind SSH)"},
@@ -100,8 +114,7 @@ static tunemul_status set_value(const known_option *option, const char *text,
                                 cli_options *options) {
     if (text[strspn(text, ", \t")] == '\0') return TM_FAIL(TUNEMUL_INVALID, "the value is empty");
     switch (option->flag) {
-    case CLI_TAKES_REQUEST:
-    case CLI_TAKES_OFFLOAD: return cli_set_request(option->name, text, &options->request);
+    case CLI_TAKES_REQUEST: return cli_set_request(option->name, text, options);
     case CLI_TAKES_PLAN: return cli_set_plan_option(option->name, text, &options->plan);
     case CLI_TAKES_BENCH: return cli_set_bench_flag(option->name, text, &options->bench);
     case CLI_TAKES_LLAMA: options->llama_folder = text; break;
@@ -138,6 +151,8 @@ static tunemul_status set_option(const known_option *option, const char *text,
     options->given |= option->flag;
     options->help |= option->flag == 0;
     options->force |= option->flag == CLI_TAKES_FORCE;
+    if (!option->value && option->flag == CLI_TAKES_REQUEST)
+        return cli_set_request(option->name, NULL, options);
     if (!option->value || set_value(option, text, options) == TUNEMUL_OK) return TUNEMUL_OK;
     return TM_FAIL(TUNEMUL_INVALID, "--%s: %s", option->name, tunemul_last_error());
 }
@@ -176,12 +191,25 @@ static const known_option *option_of(int code, cli_accepts accepts) {
     return NULL;
 }
 
+// A letter may be joined to a number, as in -p512.
+static bool is_own_option(const char *word, cli_accepts accepts) {
+    const size_t length = strcspn(word, "=0123456789");
+    for (const known_option *option = known_options; option < known_options + OPTION_COUNT;
+         option++) {
+        const bool is_long = strncmp(word, "--", 2) == 0 && length - 2 == strlen(option->name) &&
+                             strncmp(word + 2, option->name, length - 2) == 0;
+        if (is_accepted(option, accepts) && (is_long || (length == 2 && word[1] == option->letter)))
+            return true;
+    }
+    return false;
+}
+
 static tunemul_status refuse(int code, const char *word, cli_accepts accepts) {
     const known_option *meant = code == ':' || code == '?' ? option_of(optopt, accepts) : NULL;
     if (meant)
         return TM_FAIL(TUNEMUL_INVALID, "--%s %s value", meant->name,
                        code == ':' ? "needs a" : "takes no");
-    char known[512] = "", spelling[TM_NAME_BYTES];
+    char known[768] = "", spelling[TM_NAME_BYTES];
     for (int i = 0; i < OPTION_COUNT; i++) {
         snprintf(spelling, sizeof spelling, "--%s", known_options[i].name);
         if (is_accepted(&known_options[i], accepts)) tm_append_item(known, sizeof known, spelling);
@@ -191,7 +219,8 @@ static tunemul_status refuse(int code, const char *word, cli_accepts accepts) {
 
 tunemul_status cli_parse_options(int count, char **arguments, cli_accepts accepts,
                                  cli_options *options) {
-    *options = (cli_options){.request = cli_usual_request()};
+    *options = (cli_options){0};
+    cli_start_request(arguments, options);
     // With "-" operands come in their place; with "+" the first of them ends the options.
     char letters[2 * OPTION_COUNT + 3] = {accepts & CLI_TAKES_PROGRAM ? '+' : '-', ':'};
     struct option names[OPTION_COUNT + TM_COUNT(short_words) + 1] = {0};
@@ -216,6 +245,12 @@ tunemul_status cli_parse_options(int count, char **arguments, cli_accepts accept
 
     for (;;) {
         const char *word = arguments[optind];
+        int taken = 0;
+        if (word && accepts & CLI_TAKES_REQUEST)
+            TM_TRY(cli_take_llama_words(arguments + optind, is_own_option(word, accepts), options,
+                                        &taken));
+        optind += taken;
+        if (taken > 0) continue;
         const int code = (has_short_words ? getopt_long_only : getopt_long)(count, arguments,
                                                                             letters, names, NULL);
         if (code == -1) break;
@@ -227,5 +262,5 @@ tunemul_status cli_parse_options(int count, char **arguments, cli_accepts accept
     if (accepts & CLI_TAKES_PROGRAM) options->program = arguments + optind;
     else
         for (int i = optind; i < count; i++) TM_TRY(set_operand(arguments[i], accepts, options));
-    return TUNEMUL_OK;
+    return accepts & CLI_TAKES_REQUEST ? cli_finish_request(accepts, options) : TUNEMUL_OK;
 }

@@ -29,8 +29,8 @@ typedef uint64_t cli_accepts;
 #define CLI_TAKES_DISK ((cli_accepts)1 << 21)
 #define CLI_TAKES_DISK_THREADS ((cli_accepts)1 << 22)
 #define CLI_TAKES_PROFILE ((cli_accepts)1 << 23)
-#define CLI_TAKES_REQUEST ((cli_accepts)1 << 24) // llama.cpp's flags for lengths and the cache
-#define CLI_TAKES_OFFLOAD ((cli_accepts)1 << 25) // and those for a GPU
+#define CLI_TAKES_REQUEST ((cli_accepts)1 << 24) // llama-bench's lengths, and llama-server's flags
+#define CLI_TAKES_ALL ((cli_accepts)1 << 25)
 #define CLI_TAKES_RPC ((cli_accepts)1 << 26)
 #define CLI_TAKES_FILES ((cli_accepts)1 << 27) // any number of operands after the model
 #define CLI_TAKES_PLAN ((cli_accepts)1 << 28)
@@ -59,6 +59,16 @@ typedef struct cli_bench_flags {
     const char *key_type, *value_type;
 } cli_bench_flags;
 
+// What was given of a llama-server command.
+typedef struct cli_llama_command {
+    bool is_pasted;   // so flags that are not known here are llama.cpp's
+    bool has_program; // its name has come
+    const char *flags[CLI_MAX_ITEMS + 1];
+    size_t flag_count;
+    const char *file, *repository, *hub_file, *token; // -m, -hf, -hff and -hft
+    char hub_name[TM_PATH_BYTES];
+} cli_llama_command;
+
 // What was not given is zero. Lists keep their order and lose their repeats; an option that is
 // given again adds to its list.
 typedef struct cli_options {
@@ -77,7 +87,8 @@ typedef struct cli_options {
     cli_bench_flags bench;
     const char *store;
     const char *profile;
-    tunemul_predict_options request; // with llama-bench's defaults, but without -t
+    tunemul_predict_options request; // with llama-bench's defaults; it points into `llama`
+    cli_llama_command llama;
     cli_plan_options plan;
     cli_format format;
     const char *operands[CLI_MAX_ITEMS]; // of a command that takes several; `model` is the first

@@ -1,5 +1,5 @@
 // tunemul plan: which layers each machine and device should hold, and the commands for that.
-#include "planner/plan.h"
+#include "predict/plan.h"
 
 #include "base/size.h"
 #include "command.h"
@@ -95,7 +95,7 @@ static json_t *describe_plan(const tm_plan *plan, const char *model) {
         "missing_bytes", (json_int_t)plan->missing_bytes,
         "fitting_context", plan->fitting_context ? json_integer(plan->fitting_context) : json_null(),
         "gpu_layers", (json_int_t)(plan->runs ? cli_gpu_layers(plan) : 0),
-        "cpu_expert_layers", (json_int_t)plan->split.cpu_expert_layers);
+        "cpu_expert_layers", (json_int_t)cli_cpu_expert_layers(plan));
     // clang-format on
     json_t *speeds = describe_speeds(tm_plan_speeds(plan));
     json_object_update(document, speeds);
@@ -164,7 +164,8 @@ static int run_plan(const cli_options *options) {
 const cli_command cli_plan_command = {
     .name = "plan",
     .summary = "Split a model over several machines, or a CPU and a GPU",
-    .usage = "tunemul plan MODEL PROFILE... [OPTIONS]\n",
+    .usage = "tunemul plan MODEL PROFILE... [OPTIONS]\n"
+             "tunemul plan PROFILE... [OPTIONS] llama-server FLAGS...\n",
     .description =
         "Finds the layers for each machine and device that make a token fastest, and prints the\n"
         "commands that run them on llama.cpp's RPC. The first profile is the head, which has the\n"

@@ -4,10 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/size.h"
 #include "base/text.h"
 #include "model/remote.h"
 #include "model/shapes.h"
-#include "planner/corrections.h"
+#include "predict/corrections.h"
 #include "shell.h"
 #include "values.h"
 
@@ -165,6 +166,17 @@ static json_t *tunnel_command(const tm_member *server, int64_t port) {
 // llama.cpp must be given a split model's first shard.
 static void add_model(cli_line *line, const tm_model *model, const char *name) {
     char path[TM_PATH_BYTES];
+    const char *owner_end = tm_strncasecmp(name, "hf:", 3) == 0 ? strchr(name, '/') : NULL;
+    const char *file = owner_end ? strchr(owner_end + 1, '/') : NULL;
+    if (file && owner_end > name + 3 &&
+        !memchr(name, '@', (size_t)(file - name))) { // -hf takes no revision
+        snprintf(path, sizeof path, "%.*s", (int)(file - name - 3), name + 3);
+        cli_line_add(line, " -hf ");
+        cli_line_quote(line, path);
+        cli_line_add(line, " -hff ");
+        cli_line_quote(line, file + 1);
+        return;
+    }
     const bool is_here = model->files > 0 && !tm_is_remote(name);
     const int length = snprintf(path, sizeof path, "%s", is_here ? name : "model.gguf");
     if (is_here && model->files > 1 && length < TM_PATH_BYTES)
@@ -227,6 +239,12 @@ int64_t cli_gpu_layers(const tm_plan *plan) {
     return tm_cluster_layers(&plan->cluster) - counted_layers(plan, TM_HEAD_CPU);
 }
 
+int64_t cli_cpu_expert_layers(const tm_plan *plan) {
+    const tm_request *request = &plan->request;
+    return tm_max(plan->split.cpu_expert_layers,
+                  tm_min(request->settings.cpu_expert_layers, request->parts.layer_count));
+}
+
 static void add_split(cli_line *line, const tm_plan *plan) {
     const tm_cluster *cluster = &plan->cluster;
     const size_t first = TM_HEAD_CPU + 1;
@@ -235,16 +253,43 @@ static void add_split(cli_line *line, const tm_plan *plan) {
         if (uses(plan, i) && count_used(plan, first, cluster->holder_count) > 1)
             cli_line_add(line, "%s%" PRId64, count_used(plan, first, i) ? "," : " -ts ",
                          counted_layers(plan, i));
-    if (plan->split.cpu_expert_layers > 0)
-        cli_line_add(line, " --n-cpu-moe %" PRId64, plan->split.cpu_expert_layers);
+    if (cli_cpu_expert_layers(plan) > 0)
+        cli_line_add(line, " --n-cpu-moe %" PRId64, cli_cpu_expert_layers(plan));
+    const tm_settings *settings = &plan->request.settings;
+    for (size_t i = 0; i < settings->override_count; i++) {
+        cli_line_add(line, i == 0 ? " -ot " : ",");
+        cli_line_quote(line, settings->overrides[i]);
+    }
     if (!output_comes_back(plan)) return;
     const size_t holder = plan->split.holders[plan->request.parts.layer_count];
     char rule[2 * TM_NAME_BYTES];
     snprintf(rule, sizeof rule, "^%s\\.weight=%s",
              tm_model_is_tied(plan->request.model) ? "token_embd" : "output",
              holder == TM_HEAD_CPU ? "CPU" : tm_holder_device(&cluster->holders[holder])->name);
-    cli_line_add(line, " -ot ");
+    cli_line_add(line, settings->override_count == 0 ? " -ot " : ",");
     cli_line_quote(line, rule);
+}
+
+// Those that differ from llama-server's defaults.
+static void add_settings(cli_line *line, const tm_plan *plan) {
+    const tm_settings *settings = &plan->request.settings;
+    if (settings->key_type != TUNEMUL_F16 || settings->value_type != TUNEMUL_F16)
+        cli_line_add(line, " -ctk %s -ctv %s", tunemul_type_name(settings->key_type),
+                     tunemul_type_name(settings->value_type));
+    if (settings->batch != TM_USUAL_LOGICAL_BATCH || settings->micro_batch != TM_USUAL_BATCH)
+        cli_line_add(line, " -b %" PRId64 " -ub %" PRId64, settings->batch, settings->micro_batch);
+    if (settings->unified) cli_line_add(line, " -kvu");
+    if (settings->full_windows) cli_line_add(line, " --swa-full");
+    if (plan->cache_ram_mib != TM_USUAL_CACHE_RAM_MIB)
+        cli_line_add(line, " --cache-ram %" PRId64, plan->cache_ram_mib);
+    if (plan->checkpoints != TM_USUAL_CHECKPOINTS)
+        cli_line_add(line, " --ctx-checkpoints %" PRId64, plan->checkpoints);
+    if (!settings->repacks) cli_line_add(line, " --no-repack");
+    // Their spelling differs between releases, so they are given as they were.
+    for (const char *const *word = settings->loading; *word; word++) {
+        cli_line_add(line, " ");
+        cli_line_quote(line, *word);
+    }
 }
 
 static json_t *head_command(const tm_plan *plan, const cli_address *addresses,
@@ -255,11 +300,11 @@ static json_t *head_command(const tm_plan *plan, const cli_address *addresses,
     cli_line_start(&line);
     cli_line_add(&line, "tunemul run -- llama-server");
     add_model(&line, request->model, options->model);
-    cli_line_add(&line, " -c %" PRId64 " -np 1 -fa on -fit off -t %" PRId64 " -tb %" PRId64,
-                 request->context, threads[0], threads[1]);
-    if (request->key_type != TUNEMUL_F16 || request->value_type != TUNEMUL_F16)
-        cli_line_add(&line, " -ctk %s -ctv %s", tunemul_type_name(request->key_type),
-                     tunemul_type_name(request->value_type));
+    cli_line_add(&line,
+                 " -c %" PRId64 " -np %" PRId64 " -fa %s -fit off -t %" PRId64 " -tb %" PRId64,
+                 request->context, request->settings.slots,
+                 request->settings.flash_attention ? "on" : "off", threads[0], threads[1]);
+    add_settings(&line, plan);
     add_servers(&line, plan, addresses);
     add_devices(&line, plan);
     add_split(&line, plan);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "options.h"
-#include "planner/plan.h"
+#include "predict/plan.h"
 
 // Where the head reaches a server that it must start.
 typedef struct cli_address {
@@ -16,6 +16,9 @@ tunemul_status cli_find_addresses(const tm_cluster *cluster, const char *list,
 
 // As -ngl: all that is not on the head's CPU, and an output that only comes back to it.
 int64_t cli_gpu_layers(const tm_plan *plan);
+
+// As --n-cpu-moe.
+int64_t cli_cpu_expert_layers(const tm_plan *plan);
 
 // A new array of one machine's commands, for a plan that runs. The head's go last.
 json_t *cli_plan_commands(const tm_plan *plan, size_t member, const cli_address *addresses,

@@ -3,7 +3,7 @@
 
 #include "model/model.h"
 #include "options.h"
-#include "profiler/profile.h"
+#include "profiler/format/profile.h"
 
 // The options' request. Its warnings go to standard error, and to a new JSON array in its `user`.
 tunemul_predict_options cli_noting_request(const cli_options *options);

@@ -43,8 +43,9 @@ static tunemul_status measure(const cli_options *options, const tm_model *model,
     tunemul_destroy(context);
     TM_TRY(status);
     if ((*profile)->nodes->busy_percent > 0)
-        cli_say("warning: other work kept our threads waiting, so the rates may be too low; "
-                "profile again when the machine is idle");
+        cli_say(
+            "warning: other work kept our threads waiting, so predict and plan will refuse these "
+            "rates; profile again when the machine is idle");
     return cli_measure_servers(&servers, &settings, model, *profile);
 }
 

@@ -131,8 +131,18 @@ static void put_devices(cli_sheet *sheet, const tm_node *node) {
     }
 }
 
+// A model's type may have cases in several shapes, of which the first needs no name.
+static bool is_further_shape(const tm_profile_device *device, const tm_device_rate *rate) {
+    for (const tm_device_rate *other = device->rates; other < rate; other++)
+        if (other->batch == rate->batch && other->threads == rate->threads &&
+            strcmp(other->type, rate->type) == 0 && strcmp(other->operation, rate->operation) == 0)
+            return true;
+    return false;
+}
+
 // Moves to the row of a rate's case, whatever its batch.
-static cli_sheet *at_case(cli_sheet *sheet, const tm_node *node, const tm_device_rate *rate) {
+static cli_sheet *at_case(cli_sheet *sheet, const tm_node *node, const tm_profile_device *device,
+                          const tm_device_rate *rate) {
     char detail[TM_TEXT_BYTES] = "";
     if (rate->heads > 0)
         snprintf(detail, sizeof detail, " %s, %" PRId64 "/%" PRId64 " heads of %" PRId64,
@@ -140,6 +150,8 @@ static cli_sheet *at_case(cli_sheet *sheet, const tm_node *node, const tm_device
     else if (rate->threads != node->threads && rate->threads > 0)
         snprintf(detail, sizeof detail, ", %" PRId64 " thread%s", rate->threads,
                  plural(rate->threads));
+    else if (is_further_shape(device, rate))
+        snprintf(detail, sizeof detail, ", %" PRId64 "x%" PRId64, rate->n, rate->k);
     return cli_at(sheet, "%s%s", rate->type, detail);
 }
 
@@ -154,7 +166,7 @@ static void put_rates(cli_sheet *sheet, const tm_node *node) {
         const tm_profile_device *device = &node->devices[i];
         for (size_t j = 0; j < device->rate_count; j++) {
             char label[TM_TEXT_BYTES], work[CLI_TITLE_BYTES], batch[TM_TEXT_BYTES];
-            memcpy(work, at_case(sheet, node, &device->rates[j])->row, sizeof work);
+            memcpy(work, at_case(sheet, node, device, &device->rates[j])->row, sizeof work);
             name_batch(&device->rates[j], batch);
             cli_put_rate(cli_at(sheet, "%s, %s, %s, GFLOPS", label_of(device, label), work, batch),
                          &device->rates[j].gflops);
@@ -169,7 +181,7 @@ static void print_device(cli_sheet *sheet, const tm_node *node, const tm_profile
     sheet->column = batch;
     for (size_t i = 0; i < device->rate_count; i++) {
         name_batch(&device->rates[i], batch);
-        cli_put_rate(at_case(sheet, node, &device->rates[i]), &device->rates[i].gflops);
+        cli_put_rate(at_case(sheet, node, device, &device->rates[i]), &device->rates[i].gflops);
     }
     cli_print_next(sheet, CLI_NUMBER);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "output.h"
-#include "profiler/profile.h"
+#include "profiler/format/profile.h"
 
 // Several machines, and any as CSV, make one table with a column for each. One machine's rates get
 // a table for each device.

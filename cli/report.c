@@ -165,7 +165,6 @@ const cli_command cli_report_command = {
     .examples = "tunemul tune model.gguf && tunemul report model.gguf --save report.html\n"
                 "tunemul report --profile desktop.json --save report.html\n",
     .accepts = CLI_TAKES_MODEL | CLI_TAKES_SAVE | CLI_TAKES_PROFILE | CLI_TAKES_REQUEST |
-               CLI_TAKES_OFFLOAD | CLI_TAKES_GGML | CLI_TAKES_PASSES | CLI_TAKES_THREADS |
-               CLI_TAKES_STORE,
+               CLI_TAKES_GGML | CLI_TAKES_PASSES | CLI_TAKES_THREADS | CLI_TAKES_STORE,
     .run = run_report,
 };

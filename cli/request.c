@@ -1,43 +1,146 @@
 #include "request.h"
 
+#include <stdio.h>
 #include <string.h>
 
-#include "base/text.h"
-#include "planner/request.h"
+#include "base/paths.h"
+#include "base/process.h"
+#include "base/size.h"
+#include "predict/settings.h"
 #include "values.h"
 
-tunemul_predict_options cli_usual_request(void) {
-    return (tunemul_predict_options){.struct_size = sizeof(tunemul_predict_options),
-                                     .prompt = TM_USUAL_PROMPT,
-                                     .generated = TM_USUAL_GENERATED,
-                                     .gpu_layers = TUNEMUL_LAYERS_THAT_FIT};
+static bool is_server_program(const char *word) {
+    const char *name = word ? tm_base_name(word) : "";
+    return strcmp(name, "llama-server") == 0 || tm_strcasecmp(name, "llama-server.exe") == 0;
 }
 
-static tunemul_status parse_gpu_layers(const char *text, int64_t *layers) {
-    if (tm_strcasecmp(text, "auto") == 0 || strcmp(text, "-1") == 0)
-        *layers = TUNEMUL_LAYERS_THAT_FIT;
-    else if (tm_strcasecmp(text, "all") == 0) *layers = INT32_MAX;
-    else if (cli_parse_number(text, 0, INT32_MAX, layers) != TUNEMUL_OK)
-        return TM_FAIL(TUNEMUL_INVALID, "'%s' is not a whole number, auto or all", text);
+// Where the value of a flag that names the model goes. NULL for any other word.
+static const char **model_part(const char *word, cli_llama_command *command) {
+    const struct {
+        const char *name, **value;
+    } flags[] = {{"-m", &command->file},
+                 {"--model", &command->file},
+                 {"-mu", &command->file},
+                 {"--model-url", &command->file},
+                 {"-hf", &command->repository},
+                 {"-hfr", &command->repository},
+                 {"--hf-repo", &command->repository},
+                 {"-hff", &command->hub_file},
+                 {"--hf-file", &command->hub_file},
+                 {"-hft", &command->token},
+                 {"--hf-token", &command->token}};
+    const size_t length = strcspn(word, "=");
+    for (size_t i = 0; i < TM_COUNT(flags); i++)
+        if (strlen(flags[i].name) == length && strncmp(word, flags[i].name, length) == 0)
+            return flags[i].value;
+    return NULL;
+}
+
+void cli_start_request(char *const *arguments, cli_options *options) {
+    options->request = (tunemul_predict_options){.struct_size = sizeof options->request,
+                                                 .prompt = TM_USUAL_PROMPT,
+                                                 .generated = TM_USUAL_GENERATED,
+                                                 .gpu_layers = TUNEMUL_LAYERS_THAT_FIT,
+                                                 .flags = options->llama.flags};
+    for (; *arguments; arguments++)
+        options->llama.is_pasted |= is_server_program(*arguments) ||
+                                    tm_find_flag(*arguments).is_servers ||
+                                    model_part(*arguments, &options->llama);
+}
+
+static tunemul_status keep(const char *word, cli_llama_command *command) {
+    if (command->flag_count == CLI_MAX_ITEMS)
+        return TM_FAIL(TUNEMUL_INVALID, "llama.cpp's flags are more than %d words", CLI_MAX_ITEMS);
+    command->flags[command->flag_count++] = word;
     return TUNEMUL_OK;
 }
 
-tunemul_status cli_set_request(const char *name, const char *text,
-                               tunemul_predict_options *request) {
+static tunemul_status take_model_part(char *const *words, const char **part, int *count) {
+    const char *equals = strchr(words[0], '=');
+    *part = equals ? equals + 1 : words[1];
+    *count = equals ? 1 : 2;
+    return *part && **part ? TUNEMUL_OK : TM_FAIL(TUNEMUL_INVALID, "%s needs a value", words[0]);
+}
+
+// A flag that is not known here may have values. Before the program's name, a file is not one.
+static bool is_value(const char *word, const cli_llama_command *command) {
+    return word && !tm_is_flag(word) && !is_server_program(word) &&
+           (command->has_program || !(tm_ends_with(word, ".json") || tm_ends_with(word, ".gguf")));
+}
+
+tunemul_status cli_take_llama_words(char *const *words, bool is_ours, cli_options *options,
+                                    int *count) {
+    cli_llama_command *command = &options->llama;
+    const char *word = words[0];
+    *count = strcmp(word, "--") == 0 && is_server_program(words[1]);
+    if (is_server_program(words[*count])) {
+        ++*count;
+        command->has_program = true;
+        return keep("--server", command);
+    }
+    if (model_part(word, command)) return take_model_part(words, model_part(word, command), count);
+    const tm_flag_facts known = tm_find_flag(word);
+    // llama-server's -n and -p are not llama-bench's.
+    is_ours &= !command->has_program || (strcmp(word, "-n") != 0 && strcmp(word, "-p") != 0);
+    if (!known.name &&
+        (is_ours || !command->is_pasted || !tm_is_flag(word) || strcmp(word, "--") == 0))
+        return TUNEMUL_OK;
+    *count = 1;
+    TM_TRY(keep(word, command));
+    const bool may_be_bare = known.name && strcmp(known.name, "--flash-attn") == 0;
+    if (known.name && !may_be_bare) {
+        if (!known.takes_next_word || !words[1]) return TUNEMUL_OK;
+        return keep(words[(*count)++], command);
+    }
+    if (strchr(word, '=') || !is_value(words[1], command)) return TUNEMUL_OK;
+    return keep(words[(*count)++], command);
+}
+
+tunemul_status cli_set_request(const char *name, const char *text, cli_options *options) {
+    tunemul_predict_options *request = &options->request;
     const struct {
         const char *name;
         int64_t *value;
     } counts[] = {{"n-prompt", &request->prompt},
                   {"n-gen", &request->generated},
-                  {"n-depth", &request->depth},
-                  {"ctx-size", &request->context},
-                  {"n-cpu-moe", &request->cpu_expert_layers}};
+                  {"n-depth", &request->depth}};
     for (size_t i = 0; i < TM_COUNT(counts); i++)
         if (strcmp(name, counts[i].name) == 0)
-            return cli_parse_number(text, strcmp(name, "ctx-size") == 0, TM_MOST_TOKENS,
-                                    counts[i].value);
-    if (strcmp(name, "n-gpu-layers") == 0) return parse_gpu_layers(text, &request->gpu_layers);
-    tunemul_type type;
-    *(strcmp(name, "cache-type-k") == 0 ? &request->key_type : &request->value_type) = text;
-    return tm_cache_type_parse(text, &type);
+            return cli_parse_number(text, 0, TM_MOST_TOKENS, counts[i].value);
+    // Any other comes here only if it was cut short, or joined to its value as in -c4096.
+    char flag[TM_NAME_BYTES];
+    snprintf(flag, sizeof flag, "--%s", name);
+    const char **part = model_part(flag, &options->llama);
+    if (part) *part = text;
+    else TM_TRY(keep(tm_find_flag(flag).name, &options->llama));
+    return part || !text ? TUNEMUL_OK : keep(text, &options->llama);
+}
+
+// NULL if neither -m nor -hf was given.
+static const char *pasted_model(cli_llama_command *command) {
+    const char *repository = command->repository, *file = command->hub_file;
+    if (!repository) return command->file;
+    snprintf(command->hub_name, sizeof command->hub_name, "hf:%.*s%s%s",
+             (int)strcspn(repository, file ? ":" : ""), repository, file ? "/" : "",
+             file ? file : "");
+    return command->hub_name;
+}
+
+tunemul_status cli_finish_request(cli_accepts accepts, cli_options *options) {
+    tm_settings settings;
+    options->request.threads = options->threads;
+    TM_TRY(tm_settings_read(&options->request, &settings));
+    options->threads = tm_max(settings.threads[0], settings.threads[1]); // to measure with
+    if (options->llama.token) tm_set_variable("HF_TOKEN", options->llama.token);
+    const char *model = pasted_model(&options->llama);
+    if (!model) return TUNEMUL_OK;
+    if (options->model && !(accepts & CLI_TAKES_FILES))
+        return TM_FAIL(TUNEMUL_INVALID, "'%s' and '%s' are two models; give one", options->model,
+                       model);
+    if (options->operand_count == CLI_MAX_ITEMS)
+        return TM_FAIL(TUNEMUL_INVALID, "there are too many files");
+    memmove(options->operands + 1, options->operands,
+            options->operand_count++ * sizeof *options->operands);
+    options->model = options->operands[0] = model;
+    return TUNEMUL_OK;
 }

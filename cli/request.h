@@ -1,10 +1,17 @@
-// The flags that mean what they do in llama.cpp.
+// llama.cpp's flags, and whole llama-server commands, among a command's arguments.
 #pragma once
 
-#include "base/status.h"
+#include "options.h"
 
-tunemul_predict_options cli_usual_request(void);
+void cli_start_request(char *const *arguments, cli_options *options);
 
-// `name` is the option's long one. The request keeps `text`.
-tunemul_status cli_set_request(const char *name, const char *text,
-                               tunemul_predict_options *request);
+// Takes the words at the start that are llama.cpp's, and counts them. `is_ours` is whether the
+// first is one of the command's own options.
+tunemul_status cli_take_llama_words(char *const *words, bool is_ours, cli_options *options,
+                                    int *count);
+
+// `name` is the option's long one.
+tunemul_status cli_set_request(const char *name, const char *text, cli_options *options);
+
+// Checks the flags, and takes the model that -m or -hf named.
+tunemul_status cli_finish_request(cli_accepts accepts, cli_options *options);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "output.h"
-#include "profiler/profile.h"
+#include "profiler/format/profile.h"
 
 enum { CLI_TITLE_BYTES = 2 * TM_TEXT_BYTES };
 

@@ -9,7 +9,7 @@
 
 #include "base/size.h"
 #include "base/text.h"
-#include "planner/request.h"
+#include "predict/settings.h"
 #include "types/type.h"
 
 enum { LARGEST_BATCH = 1 << 20, LONGEST_SIDE = INT32_MAX };

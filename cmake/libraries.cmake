@@ -1,6 +1,7 @@
 # The libraries that other programs link.
 add_library(tunemul SHARED src/base/openmp.c ${kernel_objects})
-target_link_libraries(tunemul PRIVATE tunemul_core tunemul_engine tunemul_tools OpenMP::OpenMP_C)
+target_link_libraries(tunemul PRIVATE tunemul_core tunemul_engine tunemul_graph tunemul_tools
+                      OpenMP::OpenMP_C)
 target_include_directories(tunemul INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 set_target_properties(tunemul PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 add_library(tunemul::tunemul ALIAS tunemul)

@@ -381,6 +381,9 @@ typedef struct tunemul_predict_options {
     bool without_plugin;               // needs a profile that was made with a ggml
     void (*warning)(void *user, const char *message);
     void *user;
+    // NULL, or words of a llama-server command that end with NULL, such as {"-np", "2", NULL}. They
+    // take the place of the fields above. "--server" alone stands for its defaults.
+    const char *const *flags;
 } tunemul_predict_options;
 
 typedef enum tunemul_bound {
@@ -399,6 +402,14 @@ typedef struct tunemul_prediction {
     int64_t best_threads, best_batch_threads; // for -t and -tb
     bool fits;                                // with no paging
     bool rough;                               // a warning says what had to be guessed
+    // A server's `memory_bytes` are those at its start, and these once chats have filled its
+    // caches.
+    int64_t peak_memory_bytes;
+    int64_t checkpoint_bytes, prompt_cache_bytes;     // parts of that
+    int64_t weight_bytes, state_bytes, compute_bytes; // as llama.cpp's log has them
+    int64_t max_context;                              // the longest that fits; 0 for none
+    int64_t slots;                                    // 0 unless it is a server
+    int64_t cpu_expert_layers;
 } tunemul_prediction;
 
 // Predicts llama.cpp's speed and memory on the profile's first machine, from the header of `model`,

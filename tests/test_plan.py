@@ -82,6 +82,7 @@ def test_one_machine_is_as_predicted(plan, tunemul, sizes, devices, ram, on_gpu,
     assert (result["cpu_expert_layers"] > 0) == moves_experts
     assert head_flag(result, "-ctk") == "q8_0" and result["security"] is None
     flags = ["-ngl", head_flag(result, "-ngl"), "-ncmoe", head_flag(result, "--n-cpu-moe") or "0"]
+    lengths += ["-np", "1", "--cache-ram", "0"]
     predicted = tunemul.json("predict", "model.gguf", "--profile", "0.json", *lengths, *flags)
     for key in ("prompt_tps", "generation_tps"):
         assert result[key] == predicted[key] == result["head_alone"][key]
@@ -110,7 +111,7 @@ def test_a_link_costs_its_round_trips_and_bytes(plan):
         return tokens / result[key]
 
     later = seconds("1Gbit:11ms", "generation_tps", 1) - seconds("1Gbit:1ms", "generation_tps", 1)
-    assert later == approx(0.01 * (1 + 32 / 256), rel=1e-4)
+    assert later == approx(0.01, rel=1e-4)
     # Activations and a mask go, and the logits come. A prompt has one row of those.
     slower = seconds("100Mbit", "generation_tps", 1) - seconds("1Gbit", "generation_tps", 1)
     assert slower == approx(9 * 4 * (4096 + 256 + 128256) / GIGABIT, rel=0.01)
@@ -197,16 +198,9 @@ def test_doubtful_profiles_and_sizes_get_warnings(plan, tunemul, tmp_path):
     node = machine("head", unbatched)
     assert warned(plan([node]), "for a prompt or for generating") and plan([node])["rough"]
     assert plan([node], "-p", 0)["warnings"] == []
-    assert warned(plan([machine("head"), machine("far", busy_percent=50)]), "far was busy")
-    assert (
-        "head was busy"
-        in tunemul(
-            "predict",
-            "model.gguf",
-            "--profile",
-            write_nodes(tmp_path / "p", machine("head", busy_percent=50)),
-        ).stderr
-    )
+    nodes = [machine("head"), machine("far", busy_percent=50)]
+    busy = write_nodes(tmp_path / "busy.json", *nodes)
+    assert "far was busy" in tunemul.error("plan", "model.gguf", busy)
     node["memory"]["total_bytes"] = 64 * GIB
     assert warned(plan([node], "--memory", "head=65G"), "than the 64 GiB that it has")
 
@@ -280,11 +274,14 @@ def test_commands_for_machines_with_profiles_of_their_own(plan):
         "ggml-rpc-server -H 192.168.1.7 -p 6000 -d CUDA1",
         "ssh -fN -o ExitOnForwardFailure=yes -L 127.0.0.1:50053:127.0.0.1:50053 -- both",
         "tunemul run -- llama-server -m model.gguf -c 4096 -np 1 -fa on -fit off -t 8 -tb 8"
+        f" --cache-ram {head_flag(result, '--cache-ram')}"
         " --rpc 127.0.0.1:50053,192.168.1.7:6000 -dev CUDA0,RPC0,RPC1,RPC2"
         f" -ngl {33 - counts[0]} -ts {','.join(map(str, counts[1:]))}"
         r" -ot '^output\.weight=CPU'",
     ]
     assert "no authentication" in result["security"]
+    cpu = result["nodes"][0]["devices"][0]
+    assert int(head_flag(result, "--cache-ram")) == (cpu["room_bytes"] - cpu["memory_bytes"]) >> 20
 
 
 @pytest.mark.parametrize(
@@ -376,7 +373,6 @@ def test_sizes_as_they_are_typed(plan, size, wanted):
         (["--memory", "far=1,5G"], "such as 7.5GiB"),
         (["--memory", "far=-1"], "is not a size"),
         (["--memory", "far=12"], "less than 1 MiB"),
-        (["-ngl", "3"], "unknown option '-ngl'"),
         (["--memory", "far=8 gigs"], "is not a size"),
         (["--memory", "far=99999999999TiB"], "is not a size"),
         (["--memory", "a:1=8G"], "as in a:1/RPC0=SIZE"),

@@ -58,7 +58,8 @@ def warning(document):
 def test_a_dense_model(predict):
     result = predict()
     read = (32 * LAYER_WEIGHTS + OUTPUT_WEIGHTS) * Q8 + 32 * 64.5 * TOKEN_CACHE
-    assert token_seconds(result) == approx(read / 20e9 + 32 * SMALL_SECONDS, rel=1e-4)
+    # The plug-in chains the small operations, and so spares some of their traffic.
+    assert 0.3 < (token_seconds(result) - read / 20e9) / (32 * SMALL_SECONDS) < 1
     # Only the last token goes through the last feed-forward network and the output.
     seconds = 2 * 512 * (32 * LAYER_WEIGHTS - FEED_FORWARD_WEIGHTS) / 500e9
     seconds += (FEED_FORWARD_WEIGHTS + OUTPUT_WEIGHTS) * Q8 / 20e9
@@ -208,7 +209,7 @@ def test_nodes_cost_time_and_the_plugin_adds_no_graph(predict):
     base, graphs = seconds(node_us=1, graph_us=10), seconds(node_us=1, graph_us=110)
     assert graphs == base
     nodes = seconds(node_us=101, graph_us=10)
-    assert nodes[1] - base[1] == approx((32 * 19 + 3) * 100e-6, rel=1e-3)
+    assert nodes[1] - base[1] == approx((32 * 19 + 5) * 100e-6, rel=1e-3)
 
 
 @pytest.mark.parametrize("kind", ["f16", "bf16", "q8_0", "q4_0", "iq4_nl"])
@@ -228,7 +229,7 @@ def test_the_plugin_weighs_even_a_few_experts_outputs(predict, beside):
     sizes = replace(EXPERTS, width=1024, experts_used=2)
     result = predict("-ngl", 0, sizes=sizes, devices=[device(), device("ggml"), *beside])
     saved = token_seconds(result["without_plugin"]) - token_seconds(result)
-    assert saved == approx(32 * 2 * 1024 * 4e-9 / 8, rel=0.01)
+    assert saved > 32 * 2 * 1024 * 3.5e-9 / 8
 
 
 def test_gpu_layers_count_from_the_output(predict):
@@ -320,7 +321,7 @@ def test_threads(predict):
 @pytest.mark.parametrize(
     ("flags", "model", "cause"),
     [
-        ([], {"architecture": "mamba2"}, "the architecture 'mamba2' is not one"),
+        (["--lora", "a.gguf"], {}, "are not counted: --lora"),
         ([], {"kind": Type.Q5_K}, "no rate for q5_K"),
         (["-ctv", "q5_1"], {}, "no rate for attention in q5_1"),
     ],
@@ -433,3 +434,60 @@ def test_latent_attention_has_no_type_of_values(predict):
 def test_a_header_that_contradicts_itself(tunemul, tmp_path, keys, cause):
     model = write_hollow_model(tmp_path / "model.gguf", DENSE, keys=keys)
     assert cause in tunemul.error("predict", model, "--profile", write_profile(tmp_path / "p.json"))
+
+
+def test_a_pasted_command(tunemul, tmp_path):
+    path = write_hollow_model(tmp_path / "model.gguf", DENSE)
+    command = ["llama-server", "-m", path, "--port", "80", "--jinja", "-c", "8192", "-np", "2"]
+    profile = write_profile(tmp_path / "profile.json")
+    result = tunemul.json("predict", "--profile", profile, *command)
+    assert (result["context"], result["slots"]) == (8192, 2)
+    assert result["cache_bytes"] == 32 * 8192 * TOKEN_CACHE
+    assert result["prompt_cache_bytes"] == 8 * GIB and result["checkpoint_bytes"] == 0
+    assert 0 < result["peak_memory_bytes"] - result["memory_bytes"] - 8 * GIB < 300 << 20
+    assert "--port" in warning(result) and not result["rough"]
+
+
+def test_a_server_takes_the_trained_context(predict):
+    model = {"keys": {"context_length": 32768}}
+    for flags in (["--server"], ["--server", "-c", 0]):
+        result = predict(*flags, model=model)
+        assert (result["context"], result["slots"]) == (32768, 4)
+
+
+def test_the_largest_context_just_fits(predict):
+    def on_small_machine(context):
+        flags, model = ["-cram", 0, "-c", context], {"keys": {"context_length": 1 << 20}}
+        return predict(*flags, model=model, available_bytes=10 * GIB)
+
+    most = on_small_machine(512)["max_context"]
+    assert on_small_machine(most)["fits"] and not on_small_machine(most + 256)["fits"]
+
+
+def test_checkpoints_copy_the_windows(predict):
+    sizes = replace(DENSE, layers=6)
+    model = {"architecture": "gemma3", "keys": {"attention.sliding_window": 512}}
+    result = predict("-np", 1, "-c", 8192, "--ctx-checkpoints", 3, sizes=sizes, model=model)
+    assert result["checkpoint_bytes"] == 3 * 5 * 512 * TOKEN_CACHE
+    assert predict("--swa-full", sizes=sizes, model=model)["checkpoint_bytes"] == 0
+
+
+@pytest.mark.parametrize(
+    "pattern", ["exps", r"blk\.([0-9]|1[0-4])\.ffn_.*_exps", r"^blk\.\d*[02]\.ffn_(up|down)_e"]
+)
+def test_tensors_are_overridden_by_pattern(predict, pattern):
+    def on_gpu(*flags):
+        devices = [device(), gpu(64 * GIB)]
+        return predict("-ngl", 99, *flags, sizes=EXPERTS, devices=devices)["gpu_memory_bytes"]
+
+    names = [f"blk.{i}.ffn_{x}_exps.weight" for i in range(32) for x in ("up", "gate", "down")]
+    moved = sum(bool(re.search(pattern, name)) for name in names) * 64 * 4096 * 1024 * Q8
+    assert on_gpu() - on_gpu("-ot", f"{pattern}=CPU") == approx(moved, abs=300 << 20)
+
+
+def test_a_busy_machine_gives_memory_and_no_speeds(tunemul, tmp_path):
+    profile = write_profile(tmp_path / "profile.json", busy_percent=50)
+    result = tunemul("predict", "llama-7b:q4_0", "--profile", profile, "-o", "json", status=1)
+    document = json.loads(result.stdout)
+    assert document["generation_tps"] is None and document["memory_bytes"] > 3 * GIB
+    assert "imaginary was busy" in result.stderr

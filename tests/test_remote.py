@@ -258,6 +258,17 @@ def test_a_repository_gives_the_file_that_llama_cpp_takes(tunemul, server, name,
     assert server.requests[-1].path == f"/o/r/resolve/{fetched}"
 
 
+def test_every_model_of_a_repository_is_predicted(tunemul, server, tmp_path):
+    serve_repository(server, REPOSITORY)
+    command = ["predict", "--profile", write_profile(tmp_path / "profile.json"), "-c", "1024"]
+    models = tunemul.json(*command, "hf:o/r", "--all")["models"]
+    files = {"m-BF16.gguf", "m.f16.gguf", "m-Q8_0.gguf", "m-UD-Q4_K_XL.gguf", "m.gguf"}
+    assert {each["file"] for each in models} == files
+    alone = tunemul.json(*command, "-hf", "o/r:Q8_0")
+    assert {each["generation_tps"] for each in models} == {alone["generation_tps"]}
+    assert "m-UD-Q4_K_XL.gguf" in tunemul(*command, "hf:o/r", "--all").stdout
+
+
 def test_a_repository_without_the_model(tunemul, server):
     serve_repository(server, REPOSITORY)
     assert "has no Q2_K; it has m-BF16.gguf, m.f16.gguf" in tunemul.error("inspect", "hf:o/r:Q2_K")

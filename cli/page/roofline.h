@@ -1,6 +1,6 @@
 #pragma once
 
-#include "profiler/profile.h"
+#include "profiler/format/profile.h"
 
 // A chart of the device's products, by their operations for each byte, under its bandwidth and its
 // fastest rate. False, and nothing is drawn, if it has no measured product.

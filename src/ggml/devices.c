@@ -10,6 +10,7 @@
     TM_TRY(tm_ggml_find(devices->ggml.library, "ggml_" #name, &devices->name));
 
 tunemul_status tm_ggml_load_devices(const char *folder, tm_ggml_devices *devices) {
+    *devices = (tm_ggml_devices){0};
     TM_TRY(tm_ggml_load(folder, &devices->ggml));
     if (devices->ggml.is_fork)
         return TM_FAIL(TUNEMUL_UNSUPPORTED,
@@ -20,6 +21,10 @@ tunemul_status tm_ggml_load_devices(const char *folder, tm_ggml_devices *devices
         TM_TRY(tm_ggml_find(devices->ggml.library, "ggml_flash_attn_ext_set_prec",
                             &devices->flash_attn_ext_set_prec));
     devices->build = tm_ggml_describe(&devices->ggml);
+    const int64_t version = devices->build.version;
+    if (version < TM_GGML_VERSION(1, 0, 0) || version >= TM_GGML_VERSION(2, 0, 0))
+        return TUNEMUL_OK;
+    GG_RECURRENT_FUNCTIONS(FIND)
     return TUNEMUL_OK;
 }
 

@@ -17,6 +17,7 @@ enum { GG_PRECISION_F32 = 10, GG_HOLDS_WEIGHTS = 1 };
     ROW(bool, backend_dev_supports_op, (gg_device *, const gg_tensor *))                           \
     ROW(const char *, backend_reg_name, (gg_registry *))                                           \
     ROW(gg_buffer *, backend_buft_alloc_buffer, (gg_buffer_type *, size_t))                        \
+    ROW(size_t, backend_buft_get_alloc_size, (gg_buffer_type *, const gg_tensor *))                \
     ROW(void, backend_buffer_set_usage, (gg_buffer *, int))                                        \
     ROW(void, backend_tensor_get, (const gg_tensor *, void *, size_t, size_t))                     \
     ROW(void, backend_synchronize, (gg_backend *))                                                 \
@@ -28,10 +29,24 @@ enum { GG_PRECISION_F32 = 10, GG_HOLDS_WEIGHTS = 1 };
     ROW(gg_tensor *, flash_attn_ext,                                                               \
         (gg_context *, gg_tensor *, gg_tensor *, gg_tensor *, gg_tensor *, float, float, float))
 
+// Their arguments differ before ggml 1.0, where they stay NULL.
+#define GG_RECURRENT_FUNCTIONS(ROW)                                                                \
+    ROW(gg_tensor *, cont, (gg_context *, gg_tensor *))                                            \
+    ROW(gg_tensor *, concat, (gg_context *, gg_tensor *, gg_tensor *, int))                        \
+    ROW(gg_tensor *, get_rows, (gg_context *, gg_tensor *, gg_tensor *))                           \
+    ROW(gg_tensor *, ssm_conv, (gg_context *, gg_tensor *, gg_tensor *))                           \
+    ROW(gg_tensor *, ssm_scan,                                                                     \
+        (gg_context *, gg_tensor *, gg_tensor *, gg_tensor *, gg_tensor *, gg_tensor *,            \
+         gg_tensor *, gg_tensor *, int64_t))                                                       \
+    ROW(gg_tensor *, gated_delta_net,                                                              \
+        (gg_context *, gg_tensor *, gg_tensor *, gg_tensor *, gg_tensor *, gg_tensor *,            \
+         gg_tensor *, int64_t))
+
 typedef struct tm_ggml_devices {
     tm_ggml ggml;
     tm_ggml_build build;
     GG_DEVICE_FUNCTIONS(TM_GGML_FIELD)
+    GG_RECURRENT_FUNCTIONS(TM_GGML_FIELD)
     // One of these sets the precision of attention's sums. ggml 1.0 has only the first.
     bool (*prec_set_acc)(gg_tensor *, int);
     void (*flash_attn_ext_set_prec)(gg_tensor *, int);

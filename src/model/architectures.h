@@ -1,16 +1,27 @@
-// What llama.cpp knows of an architecture and its files do not say, as of build 9222.
+// What llama.cpp with ggml 1.0 knows of an architecture and its files do not say. All else comes
+// from a file's tensors and keys, so most architectures have no row.
 #pragma once
 
 #include "base/status.h"
 
+typedef enum tm_windows {
+    TM_WINDOWS_AS_STATED, // the file's pattern says which layers have one
+    TM_WINDOWS_IGNORED,
+    TM_WINDOWS_THEN_FULL, // each period ends with a layer that sees the whole context
+    TM_FULL_THEN_WINDOWS
+} tm_windows;
+
 typedef struct tm_architecture {
     const char *name;
-    bool has_windows; // others ignore a window that their file states
-    int period;       // of layers, the last of which sees the whole context
-    int window;       // for a file that states none
-    bool chunked;     // the window starts anew at each multiple of its length
+    tm_windows windows;
+    int period;        // for a file that states none; 0 if every layer has a window
+    int window;        // that llama.cpp takes if the file states none
+    bool fixes_window; // and even if it does, unless that is 0
+    bool chunked;      // the window starts anew at each multiple of its length
+    bool has_no_cache; // it reads a whole text at once
+    bool has_no_flash_attention;
+    int caching_layers; // unless 0, later layers read the caches of the first so many
 } tm_architecture;
 
-// Finds only decoders whose layers are attention over a cache and a feed-forward network. `name`
-// may be NULL.
-bool tm_architecture_find(const char *name, tm_architecture *found);
+// All zero if it has no row. `name` may be NULL.
+tm_architecture tm_architecture_of(const char *name, int64_t layers);

@@ -18,6 +18,11 @@ static int64_t layer_of(const tm_tensor *tensor) {
     return layer < TM_MAX_LAYERS ? layer : -1;
 }
 
+const char *tm_tensor_role(const tm_tensor *tensor) {
+    const char *dot = layer_of(tensor) < 0 ? NULL : strchr(tensor->name + strlen("blk."), '.');
+    return dot ? dot + 1 : tensor->name;
+}
+
 static tm_part *part_of(tm_parts *parts, const tm_tensor *tensor) {
     const int64_t layer = layer_of(tensor);
     if (layer >= 0) return &parts->layers[layer];
@@ -94,8 +99,13 @@ void tm_parts_free(tm_parts *parts) {
     *parts = (tm_parts){0};
 }
 
-const tm_weight *tm_part_find(const tm_part *part, const char *ending) {
+const tm_weight *tm_part_find(const tm_part *part, const char *pattern) {
     for (size_t i = 0; i < part->weight_count; i++)
-        if (tm_ends_with(part->weights[i].tensor->name, ending)) return &part->weights[i];
+        if (tm_matches(pattern, tm_tensor_role(part->weights[i].tensor))) return &part->weights[i];
     return NULL;
+}
+
+bool tm_is_expert_weight(const tm_weight *weight) {
+    const char *network = strstr(weight->tensor->name, ".ffn_");
+    return network && strstr(network, "exps");
 }

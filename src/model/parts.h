@@ -35,5 +35,11 @@ typedef struct tm_parts {
 tunemul_status tm_model_parts(const tm_model *model, tm_parts *parts);
 void tm_parts_free(tm_parts *parts);
 
-// The weight whose name ends so, such as ".attn_output.weight". NULL if there is none.
-const tm_weight *tm_part_find(const tm_part *part, const char *ending);
+// Whether --n-cpu-moe would move it.
+bool tm_is_expert_weight(const tm_weight *weight);
+
+// What follows a layer's number, as in "attn_q.weight". Outside the layers it is the whole name.
+const char *tm_tensor_role(const tm_tensor *tensor);
+
+// The first weight whose role matches the pattern, such as "ffn_down*". NULL if there is none.
+const tm_weight *tm_part_find(const tm_part *part, const char *pattern);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ggml/peer.h"
-#include "profiler/ggml_threads.h"
+#include "profiler/engines/ggml_threads.h"
 #include "tuner/workload.h"
 
 // Start from zero, with the first five fields set.

@@ -12,16 +12,19 @@
 #include "base/size.h"
 #include "base/structs.h"
 #include "machine/waiting.h"
-#include "profiler/disk.h"
-#include "profiler/processor.h"
-#include "profiler/rates.h"
-#include "profiler/results.h"
+#include "measure/neighbours.h"
+#include "profiler/probes/disk.h"
+#include "profiler/probes/processor.h"
+#include "profiler/probes/rates.h"
+#include "profiler/probes/results.h"
 
 enum { ALL_PROBES = 2 * TUNEMUL_PROBE_MODEL - 1, USUAL_PASSES = 11, MOST_PASSES = 1000 };
 enum { USUAL_SECONDS = 20 };
 
 // Of the budget. The rest is for starting, ending, and a last turn that is slow.
 static const double planned_share = 0.9, disk_share = 0.08;
+static const double waiting_share = 0.15; // of it, for other work to end before a second attempt
+static const double least_busy_share = 0.3;
 static const char not_asked[] = "it was not asked for";
 
 typedef struct session {
@@ -132,6 +135,12 @@ static tunemul_status probe_disk(const session *session) {
     return tm_probe_disk(&request, &session->watch, &session->node->disk);
 }
 
+// Of a thread's time, to other work at this moment; 0 for little.
+static double share_lost(const tm_threads *threads) {
+    const double lost = tm_threads_lost(threads);
+    return lost > least_busy_share ? lost : 0;
+}
+
 static tunemul_status run_probes(session *session) {
     const tunemul_probe_options *options = &session->options;
     const tm_machine *machine = &session->context->tuner.machine;
@@ -157,19 +166,43 @@ static tunemul_status run_probes(session *session) {
     }
     TM_TRY(probe_disk(session));
 
-    tm_wishes wishes;
-    tm_wishes_make(machine, options->types, options->type_count, session->model, &session->parts,
-                   &wishes);
-    const tm_rate_request request = {&inventory, &wishes, node->memory.missing[0] == '\0',
+    tm_wanted wanted;
+    tm_find_wanted(machine, options->types, options->type_count, session->model, &session->parts,
+                   &wanted);
+    const tm_rate_request request = {&inventory, &wanted, node->memory.missing[0] == '\0',
                                      node->model.missing[0] ? NULL : session->parts.embedding,
                                      options->passes};
-    const int team = session->context->tuner.threads.team;
-    const double start = tm_now(), before = tm_seconds_waited(team);
+    const tm_threads *threads = &session->context->tuner.threads;
+    const double lost = request.reads || node->device_count > 0 ? share_lost(threads) : 0;
+    const double start = tm_now(), before = tm_seconds_waited(threads->team);
     TM_TRY(tm_measure_rates(&request, &session->watch, node));
-    const double seconds = tm_now() - start, waited = tm_seconds_waited(team) - before;
-    if (tm_was_busy(seconds, waited))
-        node->busy_percent = tm_min(100, (int64_t)(100 * waited / seconds));
+    const double seconds = tm_now() - start, waited = tm_seconds_waited(threads->team) - before;
+    // Not every system says how long threads have waited, and a short run may not show it.
+    const double share = tm_was_busy(seconds, waited) ? waited / seconds
+                         : lost > 0                   ? fmin(lost, share_lost(threads))
+                                                      : 0;
+    node->busy_percent = tm_min(100, (int64_t)ceil(100 * share));
     return TUNEMUL_OK;
+}
+
+static tunemul_status make_profile(session *session, tunemul_profile **profile) {
+    session->watch = tm_start_watch(&session->options);
+    tunemul_profile *made = malloc(sizeof *made);
+    if (!made) return TM_OUT_OF_MEMORY();
+    session->node = calloc(1, sizeof *session->node);
+    *made = (tunemul_profile){session->node, session->node != NULL};
+    const tunemul_status status = session->node ? run_probes(session) : TM_OUT_OF_MEMORY();
+    tm_parts_free(&session->parts);
+    if (status == TUNEMUL_OK) *profile = made;
+    else tunemul_profile_free(made);
+    return status;
+}
+
+static bool becomes_idle(const session *session) {
+    const double end = tm_now() + waiting_share * session->options.budget_seconds;
+    while (share_lost(&session->context->tuner.threads) > 0)
+        if (tm_now() > end || tm_watch_go_on(&session->watch) != TUNEMUL_OK) return false;
+    return true;
 }
 
 static tunemul_status check_places(const tunemul_context *context, tunemul_profile **profile) {
@@ -183,16 +216,13 @@ tunemul_status tm_probe(tunemul_context *context, const tunemul_probe_options *o
     TM_TRY(check_places(context, profile));
     session session = {.context = context, .model = model};
     TM_TRY(tm_read_probe_options(options, &session.options));
-    session.watch = tm_start_watch(&session.options);
-    tunemul_profile *made = malloc(sizeof *made);
-    if (!made) return TM_OUT_OF_MEMORY();
-    session.node = calloc(1, sizeof *session.node);
-    *made = (tunemul_profile){session.node, session.node != NULL};
-    const tunemul_status status = session.node ? run_probes(&session) : TM_OUT_OF_MEMORY();
-    tm_parts_free(&session.parts);
-    if (status == TUNEMUL_OK) *profile = made;
-    else tunemul_profile_free(made);
-    return status;
+    TM_TRY(make_profile(&session, profile));
+    if ((*profile)->nodes->busy_percent == 0 || !becomes_idle(&session)) return TUNEMUL_OK;
+    tm_log(&context->tuner.logger, TUNEMUL_LOG_WARNING,
+           "other work disturbed the measuring, so it starts again");
+    tunemul_profile_free(*profile);
+    *profile = NULL;
+    return make_profile(&session, profile);
 }
 
 tunemul_status tunemul_probe(tunemul_context *context, const tunemul_probe_options *options,

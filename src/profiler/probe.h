@@ -3,7 +3,7 @@
 
 #include "api/context.h"
 #include "model/model.h"
-#include "profiler/profile.h"
+#include "profiler/format/profile.h"
 #include "profiler/watch.h"
 
 // Checks them, and fills in the defaults. `given` may be NULL.

@@ -32,7 +32,10 @@ typedef struct schedule {
 } schedule;
 
 static bool is_optional(const tm_case *item) { return item->priority == TM_OPTIONAL; }
-static bool is_heavy(const tm_case *item) { return item->work.batch > TM_EXPERT_BATCH; }
+static bool is_heavy(const tm_case *item) {
+    return item->work.batch > TM_EXPERT_BATCH ||
+           (item->work.kind == TM_WORK_EXPERTS && item->work.batch > 1);
+}
 static double weight_of(const tm_case *item) { return is_heavy(item) ? 1 : 0.25; }
 
 // What `n` stays a multiple of, or 0 if it is fixed.

@@ -3,11 +3,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "profiler/inventory.h"
-#include "profiler/link.h"
+#include "profiler/engines/rpc_engine.h"
 #include "profiler/probe.h"
-#include "profiler/results.h"
-#include "profiler/rpc_engine.h"
+#include "profiler/probes/inventory.h"
+#include "profiler/probes/link.h"
+#include "profiler/probes/results.h"
 
 static const double link_share = 0.06; // of the budget
 
@@ -15,7 +15,7 @@ typedef struct visit {
     const tm_ggml_rpc *rpc;
     const tunemul_probe_options *options;
     gg_registry *server;
-    tm_wishes wishes;
+    tm_wanted wanted;
     tm_watch watch;
     tm_node *node;
 } visit;
@@ -82,10 +82,10 @@ static tunemul_status measure_device(const visit *visit, size_t index) {
                                                                       : device->free_bytes,
                                      1e-6 * node->links->latency_us.median};
     tm_cases cases = {0};
-    tm_add_device_cases(&cases, &visit->wishes, node, index);
+    tm_add_device_cases(&cases, &visit->wanted, node, index);
     tm_probe_engine *engine = NULL;
     const bool is_open =
-        tm_rpc_engine_open(&remote, visit->wishes.longest_side, &engine) == TUNEMUL_OK;
+        tm_rpc_engine_open(&remote, visit->wanted.longest_side, &engine) == TUNEMUL_OK;
     tm_assign_engine(&cases, 0, engine, tunemul_last_error());
     const tunemul_status status =
         tm_complete_cases(&cases, visit->options->passes, end, &visit->watch, node);
@@ -122,7 +122,7 @@ tunemul_status tm_probe_server(const tm_ggml_rpc *rpc, const tunemul_probe_optio
     tm_parts parts = {0};
     tunemul_status status = model ? tm_model_parts(model, &parts) : TUNEMUL_OK;
     if (status == TUNEMUL_OK) {
-        tm_wishes_make(NULL, options->types, options->type_count, model, &parts, &visit.wishes);
+        tm_find_wanted(NULL, options->types, options->type_count, model, &parts, &visit.wanted);
         status = measure(&visit);
     }
     tm_parts_free(&parts);

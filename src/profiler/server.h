@@ -3,7 +3,7 @@
 
 #include "ggml/rpc.h"
 #include "model/model.h"
-#include "profiler/profile.h"
+#include "profiler/format/profile.h"
 
 // A server of which nothing is known but its HOST:PORT.
 void tm_server_node(const char *endpoint, tm_node *node);

@@ -7,7 +7,7 @@
 
 #include "api/context.h"
 #include "base/unicode.h"
-#include "planner/predict.h"
+#include "predict/predict.h"
 
 static char folder[TM_PATH_BYTES / 2], input[TM_PATH_BYTES];
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model/model.h"
-#include "profiler/profile.h"
+#include "profiler/format/profile.h"
 
 // libFuzzer's names. Each target defines the first, and support.c the second.
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes);

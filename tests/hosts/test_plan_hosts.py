@@ -129,6 +129,8 @@ def test_measured_servers_give_what_one_machine_does(
     profile = tmp_path / "machines.json"
     brief = ["--probe", "devices", "--type", "q4_0", "--passes", "1", "--budget", "4"]
     tunemul("profile", "--ggml", any_rpc_host / "lib", "--rpc", servers, *brief, "--save", profile)
+    nodes = json.loads(profile.read_text())["nodes"]  # other tests may have kept the machine busy
+    write_nodes(profile, *(node | {"busy_percent": 0} for node in nodes))
     plan = tightest_plan(tunemul, model, profile)
     assert len(plan["commands"]) == 1 and not plan["nodes"][1]["link"]["assumed"]
 
@@ -137,7 +139,8 @@ def test_measured_servers_give_what_one_machine_does(
     perplexity("-m", source, "-c", "256", "-f", text, "--kl-divergence-base", base)
     compare = ["--kl-divergence", "--kl-divergence-base", base]
     alone = perplexity("-m", model, "-c", "256", *compare)
-    split = perplexity(*head_flags(plan), *compare, "-v", prefix=ours)
+    flags = re.sub(r" --(cache-ram|ctx-checkpoints) \d+", "", shlex.join(head_flags(plan)))
+    split = perplexity(*shlex.split(flags), *compare, "-v", prefix=ours)
     check_placement(plan, split)
     one, three = (float(re.search(r"Mean +KLD: +([\d.]+)", log)[1]) for log in (alone, split))
     assert 0 < three <= 1.15 * one

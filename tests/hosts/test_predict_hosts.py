@@ -1,9 +1,11 @@
 """predict beside a real llama.cpp: measuring its kernels, and against its log."""
 
+import json
 import re
 import subprocess
 
 import pytest
+from accounting import errors_of, logged_bytes
 from machines import device, gpu, write_profile
 from pytest import approx
 from random_model import Sizes, write_model
@@ -23,8 +25,11 @@ def buffers(host, path, flags):
 
 def test_without_a_profile_it_measures_what_it_needs(tunemul, recent_host, model):
     flags = ["--ggml", recent_host / "lib", "--passes", "1", "-t", "1"]
-    result = tunemul.json("predict", model("dense", "Q8_0"), *flags)
-    assert all("was busy" in warning for warning in result["warnings"]) and result["fits"]
+    with tunemul.start("predict", model("dense", "Q8_0"), *flags, "-o", "json") as process:
+        result = json.loads(process.communicate()[0])
+    if any("was busy" in warning for warning in result["warnings"]):
+        pytest.skip("other work kept the machine busy")
+    assert result["warnings"] == [] and result["fits"]
     for each in (result, result["without_plugin"]):
         assert each["prompt_tps"] > 0 and each["generation_tps"] > 0
 
@@ -37,6 +42,17 @@ def test_the_cache_of_a_model_with_windows(tunemul, recent_host, tmp_path):
     predicted = tunemul.json("predict", path, "--profile", profile, *flags)
     logged = buffers(recent_host, path, flags)["CPU KV"]
     assert predicted["cache_bytes"] / MIB == approx(logged, abs=0.011)
+
+
+@pytest.mark.parametrize("name", ["dense", "experts"])
+def test_the_servers_buffers(tunemul, recent_host, model, tmp_path, name):
+    server = recent_host / "bin" / "llama-server"
+    flags = ["-m", str(model(name)), "-c", "8192", "-np", "2", "-ub", "256", "--no-repack"]
+    logged = logged_bytes([server], flags) if server.exists() else {}
+    if not logged.get("compute_bytes"):
+        pytest.skip("this host has no server of ggml 1.0")
+    predicted = tunemul.json("predict", "--profile", write_profile(tmp_path / "p.json"), *flags)
+    assert max(map(abs, errors_of(predicted, logged).values())) <= 0.03
 
 
 @pytest.mark.parametrize("offload", [["-ngl", "2"], ["-ngl", "99", "-ncmoe", "1"]])

@@ -1,7 +1,7 @@
 // Each allocation of each call fails in turn. The sanitizers find what a failure leaks.
 #include <stdlib.h>
 
-#include "profiler/profile.h"
+#include "profiler/format/profile.h"
 #include "support_tuning.h"
 #include "tuner/comparisons.h"
 

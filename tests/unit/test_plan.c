@@ -7,8 +7,8 @@
 #include "base/random.h"
 #include "base/size.h"
 #include "model/shapes.h"
-#include "planner/plan.h"
-#include "planner/search.h"
+#include "predict/plan.h"
+#include "predict/search.h"
 #include "support.h"
 
 enum { MIB = 1 << 20, WIDTH = 2048, CASES = 400 };

@@ -2,9 +2,10 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "model/model.h"
 #include "profiler/cases.h"
-#include "profiler/operands.h"
-#include "profiler/own_engine.h"
+#include "profiler/engines/operands.h"
+#include "profiler/engines/own_engine.h"
 #include "support_device.h"
 #include "support_system.h"
 
@@ -189,18 +190,19 @@ static void a_model_chooses_the_shapes(void **state) {
     (void)state;
     tm_model model;
     tm_parts parts;
-    tm_wishes wishes;
+    tm_wanted wanted;
     ASSERT_OK(tm_model_open("llama3-8b:q4_k_m", &model));
     ASSERT_OK(tm_model_parts(&model, &parts));
-    tm_wishes_make(NULL, NULL, 0, &model, &parts, &wishes);
-    // Not the output layer, for q6_K; and attention brings f16.
-    static const tunemul_shape first[] = {{TUNEMUL_Q4_K, 14336, 4096},
-                                          {TUNEMUL_Q6_K, 4096, 14336},
-                                          {TUNEMUL_F16, 4096, 4096},
-                                          {TUNEMUL_Q8_0, 4096, 4096}};
-    for (size_t i = 0; i < TM_COUNT(first); i++)
-        REQUIRE(tm_same_shape(wishes.types[i].shape, first[i]) && !wishes.types[i].optional);
-    REQUIRE(wishes.type_count == 29 && wishes.types[28].optional && wishes.longest_side == 14336);
+    tm_find_wanted(NULL, NULL, 0, &model, &parts, &wanted);
+    // By the bytes that a token reads. Only the first of each type must be measured.
+    static const tunemul_shape first[] = {
+        {TUNEMUL_Q4_K, 14336, 4096}, {TUNEMUL_Q6_K, 4096, 14336}, {TUNEMUL_Q4_K, 4096, 4096}};
+    for (size_t i = 0; i < TM_COUNT(first); i++) {
+        REQUIRE(tm_same_shape(wanted.matrices[i].shape, first[i]));
+        assert_int_equal(wanted.matrices[i].priority, i < 2 ? TM_ESSENTIAL : TM_USEFUL);
+    }
+    assert_int_equal(wanted.matrices[wanted.matrix_count - 1].priority, TM_OPTIONAL);
+    REQUIRE(wanted.heads[0].kv_heads == 8 && wanted.heads[1].heads == 0);
     tm_parts_free(&parts);
     tm_model_free(&model);
 }

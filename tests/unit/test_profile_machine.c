@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "profiler/disk.h"
-#include "profiler/processor.h"
+#include "profiler/probes/disk.h"
+#include "profiler/probes/processor.h"
 #include "support.h"
 
 static void assert_memory(int64_t total, int64_t available, int64_t swap, int64_t free_swap) {

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "profiler/profile.h"
+#include "profiler/format/profile.h"
 #include "support_tuning.h"
 
 static const tunemul_shape shape = {TUNEMUL_Q8_0, 64, 64};
