@@ -17,11 +17,9 @@ __attribute__((constructor(101))) static void copy_variables(void) {
 
 // hwloc does without what these fail to give: its plug-ins, which belong to the system's copy, and
 // udev, which only describes disks.
-#define FAILS(name)                                                                                \
-    void *tm_private_##name(void) { return NULL; }
-FAILS(dlopen)
-FAILS(udev_new)
-FAILS(udev_unref)
-FAILS(udev_device_unref)
-FAILS(udev_device_new_from_subsystem_sysname)
-FAILS(udev_device_get_property_value)
+void *tm_private_dlopen(void) { return NULL; }
+void *tm_private_udev_new(void) { return NULL; }
+void *tm_private_udev_unref(void) { return NULL; }
+void *tm_private_udev_device_unref(void) { return NULL; }
+void *tm_private_udev_device_new_from_subsystem_sysname(void) { return NULL; }
+void *tm_private_udev_device_get_property_value(void) { return NULL; }

@@ -37,7 +37,8 @@ bool tm_next_folder(const char **list, char folder[TM_PATH_BYTES]) {
 }
 
 static bool is_program_in(const char *folder, const char *name, char path[TM_PATH_BYTES]) {
-    const char *suffix = tm_ends_with(name, TM_PROGRAM_SUFFIX) ? "" : TM_PROGRAM_SUFFIX;
+    const char *suffix = TM_PROGRAM_SUFFIX;
+    if (tm_ends_with(name, suffix)) suffix = "";
     return snprintf(path, TM_PATH_BYTES, "%s%s%s%s", folder, folder[0] ? "/" : "", name, suffix) <
                TM_PATH_BYTES &&
            tm_is_program(path);

@@ -45,11 +45,12 @@ int64_t tm_system_second_level_bytes(void) {
     SYSTEM_LOGICAL_PROCESSOR_INFORMATION parts[512]; // of one group of 64 processors
     DWORD bytes = sizeof parts;
     if (!GetLogicalProcessorInformation(parts, &bytes)) bytes = 0;
+    int64_t found = 1 << 20;
     for (size_t i = 0; i < bytes / sizeof *parts; i++)
-        if (parts[i].Relationship == RelationCache && parts[i].Cache.Level == 2 &&
-            parts[i].Cache.Size)
-            return known = parts[i].Cache.Size;
-    return known = 1 << 20;
+        if (parts[i].Relationship == RelationCache && parts[i].Cache.Level == 2)
+            found = tm_max(parts[i].Cache.Size, 256 << 10);
+    known = found;
+    return found;
 }
 
 // Large pages take a privilege, and cannot be asked for afterwards.
