@@ -7,7 +7,7 @@ enum { MIB = 1 << 20, FLOAT = sizeof(float) };
 
 // Measured with ggml 1.0: llama-bench's code and graphs, what llama-server has besides, the
 // plug-in's code and its workers' scratch memory, and each token or merge of a vocabulary.
-enum { PROGRAM_BYTES = 13 * MIB, SERVER_BYTES = 12 * MIB, PLUGIN_BYTES = 5 * MIB };
+enum { PROGRAM_BYTES = 13 * MIB, SERVER_BYTES = 12 * MIB, PLUGIN_BYTES = 13 * MIB };
 enum { VOCABULARY_ENTRY_BYTES = 170 };
 
 static void add_to(int64_t *sum, int64_t bytes) { *sum = tm_add(*sum, bytes); }

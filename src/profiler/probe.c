@@ -23,7 +23,8 @@ enum { USUAL_SECONDS = 20 };
 
 // Of the budget. The rest is for starting, ending, and a last turn that is slow.
 static const double planned_share = 0.9, disk_share = 0.08;
-static const double waiting_share = 0.15; // of it, for other work to end before a second attempt
+// How long other work gets to end before a second attempt, as a share of the budget and in seconds.
+static const double waiting_share = 0.15, longest_wait = 2;
 static const double least_busy_share = 0.3;
 static const char not_asked[] = "it was not asked for";
 
@@ -199,7 +200,8 @@ static tunemul_status make_profile(session *session, tunemul_profile **profile) 
 }
 
 static bool becomes_idle(const session *session) {
-    const double end = tm_now() + waiting_share * session->options.budget_seconds;
+    const double end =
+        tm_now() + fmin(waiting_share * session->options.budget_seconds, longest_wait);
     while (share_lost(&session->context->tuner.threads) > 0)
         if (tm_now() > end || tm_watch_go_on(&session->watch) != TUNEMUL_OK) return false;
     return true;
