@@ -5,17 +5,17 @@
 cmake_minimum_required(VERSION 3.18)
 project(static_host C CXX)
 
+find_package(tunemul QUIET)
+if(NOT tunemul_FOUND)
+  add_subdirectory(../.. tunemul)
+endif()
+
 set(BUILD_SHARED_LIBS OFF)
 # llama.cpp leaves its programs out when it is part of another project.
 foreach(part COMMON TOOLS SERVER)
   option(LLAMA_BUILD_${part} "" ON)
 endforeach()
 add_subdirectory(${HOST} host EXCLUDE_FROM_ALL)
-
-find_package(tunemul QUIET)
-if(NOT tunemul_FOUND)
-  add_subdirectory(../.. tunemul)
-endif()
 
 foreach(program ${PROGRAMS})
   target_sources(${program} PRIVATE ${PROJECT_SOURCE_DIR}/attach.c)
