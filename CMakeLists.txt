@@ -40,7 +40,7 @@ if(TUNEMUL_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
-# Link-time optimization would hide the symbols that cmake/static.cmake makes local.
+# Link-time optimization would hide the symbols that cmake/libraries.cmake makes local.
 set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
 if(NOT is_top_level OR CMAKE_C_FLAGS MATCHES -flto)
   add_compile_options(-fno-lto)

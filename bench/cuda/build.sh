@@ -23,8 +23,10 @@ cp -R "$root/include" "$root/src" "$root/bench/cuda" "$scratch"
     cd "$scratch"
     "$nvcc" -O1 -cudart none -D_GNU_SOURCE -DTM_CUDA_IMAGE=\\\"image\\\" -Iinclude -Isrc -o program \
         cuda/*.c src/types/*.c src/backends/product.c src/backends/reference.c \
-        src/base/log.c src/base/memory.c src/base/signals.c src/base/statistics.c src/base/status.c \
-        src/base/text.c src/base/unicode.c \
+        src/base/log.c src/base/memory.c src/base/statistics.c src/base/status.c \
+        src/base/text.c src/base/unicode.c src/base/posix/files.c src/base/posix/libraries.c \
+        src/base/posix/process.c src/base/posix/runtime.c src/base/posix/signals.c \
+        src/base/posix/threads.c \
         src/backends/gpu/gpu.c src/backends/gpu/loader.c src/backends/gpu/names.c \
         src/backends/gpu/pool.c src/backends/gpu/resident.c src/backends/gpu/rows.c \
         src/backends/gpu/slices.c src/backends/cuda/devices.c src/backends/cuda/launch.c \
