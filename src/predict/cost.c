@@ -141,11 +141,12 @@ static double value_seconds(const tm_engine *engine) {
 }
 
 // The plug-in takes a token through a chain of them while it is in the cache, so only those that
-// write new memory cost the whole of that.
+// write new memory cost the whole of that. The host's matmuls, if it keeps any, break the chains.
 static tm_cost rows_cost(const step *step, const tm_engine *engine, const tm_op *op) {
     static const double chained_share = 0.3;
     double each = value_seconds(engine);
-    if (engine->plugin.device) each *= op->is_fused || op->may_overwrite ? chained_share : 1;
+    const bool is_chained = !engine->leaves_dense && (op->is_fused || op->may_overwrite);
+    if (engine->plugin.device) each *= is_chained ? chained_share : 1;
     else if (op->kind == TM_OP_SCALING && tm_is_cpu(engine))
         each = scaled_value_seconds / (double)engine->threads[step->tokens > 1];
     return (tm_cost){.compute = each * (double)op->values * (double)step->tokens};

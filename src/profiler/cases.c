@@ -204,6 +204,7 @@ void tm_find_wanted(const tm_machine *machine, const tunemul_type *types, size_t
         if (wanted->matrices[i].expert_rows) experts = &wanted->matrices[i];
     for (size_t i = 0; i < (types ? count : TM_COUNT(usual_types)); i++)
         want_type(wanted, types ? types[i] : usual_types[i], TM_ESSENTIAL, experts);
+    if (wanted->heads->heads > 0) want_type(wanted, TUNEMUL_F16, TM_ESSENTIAL, experts); // a cache
     for (size_t i = 0; !types && i < TM_COUNT(common_types); i++)
         want_type(wanted, common_types[i], TM_OPTIONAL, experts);
     for (const tm_type *const *type = tm_types; !types && *type; type++)
@@ -300,7 +301,8 @@ static void list_matrix(const listing *listing, const tm_wanted_matrix *matrix, 
     // A type's first matrix also stands for those of other models.
     if (!is_first && (matrix->expert_rows || !runs_layers)) return;
     list(listing, product_work(matrix->shape, 1, 0), matrix->priority);
-    if (is_first && listing->is_ggml && !runs_layers)
+    const bool has_small_batch = listing->is_ggml ? !runs_layers : listing->is_cpu;
+    if (is_first && has_small_batch && matrix->priority != TM_OPTIONAL)
         list(listing, product_work(matrix->shape, TM_EXPERT_BATCH, 0), TM_USEFUL);
     if (is_first || !matrix->is_output)
         list(listing, product_work(matrix->shape, TM_PROMPT_BATCH, 0), matrix->priority);

@@ -30,9 +30,10 @@ def test_the_cpu_runs_a_models_types(tunemul, host):
     own, stock = node["devices"]
     assert node["ggml"].startswith("ggml ") and own["source"] == "tunemul"
     assert (stock["source"], stock["kind"], stock["name"]) == ("ggml", "cpu", "CPU")
-    products = [("product", 1), ("experts", 32), ("product", 512)]
+    products = [("product", 1), ("experts", 64), ("product", 512)]
     assert cases(stock) == {
         *((operation, kind, batch) for operation, batch in products for kind in ("iq2_xxs", "f16")),
+        ("experts", "iq2_xxs", 1),
         ("attention", "f16", 1),
         ("attention", "f16", 128),
     }
