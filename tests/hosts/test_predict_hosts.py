@@ -45,12 +45,9 @@ def test_the_cache_of_a_model_with_windows(tunemul, recent_host, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["dense", "experts"])
-def test_the_servers_buffers(tunemul, recent_host, model, tmp_path, name):
-    server = recent_host / "bin" / "llama-server"
+def test_the_servers_buffers(tunemul, current_host, model, tmp_path, name):
     flags = ["-m", str(model(name)), "-c", "8192", "-np", "2", "-ub", "256", "--no-repack"]
-    logged = logged_bytes([server], flags) if server.exists() else {}
-    if not logged.get("compute_bytes"):
-        pytest.skip("this host has no server of ggml 1.0")
+    logged = logged_bytes([current_host / "bin" / "llama-server"], flags)
     predicted = tunemul.json("predict", "--profile", write_profile(tmp_path / "p.json"), *flags)
     assert max(map(abs, errors_of(predicted, logged).values())) <= 0.03
 
