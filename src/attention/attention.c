@@ -86,18 +86,31 @@ static float slope_of(const tm_attention *attention, int64_t head) {
     return exp2f(-attention->max_bias * steps / (float)whole);
 }
 
-static void start_task(const plan *plan, const task *task, float *queries, char *softmaxes) {
+// `room` is for one that has to be joined from its two parts.
+static const float *query_at(const plan *plan, const task *task, int64_t row, float *room) {
+    const tm_attention *attention = &plan->attention;
+    const float *start = floats_of(plan, &attention->q, task, row);
+    if (attention->end_length == 0) return start;
+    const int64_t length = attention->key_length - attention->end_length;
+    memcpy(room + length, floats_of(plan, &attention->q_ends, task, row),
+           (size_t)attention->end_length * sizeof(float));
+    return memcpy(room, start, (size_t)length * sizeof(float));
+}
+
+static void start_task(const plan *plan, const task *task, const scratch *scratch,
+                       char *softmaxes) {
     const tm_attention *attention = &plan->attention;
     memset(softmaxes, 0, (size_t)plan->task_bytes);
     for (int64_t first = 0; first < task->rows; first += plan->lanes) {
         const float *rows[TM_WIDEST_PANEL];
         for (int64_t lane = 0; lane < plan->lanes; lane++) {
-            rows[lane] = floats_of(plan, &attention->q, task, tm_min(first + lane, task->rows - 1));
+            rows[lane] = query_at(plan, task, tm_min(first + lane, task->rows - 1),
+                                  scratch->keys + lane * attention->key_length);
             // Finite, so that a row with nothing visible yet never subtracts infinity from itself.
             softmax_of(plan, softmaxes, first)->highest[lane] = -FLT_MAX;
         }
         plan->panel->pack(rows, attention->key_length, attention->scale,
-                          queries + first * attention->key_length);
+                          scratch->queries + first * attention->key_length);
     }
 }
 
@@ -376,7 +389,7 @@ void tm_attention_run(const void *state, const tm_worker *worker) {
         const int64_t first = index % plan->parts * plan->part_keys;
         char *softmaxes =
             plan->parts > 1 ? plan->partials + index * plan->task_bytes : scratch.softmaxes;
-        start_task(plan, &task, scratch.queries, softmaxes);
+        start_task(plan, &task, &scratch, softmaxes);
         gathering gathering;
         gathering.band = band_of(plan, &task);
         gathering.count = 0;

@@ -30,6 +30,10 @@ typedef struct tm_attention {
     int64_t key_rows_stride; // between sequences
     bool values_start_keys;  // as in latent attention, whose V is a view of the longer K
 
+    // Unless the length is 0, each query's last values are here, and only the others in `q`.
+    tm_head_rows q_ends;
+    int64_t end_length;
+
     // As key_block and attention_rows in tm_core, or 0 for the largest. They change no bits.
     int64_t key_block, most_task_rows;
 } tm_attention;

@@ -85,13 +85,13 @@ void tm_add_attention(tm_builder *builder, const tm_attention *attention, tm_spa
     snprintf(name, sizeof name, "attention %s %s, %" PRId64 " keys%s",
              tunemul_type_name(attention->k.type), tunemul_type_name(attention->v.type),
              attention->keys, sources[TM_KEY_ROWS].bytes ? " by index" : "");
-    tm_schedule_add(builder->schedule,
-                    &(tm_job){name, tm_attention_run, &plan, sizeof plan, plan.workers,
-                              plan.scratch_bytes,
-                              .accesses = {is_joined ? partials : out, READS(sinks, TM_SINKS),
-                                           READS(q.data, TM_QUERIES), READS(k.data, TM_KEYS),
-                                           READS(v.data, TM_VALUES), READS(mask.data, TM_MASK),
-                                           READS(key_rows, TM_KEY_ROWS)}});
+    tm_schedule_add(
+        builder->schedule,
+        &(tm_job){name, tm_attention_run, &plan, sizeof plan, plan.workers, plan.scratch_bytes,
+                  .accesses = {is_joined ? partials : out, READS(sinks, TM_SINKS),
+                               READS(q.data, TM_QUERIES), READS(k.data, TM_KEYS),
+                               READS(v.data, TM_VALUES), READS(mask.data, TM_MASK),
+                               READS(key_rows, TM_KEY_ROWS), READS(q_ends.data, TM_QUERY_ENDS)}});
     if (is_joined)
         tm_schedule_add(builder->schedule,
                         &(tm_job){"join", tm_attention_join, &plan, sizeof plan, plan.workers,

@@ -4,8 +4,17 @@
 #include "attention/attention.h"
 #include "graph/builder.h"
 
-// The sources of a FLASH_ATTN_EXT node.
-enum { TM_QUERIES, TM_KEYS, TM_VALUES, TM_MASK, TM_SINKS, TM_KEY_ROWS, TM_ATTENTION_SOURCES };
+// The sources of a FLASH_ATTN_EXT node, and then the second part of queries that have two.
+enum {
+    TM_QUERIES,
+    TM_KEYS,
+    TM_VALUES,
+    TM_MASK,
+    TM_SINKS,
+    TM_KEY_ROWS,
+    TM_QUERY_ENDS,
+    TM_ATTENTION_SOURCES
+};
 
 // Sets all but the pointers. False unless the node is in a form that we compute.
 bool tm_read_attention(const tm_builder *builder, const gg_tensor *node, tm_attention *attention);

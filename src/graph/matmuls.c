@@ -186,7 +186,10 @@ static int choose_kernels(const tm_builder *builder, const tm_matmul_node *matmu
 static void add_job(tm_builder *builder, const tm_matmul *matmul, const tm_access *accesses,
                     size_t count) {
     char name[96];
-    snprintf(name, sizeof name, "%s%s %s %" PRId64 "x%" PRId64, matmul->is_gated ? "gated " : "",
+    snprintf(name, sizeof name, "%s%s %s %" PRId64 "x%" PRId64,
+             matmul->is_gated         ? "gated "
+             : matmul->norm.normalize ? "normed "
+                                      : "",
              matmul->experts ? "experts" : "matmul", matmul->type->name, matmul->product.n,
              matmul->product.k);
     tm_job job = {name,
@@ -219,6 +222,10 @@ bool tm_add_cpu_matmul(tm_builder *builder, const tm_matmul_node *matmul,
                      .experts = matmul->of_experts,
                      .is_gated = gate != NULL,
                      .gating = own.gating};
+    const gg_tensor *norm = matmul->norm;
+    if (norm)
+        job.norm = (tm_norm_of_x){builder->kernels->rms_norm, builder->kernels->multiply,
+                                  .parameters = {x->extents[0], gg_float_parameter(norm, 0), 0}};
     const int workers = choose_kernels(builder, matmul, &job);
     if (workers == 0) return false;
     const tunemul_product *product = &job.product;
@@ -236,7 +243,12 @@ bool tm_add_cpu_matmul(tm_builder *builder, const tm_matmul_node *matmul,
     const tm_access accesses[] = {
         ACCESS(product.y, tm_span_of(builder, own.result), TM_WRITES),
         ACCESS(product.w, tm_span_of(builder, node->sources[0]), TM_READS),
-        ACCESS(product.x, tm_span_of(builder, job.held_bytes ? x : NULL), TM_READS),
+        ACCESS(product.x,
+               tm_span_of(builder, norm             ? norm->sources[0]
+                                   : job.held_bytes ? x
+                                                    : NULL),
+               TM_READS),
+        ACCESS(norm.factors, tm_span_of(builder, norm ? x->sources[1] : NULL), TM_READS),
         ACCESS(x, shared, TM_READS),
         ACCESS(routing, routing, TM_READS),
         ACCESS(gating.w, tm_span_of(builder, own.w), TM_READS),

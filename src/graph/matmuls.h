@@ -9,6 +9,8 @@ typedef struct tm_matmul_node {
     bool of_experts;
     // For experts: every matrix, with as many rows as each would get if they were shared evenly.
     tunemul_product product;
+    // NULL, or the RMS_NORM node of one row whose product with some factors is the matmul's X.
+    const gg_tensor *norm;
 } tm_matmul_node;
 
 // False for any other node, and if `isa` has no kernels for its weights.

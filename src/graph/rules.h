@@ -25,6 +25,7 @@
     ROW(FILL, fill)                                                                                \
     ROW(UNARY, activation)                                                                         \
     ROW(GLU, glu)                                                                                  \
+    ROW(RMS_NORM, normed_matmul)                                                                   \
     ROW(RMS_NORM, norm)                                                                            \
     ROW(L2_NORM, norm)                                                                             \
     ROW(NORM, norm)                                                                                \
@@ -40,6 +41,7 @@
     ROW(CONT, copy)                                                                                \
     ROW(DUP, copy)                                                                                 \
     ROW(CONCAT, convolution)                                                                       \
+    ROW(CONCAT, query_parts)                                                                       \
     ROW(CONCAT, concat)                                                                            \
     ROW(GATED_DELTA_NET, delta_net)                                                                \
     ROW(SSM_SCAN, scan)

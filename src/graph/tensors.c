@@ -35,3 +35,12 @@ bool gg_uses_only(const gg_tensor *node, int sources, int parameters) {
         if (node->parameters[i] != 0) return false;
     return true;
 }
+
+bool gg_is_permuted(const gg_tensor *view, const gg_tensor *tensor) {
+    static const int order[] = {0, 2, 1, 3};
+    for (int axis = 0; axis < 4; axis++)
+        if (view->extents[axis] != tensor->extents[order[axis]] ||
+            gg_broadcast_stride(view, axis) != gg_broadcast_stride(tensor, order[axis]))
+            return false;
+    return view->data == tensor->data;
+}

@@ -35,6 +35,9 @@ int64_t gg_span(const gg_tensor *tensor);
 bool gg_has_dense_rows(const gg_tensor *tensor);
 bool gg_is_contiguous(const gg_tensor *tensor);
 
+// Whether the view has all of the tensor, with its second and third axes swapped.
+bool gg_is_permuted(const gg_tensor *view, const gg_tensor *tensor);
+
 static inline bool gg_has_float_rows(const gg_tensor *tensor) {
     return tensor->type == TUNEMUL_F32 && gg_has_dense_rows(tensor);
 }

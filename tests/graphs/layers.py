@@ -66,6 +66,15 @@ def feed_forward(g):
     return HALVES if kind == F32 else QUANTIZED
 
 
+def low_rank_matmul(g):
+    """A norm between two matmuls, as latent attention's queries have."""
+    kind, tokens, rank = g.pick(F32, Q8_0), g.pick(1, 1, 1, 4), g.pick(96, 768, 4128)
+    narrow = g.mul_mat(g.weights(rank, 256, kind=kind), g.normal(tokens, 256))
+    x = g.mul(g.rms_norm(narrow, 1e-5), g.normal(rank, mean=1, spread=0.3))
+    finish(g, g.mul_mat(g.weights(g.pick(16, 600), rank, kind=kind), x))
+    return HALVES if kind == F32 else QUANTIZED
+
+
 def route(g, x, width, experts, used, tokens):
     logits = g.mul_mat(g.weights(experts, width), x)
     scores = g.pick(g.soft_max, g.sigmoid)(logits)
@@ -199,7 +208,7 @@ def attention(g):
 def latent_attention(g):
     """With many queries the cache is expanded, and with few the queries are multiplied into it."""
     tokens, heads, keys, rank, plain, rotated = (
-        g.pick(3, 200, 250),
+        g.pick(1, 3, 20, 200, 250),
         3,
         g.pick(512, 2048),
         256,
@@ -364,6 +373,7 @@ def tangle(g):
 
 ANY_HOST = [
     feed_forward,
+    low_rank_matmul,
     experts,
     batched_matmuls,
     rope,

@@ -14,6 +14,7 @@ from .plugin_log import all_is_ours, own_lines, tally
 # What some of each layer's plans must show.
 FUSIONS = {
     layers.feed_forward: "gated matmul",
+    layers.low_rank_matmul: "normed matmul",
     layers.experts: "weighted sum",
     layers.attention: "by index",
     layers.latent_attention: "read cache",

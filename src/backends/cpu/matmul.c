@@ -88,6 +88,9 @@ void tm_matmul_plan(tm_matmul *matmul, int workers) {
     matmul->totals_bytes = matmul->task_columns * matmul->task_rows * (int64_t)sizeof(float);
     matmul->scratch_bytes =
         tm_round_up((1 + matmul->is_gated) * matmul->totals_bytes + unpacked_bytes, TM_CACHE_LINE);
+    if (matmul->norm.normalize)
+        matmul->scratch_bytes = tm_max(
+            matmul->scratch_bytes, tm_round_up(product->k * (int64_t)sizeof(float), TM_CACHE_LINE));
     matmul->held_bytes = tm_mul(matmul->task_rows, held_row_bytes);
 }
 

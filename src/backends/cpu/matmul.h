@@ -40,6 +40,15 @@ typedef struct tm_gating {
     } parameters;
 } tm_gating;
 
+// X is first normalized, and then multiplied by a row of factors, as a worker quantizes it.
+typedef struct tm_norm_of_x {
+    // Row functions as in tm_gating. They are NULL for a plain matmul.
+    void (*normalize)(const void *parameters, char *const *rows);
+    void (*multiply)(const void *parameters, char *const *rows);
+    struct tm_row_shape parameters;
+    const float *factors;
+} tm_norm_of_x;
+
 typedef struct tm_matmul {
     // With `experts`, M counts a token's slots, batches[0] the tokens and w_batches[0] the experts.
     tunemul_product product;
@@ -47,6 +56,7 @@ typedef struct tm_matmul {
     const tm_routing *routing; // of the experts, by the time it runs
     bool is_gated;
     tm_gating gating;
+    tm_norm_of_x norm; // only without `x_format`
     // Experts take the first blocking that reaches their rows. Any other matmul has just one.
     tm_blocking blockings[TM_MOST_BLOCKINGS];
     int64_t up_to[TM_MOST_BLOCKINGS];

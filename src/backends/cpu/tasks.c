@@ -295,16 +295,26 @@ void tm_quantize_row(const tm_format *format, const char *x, int64_t stride, int
     }
 }
 
+static const char *row_of_x(const tm_matmul *matmul, const tm_group *group, int64_t row,
+                            char *room) {
+    char *x =
+        (char *)matmul->product.x + row_offset(matmul, &matmul->product.x_strides, group, row);
+    const tm_norm_of_x *norm = &matmul->norm;
+    if (!norm->normalize) return x;
+    norm->normalize(&norm->parameters, (char *const[]){room, x});
+    norm->multiply(&norm->parameters, (char *const[]){room, room, (char *)norm->factors});
+    return room;
+}
+
 static void hold_rows(const tm_matmul *matmul, const tm_group *group, const tm_format *format,
-                      char *held) {
+                      char *held, char *scratch) {
     const tunemul_product *product = &matmul->product;
     const int64_t bytes = format->unit_bytes;
     if (format != matmul->x_format) {
         for (int64_t row = 0; row < group->rows; row++)
-            tm_quantize_row(
-                format,
-                (const char *)product->x + row_offset(matmul, &product->x_strides, group, row),
-                product->x_strides.element, product->k, held + row * bytes, group->rows * bytes);
+            tm_quantize_row(format, row_of_x(matmul, group, row, scratch),
+                            product->x_strides.element, product->k, held + row * bytes,
+                            group->rows * bytes);
         return;
     }
     const tm_route *routes = matmul->routing->routes + group->first;
@@ -329,7 +339,7 @@ static void find_rows(running_task *running, tm_held *held) {
         return;
     }
     if (held->format != format || held->source != matmul->x_source || held->group != index) {
-        hold_rows(matmul, group, format, held->data);
+        hold_rows(matmul, group, format, held->data, (char *)running->totals);
         *held = (tm_held){held->data, format, matmul->x_source, index};
     }
     running->x = held->data;

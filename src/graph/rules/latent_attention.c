@@ -19,16 +19,6 @@ typedef struct layer {
     const tm_blocking *key_kernel, *value_kernel;
 } layer;
 
-// Whether the view has all of the tensor, with its second and third axes swapped.
-static bool is_permuted(const gg_tensor *view, const gg_tensor *tensor) {
-    static const int order[] = {0, 2, 1, 3};
-    for (int axis = 0; axis < 4; axis++)
-        if (view->extents[axis] != tensor->extents[order[axis]] ||
-            gg_broadcast_stride(view, axis) != gg_broadcast_stride(tensor, order[axis]))
-            return false;
-    return view->data == tensor->data;
-}
-
 // The queries are read when the cache is ready, by which time the host may have reused their
 // memory.
 static bool stays_as_it_is(const tm_builder *builder, const gg_tensor *tensor) {
@@ -40,9 +30,9 @@ static bool has_the_shape(const tm_builder *builder, const layer *layer) {
     const tm_attention *attention = &layer->attention;
     const gg_tensor *joined = layer->joining->tensor, *result = layer->expanding->tensor;
     return gg_uses_only(joined, 2, 0) &&
-           is_permuted(joined->sources[0], layer->absorbing->tensor) &&
-           is_permuted(layer->attending->tensor->sources[TM_QUERIES], joined) &&
-           is_permuted(result->sources[1], layer->attending->tensor) &&
+           gg_is_permuted(joined->sources[0], layer->absorbing->tensor) &&
+           gg_is_permuted(layer->attending->tensor->sources[TM_QUERIES], joined) &&
+           gg_is_permuted(result->sources[1], layer->attending->tensor) &&
            attention->values_start_keys && attention->kv_heads == 1 && attention->sequences == 1 &&
            attention->mask_heads == 1 && attention->max_bias == 0 &&
            !layer->attending->tensor->sources[TM_SINKS] && attention->value_length == layer->rank &&
