@@ -1,6 +1,6 @@
 #include "graph/plan.h"
 
-#include "backends/cpu/driver.h"
+#include "backends/kernel_table.h"
 #include "graph/rules.h"
 
 static bool apply_rules(tm_builder *builder, tm_value *node) {

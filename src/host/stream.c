@@ -74,7 +74,7 @@ int stream_end(stream *stream, int status) {
     const tm_graph_plan *plan = stream->running;
     if (!plan) return status;
     // A program can set the threads by a call that we do not see.
-    if (plan->threads_seen > tm_schedule_workers(plan->schedule))
+    if (stream->threads == 0 || plan->threads_seen > tm_schedule_workers(plan->schedule))
         stream->threads = plan->threads_seen;
     tm_tally_add(&stream->tally, &plan->tally);
     // A server ends by being killed, so it reports after 1, 2, 4... graphs.

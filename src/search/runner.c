@@ -1,6 +1,6 @@
 #include "search/runner.h"
 
-#include "backends/cpu/driver.h"
+#include "backends/kernel_table.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "graph/plan.h"

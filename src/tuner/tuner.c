@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "backends/cpu/driver.h"
+#include "backends/kernel_table.h"
 
 tunemul_status tm_tuner_refresh(tm_tuner *tuner) {
     tm_timings_bind(&tuner->timings, &tuner->strategies);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backends/cpu/matmul.h"
+#include "backends/kernel_table.h"
 #include "backends/run.h"
 
 // A strategy's callbacks, whose `user` is a tm_blocking. Only tile kernels pack.
@@ -11,12 +12,6 @@ tunemul_status tm_cpu_run(void *user, const tunemul_product *product, int worker
                           tunemul_run *run);
 int64_t tm_cpu_packed_bytes(void *user, const tunemul_product *product);
 void tm_cpu_pack(void *user, const tunemul_product *product, void *packed);
-
-// The table that all the CPU's strategies share. NULL if that backend is turned off.
-const tm_core *tm_cpu_core(const tm_strategies *list);
-
-// Copies `core` over it, which may change the default strategies.
-void tm_cpu_set_core(const tm_strategies *list, const tm_machine *machine, const tm_core *core);
 
 // Both are NULL for a strategy of another backend.
 static inline const tm_blocking *tm_cpu_blocking(const tm_strategy *strategy) {

@@ -82,6 +82,8 @@ bool tm_rule_rope(tm_builder *builder, tm_value *node) {
     const gg_tensor *y = node->tensor, *x = y->sources[0];
     tm_rope_settings rope;
     if (!gg_has_float_rows(x) || !gg_has_float_rows(y) || !read_settings(y, &rope)) return false;
+    // Ollama's ggml gives the pairs beyond a section's end another coordinate.
+    if (rope.interleaves_sections && !builder->index.host->is_tested) return false;
     const int64_t bytes = rope.rotated * (int64_t)sizeof(float);
     const tm_row_shape shape = {.length = rope.rotated};
     tm_step step = tm_step_over(builder, y, "rope",
