@@ -4,9 +4,6 @@ if(WIN32)
 endif()
 target_sources(tunemul_cli PRIVATE ${private_dependencies})
 target_link_options(tunemul_cli PRIVATE LINKER:--as-needed)
-if(TUNEMUL_CURL AND tunemul_curl_FOUND)
-  target_sources(tunemul_cli PRIVATE cli/portable/curl.c)
-endif()
 
 # The OpenMP runtime stays a library. A ggml that the command measures must share it, since two
 # runtimes' threads would spin against each other.

@@ -16,4 +16,5 @@ shift
 "$root/scripts/packages.sh" install build $group
 "$root/scripts/${libraries}_libraries.sh" "$folder/$libraries"
 cmake -S "$root" -B "$folder" -DCMAKE_TOOLCHAIN_FILE="$root/cmake/$target.cmake" --no-warn-unused-cli \
-    -DTUNEMUL_TESTS=ON -DTUNEMUL_WERROR=ON -DTUNEMUL_OPENCL=OFF -DTUNEMUL_CUDA=OFF "$@" >/dev/null
+    -DTUNEMUL_TESTS=ON -DTUNEMUL_WERROR=ON -DTUNEMUL_OPENCL=OFF -DTUNEMUL_CUDA=OFF \
+    -DTUNEMUL_CURL=OFF "$@" >/dev/null

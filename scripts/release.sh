@@ -46,7 +46,7 @@ tarball)
     pack
     ;;
 tarball-aarch64)
-    scripts/cross.sh "$folder" $portable "$@"
+    scripts/cross.sh "$folder" $portable -DTUNEMUL_CURL=ON "$@"
     build
     check_portable
     pack
