@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "command.h"
+#include "ggml_comparison.h"
 #include "message.h"
 #include "profiler/bench.h"
 #include "setup.h"
@@ -128,7 +129,7 @@ static tunemul_status measure(const cli_options *options, const cli_shapes *shap
     tunemul_status status =
         tm_selector_build(&selector, &tuner->strategies, &tuner->timings, cli_backends(options));
     if (status == TUNEMUL_OK && bench.peer)
-        status = tm_peer_open(options->peer_folder, tuner->threads.team, &peer);
+        status = cli_open_peer(options->peer_folder, tuner->threads.team, &peer);
     json_t *rows = json_array();
     cli_catch_interrupts();
     if (status == TUNEMUL_OK)

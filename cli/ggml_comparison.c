@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "backends/cpu/fast_types.h"
@@ -17,8 +19,24 @@
 enum { THREAD_COLUMNS = 1024, LARGEST_BATCH = 256 };
 enum { USUAL_ROUNDS = 7, WIDEST_INTERLEAVING = 64 };
 
+static void on_illegal_instruction(int number) {
+    (void)number;
+    // NOLINTNEXTLINE(bugprone-signal-handler,cert-sig30-c): it is raised in a kernel, never in
+    // stdio
+    fputs(
+        "\ntunemul: that ggml ran an illegal instruction. It was built for another CPU, or for AMX "
+        "by gcc 12, which miscompiles that code; rebuild it\n",
+        stderr);
+    _Exit(CLI_FAILED);
+}
+
+tunemul_status cli_open_peer(const char *folder, int threads, tm_peer *peer) {
+    signal(SIGILL, on_illegal_instruction);
+    return tm_peer_open(folder, threads, peer);
+}
+
 tunemul_status cli_open_host(const char *folder, int threads, tm_peer *host) {
-    TM_TRY(tm_peer_open(folder, threads, host));
+    TM_TRY(cli_open_peer(folder, threads, host));
     if (!host->ggml.is_fork) return TUNEMUL_OK;
     return TM_FAIL(
         TUNEMUL_UNSUPPORTED,

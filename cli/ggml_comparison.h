@@ -13,3 +13,6 @@ tunemul_status cli_open_host(const char *folder, int threads, tm_peer *host);
 tunemul_status cli_compare_with_ggml(const tm_tuner *tuner, const tm_peer *host,
                                      const cli_shapes *shapes, const cli_options *options,
                                      double deadline);
+
+// As tm_peer_open. If that ggml then crashes on an instruction, the program ends with the cause.
+tunemul_status cli_open_peer(const char *folder, int threads, tm_peer *peer);

@@ -84,7 +84,7 @@ def test_no_headers_include_each_other(includes):
 
 
 def test_only_the_system_layer_includes_the_systems_headers(includes):
-    of_c = "assert|ctype|errno|float|inttypes|limits|locale|math|std[a-z]+|string|time"
+    of_c = "assert|ctype|errno|float|inttypes|limits|locale|math|signal|std[a-z]+|string|time"
     of_compilers = "arm_neon|cpuid|getopt|immintrin|omp"
     of_libraries = r"CL/cl|amx_model|clblast_c|cublas_v2|cuda\w*|curl/curl|hwloc|jansson"
     portable = re.compile(rf"({of_c}|{of_compilers}|{of_libraries})\.h")
