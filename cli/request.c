@@ -14,26 +14,29 @@ static bool is_server_program(const char *word) {
     return strcmp(name, "llama-server") == 0 || tm_strcasecmp(name, "llama-server.exe") == 0;
 }
 
-// Where the value of a flag that names the model goes. NULL for any other word.
-static const char **model_part(const char *word, cli_llama_command *command) {
-    const struct {
-        const char *name, **value;
-    } flags[] = {{"-m", &command->file},
-                 {"--model", &command->file},
-                 {"-mu", &command->file},
-                 {"--model-url", &command->file},
-                 {"-hf", &command->repository},
-                 {"-hfr", &command->repository},
-                 {"--hf-repo", &command->repository},
-                 {"-hff", &command->hub_file},
-                 {"--hf-file", &command->hub_file},
-                 {"-hft", &command->token},
-                 {"--hf-token", &command->token}};
+typedef struct model_flag {
+    const char *name;
+    size_t offset; // of its value, in a cli_llama_command
+} model_flag;
+
+// NULL unless it is a flag that names the model.
+static const model_flag *find_model_flag(const char *word) {
+#define AT(member) offsetof(cli_llama_command, member)
+    static const model_flag flags[] = {
+        {"-m", AT(file)},          {"--model", AT(file)},         {"-mu", AT(file)},
+        {"--model-url", AT(file)}, {"-hf", AT(repository)},       {"-hfr", AT(repository)},
+        {"-hff", AT(hub_file)},    {"--hf-repo", AT(repository)}, {"--hf-file", AT(hub_file)},
+        {"-hft", AT(token)},       {"--hf-token", AT(token)}};
+#undef AT
     const size_t length = strcspn(word, "=");
     for (size_t i = 0; i < TM_COUNT(flags); i++)
         if (strlen(flags[i].name) == length && strncmp(word, flags[i].name, length) == 0)
-            return flags[i].value;
+            return &flags[i];
     return NULL;
+}
+
+static const char **value_of(const model_flag *flag, cli_llama_command *command) {
+    return (const char **)((char *)command + flag->offset);
 }
 
 void cli_start_request(char *const *arguments, cli_options *options) {
@@ -45,7 +48,7 @@ void cli_start_request(char *const *arguments, cli_options *options) {
     for (; *arguments; arguments++)
         options->llama.is_pasted |= is_server_program(*arguments) ||
                                     tm_find_flag(*arguments).is_servers ||
-                                    model_part(*arguments, &options->llama);
+                                    find_model_flag(*arguments);
 }
 
 static tunemul_status keep(const char *word, cli_llama_command *command) {
@@ -78,7 +81,8 @@ tunemul_status cli_take_llama_words(char *const *words, bool is_ours, cli_option
         command->has_program = true;
         return keep("--server", command);
     }
-    if (model_part(word, command)) return take_model_part(words, model_part(word, command), count);
+    const model_flag *part = find_model_flag(word);
+    if (part) return take_model_part(words, value_of(part, command), count);
     const tm_flag_facts known = tm_find_flag(word);
     // llama-server's -n and -p are not llama-bench's.
     is_ours &= !command->has_program || (strcmp(word, "-n") != 0 && strcmp(word, "-p") != 0);
@@ -110,8 +114,8 @@ tunemul_status cli_set_request(const char *name, const char *text, cli_options *
     // Any other comes here only if it was cut short, or joined to its value as in -c4096.
     char flag[TM_NAME_BYTES];
     snprintf(flag, sizeof flag, "--%s", name);
-    const char **part = model_part(flag, &options->llama);
-    if (part) *part = text;
+    const model_flag *part = find_model_flag(flag);
+    if (part) *value_of(part, &options->llama) = text;
     else TM_TRY(keep(tm_find_flag(flag).name, &options->llama));
     return part || !text ? TUNEMUL_OK : keep(text, &options->llama);
 }

@@ -33,9 +33,9 @@ typedef enum action {
 typedef struct flag {
     const char *names[3]; // the long one first
     action action;
+    bool is_servers; // llama-bench has no such flag
     size_t offset;
     int64_t least, most;
-    bool is_servers; // llama-bench has no such flag
 } flag;
 
 #define AT(member) .offset = offsetof(tm_settings, member)
@@ -43,7 +43,7 @@ typedef struct flag {
 static const flag flags[] = {
     {{"--server"}, SET, AT(is_server), .is_servers = true},
     {{"--ctx-size", "-c"}, NUMBER, AT(context), 0, TM_MOST_TOKENS},
-    {{"--parallel", "-np"}, NUMBER, AT(slots), TM_AUTOMATIC, MOST_SLOTS, true},
+    {{"--parallel", "-np"}, NUMBER, AT(slots), TM_AUTOMATIC, MOST_SLOTS, .is_servers = true},
     {{"--batch-size", "-b"}, NUMBER, AT(batch), 1, TM_MOST_TOKENS},
     {{"--ubatch-size", "-ub"}, NUMBER, AT(micro_batch), 1, TM_MOST_TOKENS},
     {{"--threads", "-t"}, NUMBER, AT(threads[0]), TM_AUTOMATIC, TM_MAX_THREADS},
@@ -53,8 +53,9 @@ static const flag flags[] = {
     {{"--kv-unified", "-kvu"}, SET, AT(unified), .is_servers = true},
     {{"--no-kv-unified", "-no-kvu"}, CLEAR, AT(unified), .is_servers = true},
     {{"--swa-full"}, SET, AT(full_windows), .is_servers = true},
-    {{"--cache-ram", "-cram"}, NUMBER, AT(cache_ram_mib), -1, INT32_MAX, true},
-    {{"--ctx-checkpoints", "-ctxcp", "--swa-checkpoints"}, NUMBER, AT(checkpoints), 0, MOST_CHECKPOINTS, true},
+    {{"--cache-ram", "-cram"}, NUMBER, AT(cache_ram_mib), -1, INT32_MAX, .is_servers = true},
+    {{"--ctx-checkpoints", "-ctxcp", "--swa-checkpoints"}, NUMBER, AT(checkpoints), 0, MOST_CHECKPOINTS,
+     .is_servers = true},
     {{"--cache-type-k", "-ctk"}, CACHE_TYPE, AT(key_type)},
     {{"--cache-type-v", "-ctv"}, CACHE_TYPE, AT(value_type)},
     {{"--n-gpu-layers", "-ngl", "--gpu-layers"}, LAYERS, AT(gpu_layers), TM_AUTOMATIC, INT32_MAX},
