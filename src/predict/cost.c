@@ -195,7 +195,7 @@ static tm_cost op_cost(const step *step, const tm_op *op) {
     const tm_engine *holder = op->weight ? holder_of(step, op->weight) : step->place->engine;
     const tm_engine *engine = computing(step, holder);
     tm_cost cost = {0};
-    if (op->kind == TM_OP_MATMUL) {
+    if (op->kind == TM_OP_MATMUL && op->weight) {
         const double bytes =
             tm_share_met(op->weight, (double)step->tokens) * (double)op->weight->tensor->bytes;
         cost = matmul_cost(engine, op->weight, step->tokens);
