@@ -89,7 +89,7 @@ static tunemul_status make_weights(ggml_job *job, gg_buffer_type *type, tm_work 
     if (in_pool) return TUNEMUL_OK;
     job->buffer = ggml->backend_alloc_ctx_tensors_from_buft(job->weight_context, type);
     if (!job->buffer) return TM_FAIL(TUNEMUL_NO_MEMORY, "the device is out of memory");
-    if (work->repacked)
+    if (work->repacked && job->weight_count > 0)
         work->repacked_row_bytes =
             (int64_t)owner->api->backend_buft_get_alloc_size(type, job->weights[0]) /
             (job->weights[0]->extents[1] * job->weights[0]->extents[2]);
