@@ -82,9 +82,11 @@ static tunemul_status put_in(const cli_host *host) {
         status = cannot_write("install", host->folder);
     if (status != TUNEMUL_OK) tm_file_remove(file.draft);
     if (status != TUNEMUL_OK || !host->program[0]) return status;
-    status = cli_try_program(host);
-    // An interrupted update keeps the host as fast as it was.
-    if (status == TUNEMUL_OK || (status == TUNEMUL_INTERRUPTED && host->has_tunemul)) return status;
+    bool starts = true;
+    status = cli_try_program(host, &starts);
+    // An update that could not be judged keeps the host as fast as it was.
+    if (status == TUNEMUL_OK || (host->has_tunemul && (status == TUNEMUL_INTERRUPTED || !starts)))
+        return status;
     if (!tm_file_remove(file.path))
         return TM_FAIL(status, "%s. Delete %s", tunemul_last_error(), file.path);
     return TM_FAIL(status, "%s. The file was taken out again", tunemul_last_error());

@@ -13,7 +13,12 @@
 #define FILE_VARIABLE "TUNEMUL_TRIAL_FILE"
 
 // A GPU's backend may take long to start.
-enum { MOST_SECONDS = 120, MOST_ARGUMENTS = 8, FIRST_CRASH_STATUS = 128 };
+enum {
+    MOST_SECONDS = 120,
+    MOST_ARGUMENTS = 8,
+    FIRST_LOADER_STATUS = 126,
+    FIRST_CRASH_STATUS = 128
+};
 
 static bool goes_on(void *user) {
     (void)user;
@@ -88,12 +93,17 @@ bool cli_is_trial_child(int *status) {
     return path != NULL;
 }
 
-tunemul_status cli_try_program(const cli_host *host) {
+tunemul_status cli_try_program(const cli_host *host, bool *starts) {
     const char *arguments[MOST_ARGUMENTS] = {host->program};
     for (size_t i = 0; host->brief_arguments[i]; i++) arguments[i + 1] = host->brief_arguments[i];
     tm_child_result stock;
     const tunemul_status status = run(arguments, "TUNEMUL_DISABLE=1", &stock);
     tm_child_result_free(&stock);
     TM_TRY(status);
+    *starts = !stock.timed_out && (unsigned)stock.exit_status < FIRST_LOADER_STATUS;
+    if (!*starts)
+        return TM_FAIL(TUNEMUL_FAILED,
+                       "%s does not start even without tunemul, and ended with status %d",
+                       tm_base_name(host->program), stock.exit_status);
     return run_and_judge(tm_base_name(host->program), arguments, NULL, stock.exit_status);
 }

@@ -10,4 +10,4 @@ tunemul_status cli_try_file(const char *path);
 bool cli_is_trial_child(int *status);
 
 // Starts the host's own program, which must take the drop-in, and end as it does without.
-tunemul_status cli_try_program(const cli_host *host);
+tunemul_status cli_try_program(const cli_host *host, bool *starts);

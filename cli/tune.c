@@ -98,7 +98,7 @@ static tunemul_status tune_machine(tm_tuner *tuner, const cli_options *options) 
     if (status != TUNEMUL_OK) return status == TUNEMUL_INTERRUPTED ? TUNEMUL_OK : status;
     if (outcome == TM_SEARCH_DONE) cli_say("tuned the machine in %.0f s", tm_now() - start);
     else if (outcome == TM_SEARCH_CUT_SHORT)
-        cli_say("the budget ran out before the machine was tuned");
+        cli_say("the budget ran out before the machine was tuned; run again to go on");
     else if (outcome == TM_SEARCH_DISTURBED)
         cli_say("warning: other programs disturbed the tuning of the machine; tune again when it "
                 "is idle");

@@ -9,7 +9,9 @@
 #include "ops/kernels.h"
 #include "search/checks.h"
 
-enum { MOST_LAYERS = 4, FEWEST_ROUNDS = 5, MOST_ROUNDS = 200 };
+enum { STEPS = 1 + TM_CORE_SETTINGS, MOST_LAYERS = 4, FEWEST_ROUNDS = 5, MOST_ROUNDS = 200 };
+
+static const double shortest_budget = 2; // seconds; making the layers takes half of that
 
 typedef struct trial {
     double seconds; // that a race on it may take, at the normal effort
@@ -178,6 +180,7 @@ static tunemul_status search_setting(search *search, const tm_core_setting *sett
 
 // Measures all the changes together, and drops them if they lose.
 static tunemul_status confirm(search *search, tm_tuned_table *table) {
+    table->prompt_speedup = table->generation_speedup = 1;
     const tm_core untuned = search->tables[0] = search->tuner->untuned_core;
     if (tm_same_settings(&table->core, &untuned)) return TUNEMUL_OK;
     search->tables[1] = table->core;
@@ -193,26 +196,28 @@ static tunemul_status confirm(search *search, tm_tuned_table *table) {
     return TUNEMUL_OK;
 }
 
+static bool has_time(const search *search) { return tm_now() < search->deadline; }
+
+// Goes on from where `table` stands. Even if it fails, that has every setting that has won.
 static tunemul_status search_all(search *search, tm_tuned_table *table,
                                  tm_search_outcome *outcome) {
+    const int team = search->tuner->threads.team;
     TM_TRY(tm_layer_runner_open(search->tuner, &search->runner));
-    const double start = tm_now(), waited = tm_seconds_waited(search->tuner->threads.team);
-    search->tables[0] = search->tuner->untuned_core;
-    TM_TRY(search_prefetching(search));
-    size_t searched = 0;
-    for (; searched < TM_CORE_SETTINGS && tm_now() < search->deadline; searched++) {
-        search->done = (double)(searched + 1) / (TM_CORE_SETTINGS + 2);
-        TM_TRY(search_setting(search, &tm_core_settings[searched]));
-    }
-    *outcome =
-        searched < TM_CORE_SETTINGS ? TM_SEARCH_CUT_SHORT
-        : tm_was_busy(tm_now() - start, tm_seconds_waited(search->tuner->threads.team) - waited)
-            ? TM_SEARCH_DISTURBED
-            : TM_SEARCH_DONE;
-    *table = (tm_tuned_table){search->tables[0], .prompt_speedup = 1, .generation_speedup = 1,
-                              .effort = search->options->effort,
-                              .is_complete = *outcome == TM_SEARCH_DONE};
-    return confirm(search, table);
+    const double start = tm_now(), waited = tm_seconds_waited(team);
+    search->tables[0] = table->core;
+    do {
+        search->done = (double)table->steps / (STEPS + 1);
+        if (table->steps == 0) TM_TRY(search_prefetching(search));
+        else if (table->steps < STEPS)
+            TM_TRY(search_setting(search, &tm_core_settings[table->steps - 1]));
+        table->core = search->tables[0];
+    } while (++table->steps < STEPS && has_time(search));
+    if (table->steps < STEPS) return TUNEMUL_OK;
+    TM_TRY(confirm(search, table));
+    table->is_complete = !tm_was_busy(tm_now() - start, tm_seconds_waited(team) - waited);
+    table->steps = 0;
+    *outcome = table->is_complete ? TM_SEARCH_DONE : TM_SEARCH_DISTURBED;
+    return TUNEMUL_OK;
 }
 
 tunemul_status tm_tune_machine(tm_tuner *tuner, const tunemul_tune_options *options,
@@ -226,6 +231,8 @@ tunemul_status tm_tune_machine(tm_tuner *tuner, const tunemul_tune_options *opti
     if (!options->force && tuner->table.is_complete && tuner->table.effort >= options->effort)
         return TUNEMUL_OK;
 
+    *outcome = TM_SEARCH_CUT_SHORT;
+    if (options->budget_seconds > 0 && options->budget_seconds < shortest_budget) return TUNEMUL_OK;
     search *search = calloc(1, sizeof *search);
     if (!search) return TM_OUT_OF_MEMORY();
     search->tuner = tuner;
@@ -234,10 +241,15 @@ tunemul_status tm_tune_machine(tm_tuner *tuner, const tunemul_tune_options *opti
                        : options->effort == TUNEMUL_NORMAL ? 1
                                                            : 4;
     search->deadline = options->budget_seconds > 0 ? tm_now() + options->budget_seconds : INFINITY;
-    tm_tuned_table table = {0};
+    tm_tuned_table table = tuner->table;
+    if (options->force || table.is_complete)
+        table = (tm_tuned_table){tuner->untuned_core, .prompt_speedup = 1, .generation_speedup = 1};
+    table.effort = options->effort;
     const tunemul_status status = search_all(search, &table, outcome);
     tm_layer_runner_free(&search->runner);
     free(search);
-    if (status != TUNEMUL_OK || (!table.is_complete && tuner->table.is_complete)) return status;
-    return tm_tuner_keep_table(tuner, &table);
+    const bool is_of_use = status == TUNEMUL_OK || status == TUNEMUL_INTERRUPTED;
+    if (is_of_use && (table.is_complete || !tuner->table.is_complete))
+        TM_TRY(tm_tuner_keep_table(tuner, &table));
+    return status;
 }

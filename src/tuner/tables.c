@@ -27,10 +27,13 @@ tunemul_status tm_table_read(const json_t *document, const tm_machine *machine,
     const json_t *tuned = json_object_get(tm_store_entry(document, "tables", fingerprint), "tuned");
     json_decref(fingerprint);
     const json_int_t effort = json_integer_value(json_object_get(tuned, "effort"));
-    *table = (tm_tuned_table){*untuned, read_speedup(tuned, "prompt_speedup"),
+    *table = (tm_tuned_table){*untuned,
+                              read_speedup(tuned, "prompt_speedup"),
                               read_speedup(tuned, "generation_speedup"),
                               (tunemul_effort)tm_clamp(effort, TUNEMUL_QUICK, TUNEMUL_EXHAUSTIVE),
-                              json_is_true(json_object_get(tuned, "complete"))};
+                              json_is_true(json_object_get(tuned, "complete")),
+                              (int)tm_clamp(json_integer_value(json_object_get(tuned, "steps")), 0,
+                                            TM_CORE_SETTINGS + 1)};
     for (int i = 0; i < TM_CORE_SETTINGS; i++)
         read_setting(json_object_get(tuned, "settings"), &tm_core_settings[i], &table->core);
     return TUNEMUL_OK;
@@ -46,8 +49,8 @@ static json_t *to_json(const tm_tuned_table *table) {
         json_decref(settings);
         return NULL;
     }
-    return json_pack("{si sb sf sf so}", "effort", (int)table->effort, "complete",
-                     table->is_complete, "prompt_speedup", table->prompt_speedup,
+    return json_pack("{si si sb sf sf so}", "steps", table->steps, "effort", (int)table->effort,
+                     "complete", table->is_complete, "prompt_speedup", table->prompt_speedup,
                      "generation_speedup", table->generation_speedup, "settings", settings);
 }
 

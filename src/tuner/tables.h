@@ -9,6 +9,7 @@ typedef struct tm_tuned_table {
     double prompt_speedup, generation_speedup; // on the tuner's own layers, over the untuned table
     tunemul_effort effort;
     bool is_complete; // a search has run to its end, undisturbed
+    int steps;        // that a search had taken when it was cut short
 } tm_tuned_table;
 
 // The table that was tuned from `untuned` on this CPU, at any thread count, or else a copy of that.

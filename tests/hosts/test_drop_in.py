@@ -111,6 +111,14 @@ def test_it_undoes_itself(tunemul, archive, script, cause):
     assert contents(archive) == before
 
 
+def test_a_host_that_cannot_start_keeps_an_earlier_install(tunemul, archive):
+    tunemul("install", archive)
+    wrap(archive, "exit 127")
+    before = contents(archive)
+    assert "does not start even without tunemul" in tunemul.error("install", archive)
+    assert contents(archive) == before
+
+
 def test_an_interrupt_undoes_it(tunemul, archive):
     wrap(archive, "exec sleep 60")
     before = contents(archive)

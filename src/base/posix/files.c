@@ -23,7 +23,11 @@ bool tm_file_commit(FILE *file) { return fflush(file) == 0 && fsync(fileno(file)
 
 void tm_file_copy_permissions(FILE *file, const char *other) {
     struct stat about;
-    if (stat(other, &about) == 0) fchmod(fileno(file), about.st_mode & 0777);
+    if (stat(other, &about) != 0) return;
+    // Only root may give a file away, and only root's would otherwise be closed to the owner.
+    const int refused = fchown(fileno(file), about.st_uid, about.st_gid);
+    (void)refused;
+    fchmod(fileno(file), about.st_mode & 0777);
 }
 
 bool tm_file_describe(const char *path, tm_file_facts *facts) {
