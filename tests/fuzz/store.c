@@ -32,7 +32,11 @@ static void use_shape(const tunemul_context *context, tunemul_shape shape) {
         if (succeeded(tunemul_estimate(context, shape, batch, NULL, us)))
             REQUIRE(tm_stages_total(us) >= 0);
     }
-    cli_print_choices(&context->tuner, &(cli_shapes){&shape, 1}, &(cli_options){0}, CLI_BY_BATCH);
+    static const cli_options options;
+    json_t *document = cli_describe_tuner(&context->tuner, &(cli_shapes){&shape, 1}, &options);
+    cli_print_choices(document, &options);
+    cli_print_changes(document, options.format);
+    json_decref(document);
     if (!page_has_curves(&context->tuner.selector, shape)) return;
     page_begin("");
     page_curves(&context->tuner.selector, shape);

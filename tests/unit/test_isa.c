@@ -26,6 +26,7 @@ static int extensions;
 // The linker then leaves the library's own out.
 bool tm_cpu_has_extension(tm_isa isa) { return extensions >> isa & 1; }
 unsigned tm_amd_family(void) { return 0; }
+bool tm_cpu_ask_name(tm_cpu_name *name) { return !name; }
 
 static void assert_detects(int cpu, const char *ceiling, const char *wanted) {
     tm_isa isa;

@@ -60,6 +60,24 @@ static void only_a_large_win_counts_while_threads_are_kept_waiting(void **state)
     tunemul_destroy(context);
 }
 
+static void fewer_threads_never_win_while_threads_are_kept_waiting(void **state) {
+    (void)state;
+    use_pretend_clock();
+    tunemul_context *context = open_context(
+        (tunemul_options){.threads = 2, .backends = "cpu", .parallel_for = run_backwards});
+    ASSERT_OK(tune(context, shape, UP_TO(2)));
+    mock rival = {.name = "rival", .fixed_us = {0, estimated_total(context, shape, 1, NULL) / 18}};
+    tunemul_strategy alone = describe_mock(&rival);
+    alone.threads = 1;
+    ASSERT_OK(tunemul_register_strategy(context, &alone));
+    for (int waiting = 0; waiting < 2; waiting++) {
+        pretend_waiting(waiting ? 0.5 : 0);
+        ASSERT_OK(tune(context, shape, UP_TO(2, .force = true)));
+        assert_int_equal(strcmp(tunemul_select(context, shape, 1), "rival") == 0, !waiting);
+    }
+    tunemul_destroy(context);
+}
+
 static void a_wrong_strategy_is_rejected_however_fast(void **state) {
     (void)state;
     mock mocks[] = {{.name = "short", .fault = SKIPS_A_BLOCK},
@@ -303,6 +321,7 @@ static void a_tuner_does_not_replace_the_fuller_work_of_another(void **state) {
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         TEST(stages_are_timed_and_the_fastest_is_chosen),
+        TEST(fewer_threads_never_win_while_threads_are_kept_waiting),
         TEST(only_a_large_win_counts_while_threads_are_kept_waiting),
         TEST(a_wrong_strategy_is_rejected_however_fast),
         TEST(no_built_in_strategy_is_rejected),
