@@ -120,13 +120,13 @@ static void any_thread_multiplies_on_the_chosen_device(void **state) {
     close_cuda(context);
 }
 
-// Of the CPU's kernels that round X, which differ in how.
+// Of the CPU's kernels that quantize X to 8 bits, which differ in how.
 static double least_cpu_error(const tunemul_context *context, const tunemul_product *product) {
     const tm_strategies *list = &context->tuner.strategies;
     double least = INFINITY;
     for (size_t i = 0; i < list->count; i++) {
         const tm_kernel *kernel = tm_cpu_kernel(list->items[i]);
-        if (!kernel || kernel->type != product->type ||
+        if (!kernel || kernel->type != product->type || kernel->isa == TM_ISA_AMX ||
             !tm_strategy_accepts(list->items[i], product, NULL))
             continue;
         run_strategy(list->items[i], product, AT_END);
