@@ -1,4 +1,4 @@
-"""Prints the kernels' tables of docs/performance.md, from runs of `tunemul bench`.
+"""Prints the kernels' tables of docs/benchmarks.md, from runs of `tunemul bench`.
 
 Example:
     kernel_table.py --ggml ggml/build/src --ik ik_llama.cpp/build/ggml/src

@@ -1,4 +1,4 @@
-"""Files of any size: sound ones, and those just past each limit of docs/formats.md."""
+"""Files of any size: sound ones, and those just past each limit of docs/reference.md."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""Includes point one way, by the order of the folders in docs/architecture.md."""
+"""Includes point one way, by the order of the folders in docs/internals.md."""
 
 import re
 from graphlib import TopologicalSorter
@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
-ARCHITECTURE = (ROOT / "docs" / "architecture.md").read_text()
+INTERNALS = (ROOT / "docs" / "internals.md").read_text()
 LAYERS = [
     ROOT / name
-    for name in re.findall(r"^\| `([\w./]+)` \|", ARCHITECTURE, re.MULTILINE)
+    for name in re.findall(r"^\| `([\w./]+)` \|", INTERNALS, re.MULTILINE)
     if (ROOT / name).exists()
 ]
 BACKENDS = ROOT / "src" / "backends"
@@ -45,7 +45,7 @@ def breaking(includes, rule):
 
 def layer(file):
     places = [place for place, folder in enumerate(LAYERS) if file.is_relative_to(folder)]
-    assert places, f"docs/architecture.md has no row for the folder of {file}"
+    assert places, f"docs/internals.md has no row for the folder of {file}"
     return places[0]
 
 

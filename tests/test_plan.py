@@ -414,7 +414,7 @@ def test_many_machines(plan):
 
 def test_the_manuals_example_is_what_is_printed(tunemul):
     root = Path(__file__).resolve().parent.parent
-    page = (root / "docs" / "plan.md").read_text()
+    page = (root / "docs" / "reference.md").read_text()
     command, printed = re.search(r"```console\n\$ tunemul (.*?)\n(.*?)```", page, re.S).groups()
     words = [root / word if word.endswith(".json") else word for word in command.split()]
     assert tunemul(*words).stdout == printed
