@@ -98,7 +98,7 @@ void cli_print_option_help(cli_accepts accepts) {
         if (option->letter) snprintf(letter, sizeof letter, "-%c,", option->letter);
         snprintf(spelling, sizeof spelling, "--%s %s", option->name,
                  option->value ? option->value : "");
-        printf("  %-4s%-21s%s\n", letter, spelling, option->help);
+        printf("  %-4s%-19s  %s\n", letter, spelling, option->help);
     }
 }
 

@@ -321,7 +321,7 @@ TUNEMUL_API tunemul_status tunemul_validate_store(const tunemul_context *context
 
 // ---- Profiles ----
 
-// What one or more machines can do. docs/profile.md describes each probe, and the JSON that holds
+// What one or more machines can do. docs/reference.md describes each probe, and the JSON that holds
 // its results.
 typedef struct tunemul_profile tunemul_profile;
 

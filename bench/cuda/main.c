@@ -1,4 +1,4 @@
-// Usage: cuda_check [quick | check | speed [N K ROUNDS]]. docs/cuda.md says what each does.
+// Usage: cuda_check [quick | check | speed [N K ROUNDS]]. docs/internals.md says what each does.
 #include <stdio.h>
 #include <stdlib.h>
 

@@ -213,24 +213,23 @@ static tm_sample summarize(const track *track, size_t index, size_t pace) {
 
 // A thread that is kept waiting holds up its whole team, for seconds on end and so in every pass
 // alike. The scatter does not show that, so the share of the time that was lost counts as noise.
-// Fewer of the CPU's threads can then seem ten times as fast, and so count as no faster at all.
+// It can also make one strategy seem ten times as fast as another. The CPU's own, and any on fewer
+// threads, are never that far ahead, so they are all given the default's time.
 static void allow_for_waiting(const track *track, size_t pace, double share) {
     const tm_entrant *usual = &track->entrants[pace];
     for (size_t i = pace + 1; i < track->count && share > harmless_waiting; i++) {
         tm_entrant *entrant = &track->entrants[i];
         if (entrant->rejected) continue;
-        tm_sample *sample = &entrant->sample;
+        const tm_strategy *strategy = entrant->strategy;
+        const bool was_spared = strategy->threads < usual->strategy->threads;
         const double usual_us = tm_stages_total(usual->sample.stage_us);
-        const double own_us = fmax(1e-3, tm_stages_total(sample->stage_us));
-        const bool was_spared = entrant->strategy->threads < usual->strategy->threads;
-        const double least_us = usual_us * (was_spared && !entrant->strategy->device
-                                                ? 1
-                                                : tm_timer_best(&track->timer, i, TOTAL) /
-                                                      tm_timer_best(&track->timer, pace, TOTAL));
-        for (int stage = 0; stage < TUNEMUL_STAGES; stage++)
-            sample->stage_us[stage] *= fmax(1, least_us / own_us);
+        const double own_us = fmax(1e-3, tm_stages_total(entrant->sample.stage_us));
+        const bool is_level = !strategy->device && (was_spared || !strategy->registered);
+        for (int stage = 0; stage < TUNEMUL_STAGES && is_level; stage++)
+            entrant->sample.stage_us[stage] *= usual_us / own_us;
         const double doubt_us = usual_us * fmin(share, was_spared ? 0.49 : 0.3);
-        sample->noise = fmax(sample->noise, doubt_us / fmax(own_us, least_us));
+        entrant->sample.noise =
+            fmax(entrant->sample.noise, doubt_us / (is_level ? usual_us : own_us));
     }
 }
 

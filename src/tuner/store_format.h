@@ -1,4 +1,4 @@
-// A shape's timings as the store's JSON holds them. docs/formats.md describes the format.
+// A shape's timings as the store's JSON holds them. docs/reference.md describes the format.
 #pragma once
 
 #include <jansson.h>

@@ -1,4 +1,4 @@
-// The contract between CPU kernels and the driver. docs/kernels.md explains it.
+// The contract between CPU kernels and the driver. docs/internals.md explains it.
 //
 // Kernels work on panels of weight rows, which are columns of Y, and on units of up to 256 values
 // along K. They never allocate or schedule, and read no byte beyond a matrix's weights.

@@ -1,4 +1,4 @@
-// A profile as C sees it. Members have the names of their JSON keys, which docs/profile.md
+// A profile as C sees it. Members have the names of their JSON keys, which docs/reference.md
 // describes. Kinds, operations and types are text, so that those of a later release can be held.
 #pragma once
 
