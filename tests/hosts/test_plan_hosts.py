@@ -44,12 +44,14 @@ def installed(any_rpc_host, monkeypatch):
     monkeypatch.setenv("PATH", folders, prepend=os.pathsep)
 
 
-def tightest_plan(tunemul, model, profile, *flags):
-    """With the least memory, the same on each machine, in which the model runs."""
+def tightest_plan(tunemul, model, profile, *flags, head_more=0):
+    """With the least memory in which the model runs: the same on each machine but the head."""
     names = [node["name"] for node in json.loads(profile.read_text())["nodes"]]
 
     def plan(mebibytes):
-        memory = ",".join(f"{name}={mebibytes}MiB" for name in names)
+        memory = ",".join(
+            f"{name}={mebibytes + head_more * (name == names[0])}MiB" for name in names
+        )
         arguments = ["plan", model, profile, *CONTEXT, *flags, "--memory", memory, "-o", "json"]
         with tunemul.start(*arguments) as process:
             return json.loads(process.communicate()[0])
@@ -131,7 +133,7 @@ def test_measured_servers_give_what_one_machine_does(
     tunemul("profile", "--ggml", any_rpc_host / "lib", "--rpc", servers, *brief, "--save", profile)
     nodes = json.loads(profile.read_text())["nodes"]  # other tests may have kept the machine busy
     write_nodes(profile, *(node | {"busy_percent": 0} for node in nodes))
-    plan = tightest_plan(tunemul, model, profile)
+    plan = tightest_plan(tunemul, model, profile, head_more=4)  # for llama-server itself
     assert len(plan["commands"]) == 1 and not plan["nodes"][1]["link"]["assumed"]
 
     text, base = tmp_path / "text", tmp_path / "base"
