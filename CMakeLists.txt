@@ -85,8 +85,9 @@ if(WIN32)
 else()
   set(system_folder src/base/posix)
 endif()
-tunemul_sources_in(core_sources src/base ${system_folder} src/types src/machine src/runtime src/backends src/backends/blas
-                   src/backends/cpu src/backends/cpu/generic src/measure src/tuner src/api)
+tunemul_sources_in(core_sources src/base ${system_folder} src/types src/machine src/runtime src/backends
+                   src/kernels src/kernels/generic src/ops src/devices src/devices/cpu src/devices/blas
+                   src/measure src/tune src/api)
 list(FILTER core_sources EXCLUDE REGEX "/src/base/openmp\\.c$")
 add_library(tunemul_core OBJECT ${core_sources})
 target_include_directories(tunemul_core PUBLIC include src)
@@ -99,9 +100,9 @@ include(cmake/kernels.cmake)
 include(cmake/opencl.cmake)
 include(cmake/cuda.cmake)
 
-tunemul_sources_in(engine_sources src/attention src/ops src/ggml)
-add_library(tunemul_engine OBJECT ${engine_sources})
-target_link_libraries(tunemul_engine PUBLIC tunemul_core)
+tunemul_sources_in(binding_sources src/ggml)
+add_library(tunemul_binding OBJECT ${binding_sources})
+target_link_libraries(tunemul_binding PUBLIC tunemul_core)
 
 # What the library has and the plug-in does not.
 tunemul_sources_in(tool_sources src/model src/profiler src/profiler/engines src/profiler/format
@@ -117,7 +118,7 @@ target_link_libraries(tunemul_graph PUBLIC tunemul_core)
 tunemul_sources_in(search_sources src/search)
 list(FILTER search_sources EXCLUDE REGEX "/sketch\\.c$")
 add_library(tunemul_internal STATIC ${kernel_objects} src/base/openmp.c ${search_sources})
-target_link_libraries(tunemul_internal PUBLIC tunemul_core tunemul_engine tunemul_graph tunemul_tools
+target_link_libraries(tunemul_internal PUBLIC tunemul_core tunemul_binding tunemul_graph tunemul_tools
                       OpenMP::OpenMP_C)
 
 tunemul_sources_in(plugin_sources src/host plugin)
@@ -126,7 +127,7 @@ target_link_libraries(tunemul_plugin PUBLIC tunemul_core)
 
 function(tunemul_add_plugin name)
   add_library(${name} MODULE ${ARGN} ${kernel_objects} ${private_dependencies})
-  target_link_libraries(${name} PRIVATE tunemul_plugin tunemul_graph tunemul_core tunemul_engine)
+  target_link_libraries(${name} PRIVATE tunemul_plugin tunemul_graph tunemul_core tunemul_binding)
   # A host that also links libtunemul, of any release, neither gets nor replaces this copy's
   # functions. Windows exports only what is marked.
   if(NOT WIN32)
@@ -145,11 +146,12 @@ if(NOT TUNEMUL_PORTABLE)
   include(cmake/libraries.cmake)
 endif()
 
-tunemul_sources_in(cli_sources cli cli/llama cli/page)
+tunemul_sources_in(cli_sources cli cli/commands cli/hosts cli/llama cli/options cli/output cli/output/page)
 if(WIN32)
   list(FILTER cli_sources EXCLUDE REGEX "/static_program\\.c$")
 endif()
 add_executable(tunemul_cli ${cli_sources})
+target_include_directories(tunemul_cli PRIVATE .)
 target_link_libraries(tunemul_cli PRIVATE tunemul_internal)
 set_target_properties(tunemul_cli PROPERTIES OUTPUT_NAME tunemul)
 target_compile_definitions(tunemul_cli PRIVATE INSTALLED_LIBRARIES="${installed_libraries}")

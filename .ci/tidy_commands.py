@@ -13,10 +13,10 @@ Command = dict[str, str]
 
 # Between them, these reach each header of the vector layer, and each branch of the tile products.
 CHOSEN_SETS = {
-    "vector/sums32/tile_blocks.c": ["i8mm"],
-    "vector/sums32/tile_groups.c": ["dotprod", "avx512vnni"],
-    "vector/sums16/tile_q4_k.c": ["avx512"],
-    "vector/floats/dot.c": ["avx512bf16"],
+    "matmul/sums32/tile_blocks.c": ["i8mm"],
+    "matmul/sums32/tile_groups.c": ["dotprod", "avx512vnni"],
+    "matmul/sums16/tile_q4_k.c": ["avx512"],
+    "matmul/floats/dot.c": ["avx512bf16"],
 }
 FOR_EACH_ARCHITECTURE = "src/machine/features.c"
 

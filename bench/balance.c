@@ -5,9 +5,10 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "attention/attention.h"
 #include "machine/machine.h"
+#include "ops/attention.h"
 #include "ops/convolution.h"
+#include "ops/matmul.h"
 #include "runtime/chain.h"
 
 // In nanoseconds.

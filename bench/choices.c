@@ -9,7 +9,7 @@
 #include "base/clock.h"
 #include "base/statistics.h"
 #include "model/model.h"
-#include "tuner/race.h"
+#include "tune/race.h"
 
 enum { MOST_SHAPES = 64, MOST_ENTRANTS = 64, PASSES = 11, WHOLE_SHAPE = 1 << 16 };
 enum { SELECTIONS = 1 << 20, SELECTION_ROUNDS = 11 };

@@ -7,13 +7,13 @@
 #include <stdlib.h>
 
 #include "api/context.h"
-#include "backends/gpu/resident.h"
-#include "backends/gpu/strategies.h"
-#include "backends/opencl/gemm.h"
 #include "backends/reference.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/statistics.h"
+#include "devices/gpu/resident.h"
+#include "devices/gpu/strategies.h"
+#include "devices/opencl/gemm.h"
 #include "types/synthetic.h"
 
 enum { SIDE = 4096, LARGE_BATCH = 512, SMALL_ROUNDS = 15, LARGE_ROUNDS = 5, MOST_PLAYERS = 16 };

@@ -5,15 +5,16 @@
 
 #include "base/process.h"
 #include "base/text.h"
-#include "command.h"
-#include "message.h"
-#include "output.h"
-#include "remote/remote.h"
+#include "cli/commands/command.h"
+#include "cli/output/message.h"
+#include "cli/output/output.h"
+#include "cli/remote/remote.h"
 
+// clang-format off
 #define COMMANDS(ROW)                                                                              \
-    ROW(install)                                                                                   \
-    ROW(uninstall) ROW(inspect) ROW(devices) ROW(tune) ROW(compare) ROW(show) ROW(bench) ROW(run)  \
-        ROW(profile) ROW(predict) ROW(plan) ROW(report)
+    ROW(install) ROW(uninstall) ROW(inspect) ROW(devices) ROW(tune) ROW(compare) ROW(show)         \
+    ROW(bench) ROW(run) ROW(profile) ROW(predict) ROW(plan) ROW(report)
+// clang-format on
 
 #define DECLARE(name) extern const cli_command cli_##name##_command;
 #define ADDRESS(name) &cli_##name##_command,

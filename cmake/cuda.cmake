@@ -2,7 +2,7 @@
 # that holds the kernels are all loaded at run time.
 option(TUNEMUL_CUDA "Build the CUDA backend if nvcc is there" ON)
 
-set(cuda_folder ${PROJECT_SOURCE_DIR}/src/backends/cuda)
+set(cuda_folder ${PROJECT_SOURCE_DIR}/src/devices/cuda)
 if(TUNEMUL_CUDA)
   find_package(CUDAToolkit 12 QUIET)
 endif()
@@ -27,7 +27,7 @@ if(NOT TUNEMUL_HAS_CUDA)
   return()
 endif()
 
-tunemul_sources_in(cuda_sources src/backends/cuda)
+tunemul_sources_in(cuda_sources src/devices/cuda)
 list(REMOVE_ITEM cuda_sources ${cuda_folder}/absent.c)
 target_sources(tunemul_core PRIVATE ${cuda_sources})
 target_include_directories(tunemul_core SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})

@@ -1,5 +1,5 @@
 # Usage: cmake -DFOLDER=... -DOUTPUT=file.c -P embed.cmake
-# Writes each .cl file under FOLDER into the table that backends/opencl/sources.h declares.
+# Writes each .cl file under FOLDER into the table that devices/opencl/sources.h declares.
 file(GLOB_RECURSE files ${FOLDER}/*.cl)
 set(rows "")
 foreach(file ${files})
@@ -8,5 +8,5 @@ foreach(file ${files})
   string(REGEX REPLACE "(..)" "\\\\x\\1" text ${text})
   string(APPEND rows "    {\"${name}\", \"${text}\"},\n")
 endforeach()
-file(WRITE ${OUTPUT} "#include \"backends/opencl/sources.h\"\n\n"
+file(WRITE ${OUTPUT} "#include \"devices/opencl/sources.h\"\n\n"
      "const tm_opencl_source tm_opencl_sources[] = {\n${rows}    {0, 0}};\n")

@@ -45,7 +45,7 @@ if(dotprod IN_LIST instruction_sets AND CMAKE_C_COMPILER_ID STREQUAL GNU)
   foreach(set ${instruction_sets})
     list(APPEND ${set}_flags -fno-schedule-insns -fno-tree-coalesce-vars)
   endforeach()
-  set_source_files_properties(${PROJECT_SOURCE_DIR}/src/backends/cpu/vector/sums32/tile_groups.c
+  set_source_files_properties(${PROJECT_SOURCE_DIR}/src/kernels/matmul/sums32/tile_groups.c
                               PROPERTIES COMPILE_OPTIONS -fno-tree-ter)
 endif()
 
@@ -64,15 +64,15 @@ endforeach()
 function(add_kernels name set)
   set(folders ${${set}_kernels})
   list(POP_FRONT folders vector_bits sum_bits)
-  list(TRANSFORM folders PREPEND ${PROJECT_SOURCE_DIR}/src/backends/cpu/vector/)
+  list(TRANSFORM folders PREPEND ${PROJECT_SOURCE_DIR}/src/kernels/matmul/)
   set(lane_values 1)
   if("pairs" IN_LIST ${set}_kernels)
     set(lane_values 2)
   elseif("floats" IN_LIST ${set}_kernels)
-    list(APPEND folders ${PROJECT_SOURCE_DIR}/src/attention/vector
-         ${PROJECT_SOURCE_DIR}/src/ops/vector)
+    list(APPEND folders ${PROJECT_SOURCE_DIR}/src/kernels/attention
+         ${PROJECT_SOURCE_DIR}/src/kernels/elementwise)
   endif()
-  tunemul_sources_in(sources ${PROJECT_SOURCE_DIR}/src/backends/cpu/vector ${folders})
+  tunemul_sources_in(sources ${PROJECT_SOURCE_DIR}/src/kernels/matmul ${folders})
   if("columns" IN_LIST ${set}_kernels)
     list(FILTER sources EXCLUDE REGEX "/dots/groups_32\\.c$") # it has the same types
   endif()
@@ -80,13 +80,13 @@ function(add_kernels name set)
   if("readers" IN_LIST ${set}_kernels)
     target_sources(${name} PRIVATE ${reader_sources})
     target_compile_definitions(${name} PRIVATE
-                               TM_READER_HEADER="backends/cpu/vector/readers/kernels.h")
+                               TM_READER_HEADER="kernels/matmul/readers/kernels.h")
   endif()
   if("matrices" IN_LIST ${set}_kernels)
     target_sources(${name} PRIVATE ${reader_sources}
-                   ${PROJECT_SOURCE_DIR}/src/backends/cpu/vector/readers/unpack.c)
+                   ${PROJECT_SOURCE_DIR}/src/kernels/matmul/readers/unpack.c)
     target_compile_definitions(${name} PRIVATE
-                               TM_READER_HEADER="backends/cpu/vector/matrices/readers.h")
+                               TM_READER_HEADER="kernels/matmul/matrices/readers.h")
   endif()
   if("dots" IN_LIST ${set}_kernels)
     target_compile_definitions(${name} PRIVATE TM_HAS_DOTS)

@@ -1,6 +1,6 @@
 # The libraries that other programs link.
 add_library(tunemul SHARED src/base/openmp.c ${kernel_objects})
-target_link_libraries(tunemul PRIVATE tunemul_core tunemul_engine tunemul_graph tunemul_tools
+target_link_libraries(tunemul PRIVATE tunemul_core tunemul_binding tunemul_graph tunemul_tools
                       OpenMP::OpenMP_C)
 target_include_directories(tunemul INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 set_target_properties(tunemul PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
@@ -20,7 +20,8 @@ function(tunemul_add_static name file archive)
                         ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
   target_include_directories(${name} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 endfunction()
-tunemul_add_static(tunemul_static tunemul tunemul_internal --wildcard --localize-symbol=tm_*)
+tunemul_add_static(tunemul_static tunemul tunemul_internal --wildcard --localize-symbol=tm_*
+                   --localize-symbol=gg_*)
 
 # A program needs the OpenMP runtime that we were compiled for, whichever compiler links it. Every
 # compiler finds GCC's by name.
@@ -35,7 +36,7 @@ target_link_libraries(tunemul_static INTERFACE ${dependencies} ${system_librarie
 
 # The plug-in, for a program that links ggml statically.
 add_library(tunemul_ggml_internal STATIC plugin/static/attach.c ${kernel_objects} ${private_dependencies})
-target_link_libraries(tunemul_ggml_internal PRIVATE tunemul_plugin tunemul_graph tunemul_core tunemul_engine)
+target_link_libraries(tunemul_ggml_internal PRIVATE tunemul_plugin tunemul_graph tunemul_core tunemul_binding)
 tunemul_add_static(tunemul_ggml tunemul-ggml tunemul_ggml_internal --keep-global-symbol=tunemul_attach_ggml)
 if(NOT private_dependencies)
   target_link_libraries(tunemul_ggml INTERFACE ${dependencies})

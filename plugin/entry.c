@@ -6,6 +6,7 @@
 #include "base/libraries.h"
 #include "base/paths.h"
 #include "base/process.h"
+#include "ggml/folder.h"
 #include "ggml/loadable.h"
 #include "host/attach.h"
 #include "host/layout.h"

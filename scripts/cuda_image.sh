@@ -12,4 +12,4 @@ shift
 
 codes=$("$nvcc" --list-gpu-code | grep -Ex 'sm_(75|[0-9]+0)' | grep -Evx 'sm_[1-7]0' | tr '\n' ,)
 exec "$nvcc" -std=c++17 -fatbin -gencode "arch=compute_75,code=[${codes}compute_75]" "$@" \
-    -I "$root/include" -I "$root/src" -o "$output" "$root/src/backends/cuda/kernels/kernels.cu"
+    -I "$root/include" -I "$root/src" -o "$output" "$root/src/devices/cuda/kernels/kernels.cu"

@@ -1,6 +1,7 @@
 """A web server on loopback for a folder's files, which is also the HTTPS proxy of every host."""
 
 import contextlib
+import json
 import re
 import ssl
 import threading
@@ -81,3 +82,21 @@ class FileServer(ThreadingHTTPServer):
         authority.issue_cert(*HOSTS).configure_cert(self.tls)
         authority.cert_pem.write_to_path(self.certificates)
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
+
+
+def serve_repository(server, paths, page=100):
+    """Each path gets the small model, unless its file exists."""
+
+    def answer(handler):
+        if "/api/models/" not in handler.path:
+            if not handler.file().exists():
+                handler.file().symlink_to("model.gguf")
+            return handler.send_range()
+        first = int(handler.path.partition("cursor=")[2] or 0)
+        entries = [{"type": "file", "path": path} for path in paths[first : first + page]]
+        entries.append({"type": "directory", "path": "Q4_K_M.gguf"})
+        link = f"https://huggingface.co{handler.path.partition('&')[0]}&cursor={first + page}"
+        more = f'<{link}>; rel="next"' if first + page < len(paths) else None
+        return handler.reply(200, json.dumps(entries).encode(), Link=more)
+
+    server.answer = answer

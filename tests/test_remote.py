@@ -6,7 +6,7 @@ import socket
 import threading
 
 import pytest
-from file_server import FileServer, Handler
+from file_server import FileServer, Handler, serve_repository
 from ggjt_files import llama, write_ggjt
 from gguf import GGMLQuantizationType as Type
 from machines import write_profile
@@ -213,24 +213,6 @@ def test_an_unknown_certificate_and_a_closed_port(tunemul, server):
 def test_a_malformed_name(tunemul, server, name):
     assert "hf:owner/repo:Q4_K_M" in tunemul.error("inspect", name, status=2)
     assert server.requests == []
-
-
-def serve_repository(server, paths, page=100):
-    """Each path gets the small model, unless its file exists."""
-
-    def answer(handler):
-        if "/api/models/" not in handler.path:
-            if not handler.file().exists():
-                handler.file().symlink_to("model.gguf")
-            return handler.send_range()
-        first = int(handler.path.partition("cursor=")[2] or 0)
-        entries = [{"type": "file", "path": path} for path in paths[first : first + page]]
-        entries.append({"type": "directory", "path": "Q4_K_M.gguf"})
-        link = f"https://huggingface.co{handler.path.partition('&')[0]}&cursor={first + page}"
-        more = f'<{link}>; rel="next"' if first + page < len(paths) else None
-        return handler.reply(200, json.dumps(entries).encode(), Link=more)
-
-    server.answer = answer
 
 
 REPOSITORY = ["README.md", "mmproj-F16.gguf", "imatrix.gguf", "m-BF16.gguf", "m.f16.gguf"]

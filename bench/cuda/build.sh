@@ -27,10 +27,10 @@ cp -R "$root/include" "$root/src" "$root/bench/cuda" "$scratch"
         src/base/text.c src/base/unicode.c src/base/posix/files.c src/base/posix/libraries.c \
         src/base/posix/process.c src/base/posix/runtime.c src/base/posix/signals.c \
         src/base/posix/threads.c \
-        src/backends/gpu/gpu.c src/backends/gpu/loader.c src/backends/gpu/names.c \
-        src/backends/gpu/pool.c src/backends/gpu/resident.c src/backends/gpu/rows.c \
-        src/backends/gpu/slices.c src/backends/cuda/devices.c src/backends/cuda/launch.c \
-        src/backends/cuda/library.c src/backends/cuda/methods.c src/backends/cuda/session.c \
-        src/backends/cuda/kernels/image.c -ldl -lpthread -lm
+        src/devices/gpu/gpu.c src/devices/gpu/loader.c src/devices/gpu/names.c \
+        src/devices/gpu/pool.c src/devices/gpu/resident.c src/devices/gpu/rows.c \
+        src/devices/gpu/slices.c src/devices/cuda/devices.c src/devices/cuda/launch.c \
+        src/devices/cuda/library.c src/devices/cuda/methods.c src/devices/cuda/driver.c \
+        src/devices/cuda/kernels/image.c -ldl -lpthread -lm
 )
 mv "$scratch/program" "$output"

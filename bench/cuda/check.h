@@ -1,7 +1,7 @@
 // The program that checks and times the CUDA backend. It needs no library but the toolkit's.
 #pragma once
 
-#include "backends/cuda/methods.h"
+#include "devices/cuda/methods.h"
 
 enum { MOST_ROUNDS = 999 };
 

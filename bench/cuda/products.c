@@ -6,11 +6,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "backends/gpu/slices.h"
 #include "backends/reference.h"
 #include "base/memory.h"
 #include "base/size.h"
 #include "check.h"
+#include "devices/gpu/slices.h"
 #include "types/synthetic.h"
 
 typedef enum values {

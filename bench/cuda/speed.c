@@ -4,11 +4,11 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "backends/gpu/loader.h"
 #include "backends/reference.h"
 #include "base/size.h"
 #include "base/statistics.h"
 #include "check.h"
+#include "devices/gpu/loader.h"
 
 enum { REPEATS = 8, CACHES_PASSED = 8, READ_VECTORS = 1024 };
 

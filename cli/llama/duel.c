@@ -1,10 +1,10 @@
-#include "duel.h"
+#include "cli/llama/duel.h"
 
 #include <inttypes.h>
 #include <math.h>
 
-#include "../message.h"
 #include "base/clock.h"
+#include "cli/output/message.h"
 #include "measure/timer.h"
 
 enum { MOST_PASSES = 9, MOST_TESTS = 64 };

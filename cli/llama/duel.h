@@ -1,7 +1,7 @@
 // Two ways of running llama-bench, interleaved, and how much faster the second is.
 #pragma once
 
-#include "runner.h"
+#include "cli/llama/runner.h"
 
 typedef struct llama_duelist {
     const char *name; // starts its keys, as "stock" does in "stock_tps"

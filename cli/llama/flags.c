@@ -1,9 +1,9 @@
-#include "flags.h"
+#include "cli/llama/flags.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-#include "runner.h"
+#include "cli/llama/runner.h"
 
 static void add_placement(json_t *words, const llama_placement *placement, bool for_batches) {
     llama_add_flag(words, for_batches ? "-tb" : "-t", "%d", placement->threads);

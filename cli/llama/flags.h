@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "placements.h"
+#include "cli/llama/placements.h"
 
 // llama.cpp's own -ub and -b.
 enum { LLAMA_USUAL_UBATCH = 512, LLAMA_USUAL_BATCH = 2048 };

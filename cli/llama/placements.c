@@ -1,4 +1,4 @@
-#include "placements.h"
+#include "cli/llama/placements.h"
 
 #include <stdio.h>
 #include <string.h>

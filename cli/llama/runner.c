@@ -1,13 +1,9 @@
-#include "runner.h"
+#include "cli/llama/runner.h"
 
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "../loader.h"
-#include "../message.h"
-#include "../setup.h"
-#include "../shell.h"
 #include "base/child.h"
 #include "base/clock.h"
 #include "base/files.h"
@@ -15,6 +11,10 @@
 #include "base/paths.h"
 #include "base/process.h"
 #include "base/unicode.h"
+#include "cli/hosts/loader.h"
+#include "cli/options/setup.h"
+#include "cli/output/message.h"
+#include "cli/output/shell.h"
 #include "measure/neighbours.h"
 
 enum { MOST_WORDS = 64, START_UP_SECONDS = 120 };

@@ -3,8 +3,8 @@
 
 #include <jansson.h>
 
-#include "../options.h"
 #include "backends/run.h"
+#include "cli/options/options.h"
 
 typedef struct llama_runner {
     char bench[TM_PATH_BYTES], model[TM_PATH_BYTES];

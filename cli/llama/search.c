@@ -1,13 +1,13 @@
 // Each flag in turn races the best flags so far. A run of llama-bench takes seconds, so tests are
 // as short as can tell the candidates apart, and the cheap races say which dear ones to run.
-#include "search.h"
+#include "cli/llama/search.h"
 
 #include <inttypes.h>
 #include <math.h>
 
-#include "../message.h"
 #include "base/clock.h"
 #include "base/size.h"
+#include "cli/output/message.h"
 #include "machine/system.h"
 #include "measure/timer.h"
 

@@ -1,9 +1,9 @@
 // Finding the flags with which this llama.cpp runs a model fastest.
 #pragma once
 
-#include "flags.h"
+#include "cli/llama/flags.h"
+#include "cli/llama/runner.h"
 #include "model/model.h"
-#include "runner.h"
 
 // Set the fields above `usual`.
 typedef struct llama_search {

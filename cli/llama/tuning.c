@@ -1,16 +1,16 @@
-#include "tuning.h"
+#include "cli/llama/tuning.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
-#include "../message.h"
-#include "../setup.h"
-#include "../speeds.h"
 #include "base/clock.h"
 #include "base/size.h"
-#include "duel.h"
-#include "search.h"
+#include "cli/llama/duel.h"
+#include "cli/llama/search.h"
+#include "cli/options/setup.h"
+#include "cli/output/message.h"
+#include "cli/output/speeds.h"
 
 // The share of the time that the search leaves for measuring the gain.
 static const double gain_share = 0.35;

@@ -1,7 +1,7 @@
 // What `tune` does with a llama.cpp: find its flags, and measure what the whole tuning gained.
 #pragma once
 
-#include "runner.h"
+#include "cli/llama/runner.h"
 
 // Adds the keys of `tune --llama` to the document. Past the runner's deadline it says so, adds
 // nothing, and succeeds.

@@ -7,8 +7,8 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
-#include "../message.h"
 #include "base/libraries.h"
+#include "cli/output/message.h"
 
 enum { OLDEST_VERSION = 0x075500 };
 

@@ -1,11 +1,12 @@
-#include "address.h"
+#include "cli/remote/address.h"
 
 #include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "../message.h"
+#include "base/process.h"
+#include "cli/output/message.h"
 
 #define HUB_HOST "huggingface.co"
 #define HUB_PAGE "https://" HUB_HOST "/"

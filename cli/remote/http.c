@@ -1,13 +1,14 @@
-#include "http.h"
+#include "cli/remote/http.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "../message.h"
 #include "base/files.h"
+#include "base/process.h"
 #include "base/size.h"
+#include "cli/output/message.h"
 
 enum { PATIENCE_SECONDS = 10, SLOWEST_BYTES_A_SECOND = 1024, MOST_REDIRECTS = 10 };
 enum {

@@ -1,7 +1,7 @@
 // Fetching a range of a remote file's bytes.
 #pragma once
 
-#include "address.h"
+#include "cli/remote/address.h"
 
 typedef struct cli_http {
     CURL *curl;

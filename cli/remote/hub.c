@@ -1,13 +1,13 @@
-#include "hub.h"
+#include "cli/remote/hub.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "../message.h"
 #include "base/json.h"
 #include "base/paths.h"
-#include "http.h"
+#include "cli/output/message.h"
+#include "cli/remote/http.h"
 
 enum { MOST_PAGES = 64, PAGE_BYTES = 8 << 20 };
 

@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "address.h"
+#include "cli/remote/address.h"
 
 // A new array with a name of the form hf:owner/repo/file.gguf for each model, in the repository's
 // order. A split model is named by its first shard.

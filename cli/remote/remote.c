@@ -1,14 +1,14 @@
 // Reads a remote file through a window that grows while the reads follow each other, since a
 // header's length is known only at its end.
-#include "remote.h"
+#include "cli/remote/remote.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "../message.h"
 #include "base/size.h"
-#include "http.h"
-#include "hub.h"
+#include "cli/output/message.h"
+#include "cli/remote/http.h"
+#include "cli/remote/hub.h"
 #include "model/remote.h"
 
 enum {

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/process.h"
 #include "base/structs.h"
 
 const char *tunemul_version(void) { return TUNEMUL_VERSION; }

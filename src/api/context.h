@@ -2,7 +2,8 @@
 #pragma once
 
 #include "base/workspaces.h"
-#include "tuner/tuner.h"
+#include "devices/backends.h"
+#include "tune/tuner.h"
 
 struct tunemul_context {
     tm_tuner tuner;

@@ -3,7 +3,7 @@
 
 #include "api/context.h"
 #include "base/structs.h"
-#include "tuner/campaign.h"
+#include "tune/campaign.h"
 
 enum { MOST_PASSES = 1000 };
 

@@ -14,6 +14,6 @@ static inline int64_t tm_spread(int64_t index, int64_t taken, int64_t total) {
 double tm_relative_error(const tunemul_product *product, int64_t rows, int64_t columns);
 
 // The most that a correct strategy errs on Gaussian activations, with room for a small sample's
-// scatter. It allows rounding them to 8 bits for quantized weights, and to the weights' own
+// scatter. It allows quantizing them to 8 bits for quantized weights, and to the weights' own
 // precision for 16-bit ones.
 double tm_error_limit(const tm_type *type);

@@ -62,3 +62,8 @@ const tm_strategy *tm_default_strategy(const tm_strategies *list, const tunemul_
     }
     return NULL;
 }
+
+void tm_backend_close(tm_backend_state *state) {
+    if (state->close) state->close(state->state);
+    free(state->state);
+}

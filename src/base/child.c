@@ -9,15 +9,6 @@
 
 enum { MOST_BYTES = 64 << 20, READ_BYTES = 16 << 10, MOST_READS = 64 };
 
-bool tm_changes_name(const char *const *changes, const char *variable,
-                     int (*compare)(const char *, const char *, size_t)) {
-    const size_t length = strcspn(variable, "=");
-    for (; changes && *changes; changes++)
-        if (strcspn(*changes, "=") == length && compare(*changes, variable, length) == 0)
-            return true;
-    return false;
-}
-
 typedef struct capture {
     char *text; // NULL once memory has run out
     size_t bytes;

@@ -58,6 +58,3 @@ typedef struct tm_mapping {
 // All of a regular file that is not empty, for reading.
 bool tm_file_map(const char *path, tm_mapping *mapping);
 void tm_file_unmap(tm_mapping mapping);
-
-// The folder for the user's cached files. False if there is none, or if its path is too long.
-bool tm_user_cache_folder(char folder[TM_PATH_BYTES]);

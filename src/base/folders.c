@@ -6,6 +6,7 @@
 
 #include "base/files.h"
 #include "base/paths.h"
+#include "base/process.h"
 
 bool tm_cache_path(const char *name, char path[TM_PATH_BYTES]) {
     char folder[TM_PATH_BYTES];

@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 
+#include "base/process.h"
 #include "base/text.h"
 
 tm_logger tm_logger_make(tunemul_log write, void *user) {

@@ -22,8 +22,18 @@ int64_t tm_process_id(void);
 // NULL if it is not set.
 const char *tm_variable(const char *name);
 
+// `given` if not NULL, else the variable if it is set and not empty, else NULL.
+static inline const char *tm_setting(const char *given, const char *variable) {
+    if (given) return given;
+    const char *value = tm_variable(variable);
+    return value && *value ? value : NULL;
+}
+
 // A NULL value removes it.
 bool tm_set_variable(const char *name, const char *value);
+
+// The folder for the user's cached files. False if there is none, or if its path is too long.
+bool tm_user_cache_folder(char folder[TM_PATH_BYTES]);
 
 // Calls `handler` at each Ctrl-C, as a signal handler or on a thread of its own.
 void tm_catch_interrupts(void (*handler)(int number));

@@ -1,6 +1,8 @@
 // The part of child.c that differs between systems.
 #pragma once
 
+#include <string.h>
+
 #include "base/child.h"
 
 typedef struct tm_running_child {
@@ -9,8 +11,14 @@ typedef struct tm_running_child {
 } tm_running_child;
 
 // Whether one of the changes is to this variable, which may have its value with it.
-bool tm_changes_name(const char *const *changes, const char *variable,
-                     int (*compare)(const char *, const char *, size_t));
+static inline bool tm_changes_name(const char *const *changes, const char *variable,
+                                   int (*compare)(const char *, const char *, size_t)) {
+    const size_t length = strcspn(variable, "=");
+    for (; changes && *changes; changes++)
+        if (strcspn(*changes, "=") == length && compare(*changes, variable, length) == 0)
+            return true;
+    return false;
+}
 
 // `path` is the program's file.
 tunemul_status tm_child_start(const char *path, const tm_child *child, tm_running_child *running);

@@ -3,14 +3,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/process.h"
-
-const char *tm_setting(const char *given, const char *variable) {
-    if (given) return given;
-    const char *value = tm_variable(variable);
-    return value && *value ? value : NULL;
-}
-
 bool tm_next_item(const char **list, char item[TM_NAME_BYTES]) {
     static const char separators[] = ", \t\r\n";
     const char *start = *list + strspn(*list, separators);

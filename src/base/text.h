@@ -5,9 +5,6 @@
 
 enum { TM_NAME_BYTES = 64, TM_PATH_BYTES = 4096 };
 
-// `given` if not NULL, else the variable if it is set and not empty, else NULL.
-const char *tm_setting(const char *given, const char *variable);
-
 // Takes the next item of a list separated by commas or spaces. False at the end of the list.
 bool tm_next_item(const char **list, char item[TM_NAME_BYTES]);
 

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/libraries.h"
+#include "ggml/folder.h"
 #include "types/type.h"
 
 #define FIND(result, name, arguments)                                                              \

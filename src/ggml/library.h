@@ -16,15 +16,9 @@ typedef struct tm_ggml {
     void (*fork_repack)(gg_tensor *tensor); // interleaves rows in place, and changes the type
 } tm_ggml;
 
-// Loads a build's libraries and backends for good: their threads and handlers outlive any use.
-// `folder` is its bin, its lib, or the folder above them.
-tunemul_status tm_ggml_load(const char *folder, tm_ggml *ggml);
-
-// Loads only its libggml-base, if it has one there, which a backend may not find by itself.
-void tm_ggml_load_base(const char *folder);
-
-// Mainline's functions from a library that is loaded.
+// Mainline's functions from a library that is loaded, or those of ik_llama.cpp.
 tunemul_status tm_ggml_bind(void *library, tm_ggml *ggml);
+tunemul_status tm_ggml_bind_fork(void *library, tm_ggml *ggml);
 
 typedef struct tm_ggml_symbol {
     const char *name; // NULL ends a table

@@ -6,6 +6,7 @@
 #include "base/files.h"
 #include "base/libraries.h"
 #include "base/paths.h"
+#include "base/process.h"
 
 static bool is_plugin(const char *path) { return strstr(tm_base_name(path), "tunemul") != NULL; }
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "ggml/devices.h"
+#include "ggml/folder.h"
 
 enum { SPARE_NODES = 4 };
 

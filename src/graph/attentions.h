@@ -1,8 +1,8 @@
 // What the rules for attention share.
 #pragma once
 
-#include "attention/attention.h"
 #include "graph/builder.h"
+#include "ops/attention.h"
 
 // The sources of a FLASH_ATTN_EXT node, and then the second part of queries that have two.
 enum {

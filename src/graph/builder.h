@@ -4,9 +4,9 @@
 #pragma once
 
 #include "graph/index.h"
+#include "kernels/elementwise.h"
 #include "machine/cores.h"
-#include "ops/kernels.h"
-#include "tuner/tuner.h"
+#include "tune/tuner.h"
 
 // Set by the one worker that runs a device's matmuls.
 typedef struct tm_device_health {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "graph/builder.h"
+#include "ops/routing.h"
 
 // The tm_routing of a MUL_MAT_ID node, which gate, up and down work out once between them.
 tm_span tm_routing_of(tm_builder *builder, const gg_tensor *node);

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "backends/cpu/driver.h"
-#include "backends/cpu/fast_types.h"
+#include "devices/cpu/driver.h"
 #include "graph/experts.h"
+#include "kernels/fast_types.h"
 
 enum {
     SHORTEST_ROW = 32,      // kernels quantize a whole block, which shorter rows would waste

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "graph/builder.h"
+#include "ops/matmul.h"
 
 // A MUL_MAT or MUL_MAT_ID node in a form that we compute.
 typedef struct tm_matmul_node {

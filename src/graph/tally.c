@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "backends/cpu/fast_types.h"
+#include "kernels/fast_types.h"
 
 enum { MOST_CAUSES = 16 };
 

@@ -1,11 +1,12 @@
-#include "attach.h"
+#include "host/attach.h"
 
 #include "base/libraries.h"
+#include "base/process.h"
 #include "base/threads.h"
-#include "layout.h"
-#include "policy.h"
-#include "stand_in.h"
-#include "trial.h"
+#include "host/layout.h"
+#include "host/policy.h"
+#include "host/stand_in.h"
+#include "host/trial.h"
 
 static const int64_t oldest_tested = TM_GGML_VERSION(0, 9, 4);
 static const int64_t first_untested = TM_GGML_VERSION(1, 1, 0);

@@ -1,7 +1,7 @@
 // Deciding whether to stand in for a host's CPU backend, and saying so.
 #pragma once
 
-#include "host.h"
+#include "host/host.h"
 
 // False if that fails, or if another ggml has been bound: a process may hold several, of which we
 // serve the first that asks.

@@ -1,4 +1,4 @@
-#include "host.h"
+#include "host/host.h"
 
 #include <stdatomic.h>
 #include <stdio.h>
@@ -7,7 +7,7 @@
 #include "base/libraries.h"
 #include "base/paths.h"
 #include "base/process.h"
-#include "program.h"
+#include "host/program.h"
 
 host_library host;
 

@@ -1,4 +1,4 @@
-#include "layout.h"
+#include "host/layout.h"
 
 #include <string.h>
 

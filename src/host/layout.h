@@ -3,7 +3,7 @@
 // shows where each pointer belongs.
 #pragma once
 
-#include "host.h"
+#include "host/host.h"
 
 enum { TABLE_SLOTS = 48 }; // over twice what any table has so far
 

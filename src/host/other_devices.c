@@ -1,9 +1,9 @@
-#include "other_devices.h"
+#include "host/other_devices.h"
 
 #include "base/memory.h"
 #include "base/threads.h"
-#include "layout.h"
-#include "policy.h"
+#include "host/layout.h"
+#include "host/policy.h"
 
 enum { MOST_DEVICES = 64 };
 

@@ -3,7 +3,7 @@
 // get before. So the GPUs are made to decline just those.
 #pragma once
 
-#include "host.h"
+#include "host/host.h"
 
 // For the devices that the host has by now. Any number of calls do no harm.
 void other_devices_adjust(void);

@@ -1,19 +1,18 @@
-#include "policy.h"
+#include "host/policy.h"
 
 #include <math.h>
 #include <stdatomic.h>
 
-#include "host.h"
-#include "residents.h"
-#include "tuner/comparisons.h"
-#include "tuners.h"
+#include "host/host.h"
+#include "host/residents.h"
+#include "host/tuners.h"
+#include "tune/comparisons.h"
 
 static const tm_tuner *tuner;
 static const tm_tuner *_Atomic running_tuner; // for the host's thread count, once that is known
 static tm_comparisons comparisons;
 static const char *unmatched_isa;
 static bool takes_all;
-static atomic_bool has_asked_at_load;
 
 tunemul_status policy_open(void) {
     tuner = tuner_for(0);
@@ -35,7 +34,6 @@ tm_isa policy_isa(void) { return tuner->machine.isa; }
 const char *policy_unmatched_isa(void) { return unmatched_isa; }
 void policy_take_all_that_can_run(void) { takes_all = true; }
 void policy_note_tuner(const tm_tuner *running) { running_tuner = running; }
-bool policy_host_is_llama(void) { return has_asked_at_load; }
 
 // How many times faster than our CPU kernels the device is, where it would get the product.
 static double device_gain(tunemul_shape shape, int64_t batch, bool resident) {
@@ -109,6 +107,6 @@ bool policy_is_load_question(const gg_tensor *node) {
         host.api.backend_buffer_get_usage(buffer) != GG_USAGE_ANY ||
         gg_values(node->sources[0]) == 0)
         return false;
-    has_asked_at_load = true;
+    residents_note_weights_are_fixed();
     return true;
 }

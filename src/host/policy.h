@@ -29,6 +29,3 @@ void policy_take_all_that_can_run(void);
 
 // The one that graphs run on, whose times say where a device wins.
 void policy_note_tuner(const tm_tuner *running);
-
-// Whether the program has asked load questions. Its weights then never change.
-bool policy_host_is_llama(void);

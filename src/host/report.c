@@ -1,11 +1,11 @@
-#include "report.h"
+#include "host/report.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
 #include "base/threads.h"
-#include "host.h"
-#include "policy.h"
+#include "host/host.h"
+#include "host/policy.h"
 
 // Lists in `news` the items that no call has had before.
 static void find_news(const char *items, char *news, size_t size) {

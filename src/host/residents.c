@@ -1,10 +1,9 @@
-#include "residents.h"
+#include "host/residents.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
 
-#include "host.h"
-#include "policy.h"
+#include "host/host.h"
 
 typedef struct resident {
     const gg_tensor *weights;
@@ -13,11 +12,13 @@ typedef struct resident {
     struct resident *next;
 } resident;
 
-static atomic_bool some_found_no_room;
+static atomic_bool some_found_no_room, are_weights_fixed;
+
+void residents_note_weights_are_fixed(void) { are_weights_fixed = true; }
 
 // Other users of ggml may rewrite their weights, and we would not hear of it.
 static bool never_change(const gg_tensor *weights) {
-    return policy_host_is_llama() && !weights->view_of && !(weights->flags & GG_IS_TRAINED) &&
+    return are_weights_fixed && !weights->view_of && !(weights->flags & GG_IS_TRAINED) &&
            weights->buffer &&
            host.api.backend_buffer_get_usage(weights->buffer) == GG_USAGE_WEIGHTS;
 }

@@ -3,12 +3,15 @@
 #pragma once
 
 #include "ggml/abi.h"
-#include "tuner/tuner.h"
+#include "tune/tuner.h"
 
 typedef struct residents {
     struct resident *first; // a list, since plans point into it
     int64_t bytes;          // of those that are on a device
 } residents;
+
+// The program loads weights as llama.cpp and whisper.cpp do, which never rewrite them.
+void residents_note_weights_are_fixed(void);
 
 // False for all weights once some have found no room, or a device that had failed.
 bool residents_would_keep(const gg_tensor *weights);

@@ -1,13 +1,13 @@
-#include "stand_in.h"
+#include "host/stand_in.h"
 
 #include <stdlib.h>
 
 #include "base/threads.h"
-#include "layout.h"
+#include "host/layout.h"
+#include "host/other_devices.h"
+#include "host/policy.h"
+#include "host/stream.h"
 #include "machine/system.h"
-#include "other_devices.h"
-#include "policy.h"
-#include "stream.h"
 
 // Ollama's ggml has a third argument, which any other host ignores.
 typedef int compute_function(gg_backend *backend, gg_graph *graph, int batch);

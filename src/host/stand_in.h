@@ -2,7 +2,7 @@
 // keeps its own device, threads and buffers.
 #pragma once
 
-#include "host.h"
+#include "host/host.h"
 
 // Once the host's CPU backend is bound and the layout is known. A trial does not adjust the other
 // devices, since the host's list of them may be half built.

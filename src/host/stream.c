@@ -1,13 +1,13 @@
-#include "stream.h"
+#include "host/stream.h"
 
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "host.h"
+#include "host/host.h"
+#include "host/policy.h"
+#include "host/report.h"
+#include "host/tuners.h"
 #include "machine/system.h"
-#include "policy.h"
-#include "report.h"
-#include "tuners.h"
 
 enum { HOST_DEFAULT_THREADS = 4 };
 

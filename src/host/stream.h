@@ -2,7 +2,7 @@
 #pragma once
 
 #include "graph/plans.h"
-#include "residents.h"
+#include "host/residents.h"
 
 // Starts as zeros.
 typedef struct stream {

@@ -1,4 +1,4 @@
-#include "trial.h"
+#include "host/trial.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,8 +11,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "host.h"
-#include "trial_graph.h"
+#include "host/host.h"
+#include "host/trial_graph.h"
 
 enum { PATIENCE_MS = 10000 };
 

@@ -1,12 +1,12 @@
-#include "trial_graph.h"
+#include "host/trial_graph.h"
 
 #include <math.h>
 
-#include "backends/cpu/fast_types.h"
-#include "layout.h"
-#include "policy.h"
-#include "stand_in.h"
-#include "stream.h"
+#include "host/layout.h"
+#include "host/policy.h"
+#include "host/stand_in.h"
+#include "host/stream.h"
+#include "kernels/fast_types.h"
 #include "types/synthetic.h"
 
 enum { K = 256, N = 32, M = 8, EXPERTS = 4, HEADS = 2, NODES = 256 };

@@ -1,8 +1,9 @@
-#include "tuners.h"
+#include "host/tuners.h"
 
 #include "api/context.h"
+#include "base/process.h"
 #include "base/threads.h"
-#include "host.h"
+#include "host/host.h"
 
 static tm_lock lock = TM_UNLOCKED;
 static tunemul_context *contexts[TM_MAX_THREADS + 1];

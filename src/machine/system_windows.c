@@ -110,7 +110,7 @@ int64_t tm_system_transfer(int file, bool writes, void *buffer, size_t bytes, in
     if (!tm_succeeded(request.hEvent)) return -1;
     const bool is_done = writes ? WriteFile(handle, buffer, (DWORD)bytes, NULL, &request)
                                 : ReadFile(handle, buffer, (DWORD)bytes, NULL, &request);
-    DWORD moved;
+    DWORD moved = 0;
     const bool has_moved = tm_succeeded((is_done || GetLastError() == ERROR_IO_PENDING) &&
                                         GetOverlappedResult(handle, &request, &moved, true));
     CloseHandle(request.hEvent);

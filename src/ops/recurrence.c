@@ -3,6 +3,7 @@
 #include "ops/recurrence.h"
 
 #include <math.h>
+#include <string.h>
 
 enum { TASK_STATE_BYTES = 16 << 10, TASKS_PER_WORKER = 2 };
 

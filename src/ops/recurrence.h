@@ -2,7 +2,8 @@
 // net, and Mamba-2's scan.
 #pragma once
 
-#include "ops/kernels.h"
+#include "kernels/elementwise.h"
+#include "runtime/worker.h"
 
 // Floats that follow each other, for each head, token and sequence.
 typedef struct tm_token_rows {

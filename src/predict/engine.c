@@ -2,10 +2,10 @@
 
 #include <math.h>
 
-#include "backends/cpu/fast_types.h"
 #include "base/size.h"
 #include "base/text.h"
 #include "ggml/build.h"
+#include "kernels/fast_types.h"
 #include "predict/threads.h"
 #include "types/type.h"
 

@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "backends/cpu/fast_types.h"
 #include "base/text.h"
+#include "kernels/fast_types.h"
 #include "predict/points.h"
 #include "types/type.h"
 

@@ -7,7 +7,7 @@
 #include "base/size.h"
 #include "measure/timer.h"
 #include "profiler/ceilings.h"
-#include "tuner/race.h"
+#include "tune/race.h"
 #include "types/synthetic.h"
 
 enum { MOST_COPIES = 4096, MOST_REPEATS = 256, ERROR_OUTPUTS = 4096, READ_BYTES = 64 << 20 };

@@ -3,7 +3,7 @@
 
 #include "ggml/peer.h"
 #include "profiler/engines/ggml_threads.h"
-#include "tuner/workload.h"
+#include "tune/workload.h"
 
 // Start from zero, with the first five fields set.
 typedef struct tm_bench {

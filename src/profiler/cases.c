@@ -3,12 +3,12 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "backends/cpu/fast_types.h"
 #include "base/memory.h"
 #include "base/random.h"
 #include "base/size.h"
-#include "tuner/timings.h"
-#include "tuner/workload.h"
+#include "kernels/fast_types.h"
+#include "tune/timings.h"
+#include "tune/workload.h"
 
 enum { EXPERT_N = 1024, EXPERT_K = 2048, CPU_QUERIES = 128, TINY_ROW = 64 };
 enum { LONGEST_SIDE = 16384, LONGEST_HEAD = 1024 }; // a longer side is cut

@@ -2,9 +2,9 @@
 
 #include <math.h>
 
-#include "backends/cpu/ceilings.h"
 #include "base/clock.h"
 #include "base/size.h"
+#include "kernels/ceilings.h"
 
 // One stream leaves a core's prefetchers idle at each page's end.
 enum { STREAMS = 8, LOOP_TURNS = 1 << 19 };

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "search/sketch.h"
-#include "tuner/workload.h"
+#include "tune/workload.h"
 
 typedef enum tm_layer_kind {
     TM_DENSE_LAYER = 1, // attention and a feed-forward network, in Q4_K_M's types

@@ -3,6 +3,7 @@
 #include "backends/kernel_table.h"
 #include "base/clock.h"
 #include "base/memory.h"
+#include "devices/backends.h"
 #include "graph/plan.h"
 
 tunemul_status tm_layer_runner_open(const tm_tuner *tuner, tm_layer_runner *runner) {

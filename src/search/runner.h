@@ -2,7 +2,7 @@
 #pragma once
 
 #include "search/layers.h"
-#include "tuner/tuner.h"
+#include "tune/tuner.h"
 
 typedef struct tm_layer_runner {
     tm_tuner tuner; // the CPU's default strategies, and nothing that was measured for a shape

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "kernels/elementwise.h"
 #include "machine/waiting.h"
 #include "measure/timer.h"
-#include "ops/kernels.h"
 #include "search/checks.h"
 
 enum { STEPS = 1 + TM_CORE_SETTINGS, MOST_LAYERS = 4, FEWEST_ROUNDS = 5, MOST_ROUNDS = 200 };

@@ -2,7 +2,7 @@
 // result serves every model and thread count.
 #pragma once
 
-#include "tuner/tuner.h"
+#include "tune/tuner.h"
 
 typedef enum tm_search_outcome {
     TM_SEARCH_DONE,      // the tuner has the table, and so has its store

@@ -1,7 +1,7 @@
 // Contexts on the simulated GPU.
 #pragma once
 
-#include "backends/gpu/strategies.h"
+#include "devices/gpu/strategies.h"
 #include "simulator/simulator.h"
 #include "support_strategies.h"
 

@@ -2,10 +2,10 @@
 #include <math.h>
 #include <pthread.h>
 
-#include "backends/cpu/driver.h"
-#include "backends/cpu/fast_types.h"
-#include "backends/cuda/methods.h"
 #include "backends/reference.h"
+#include "devices/cpu/driver.h"
+#include "devices/cuda/methods.h"
+#include "kernels/fast_types.h"
 #include "support_cuda.h"
 #include "support_device.h"
 

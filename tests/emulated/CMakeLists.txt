@@ -25,7 +25,7 @@ foreach(source ../unit/test_kernels.c ../unit/test_attention.c ../unit/test_op_k
         test_amx.c)
   get_filename_component(name ${source} NAME_WE)
   add_executable(emulated_${name} ${source} ${PROJECT_SOURCE_DIR}/src/base/openmp.c)
-  target_link_libraries(emulated_${name} PRIVATE tunemul_test_support tunemul_core tunemul_engine
+  target_link_libraries(emulated_${name} PRIVATE tunemul_test_support tunemul_core
                         emulated_cpu amx_model ${emulated_kernels})
   add_dependencies(emulated_tests emulated_${name})
   set_target_properties(emulated_${name} PROPERTIES OUTPUT_NAME ${name}

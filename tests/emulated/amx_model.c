@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "backends/cpu/x86/matrices.h"
+#include "simd/amx.h"
 #include "types/half.h"
 
 enum { MATRICES = 8, MOST_ROWS = 16, MOST_LANES = 16 };

@@ -1,4 +1,4 @@
-// A model in plain C of the AMX instructions that x86/matrices.h uses, after Intel's manual. It
+// A model in plain C of the AMX instructions that simd/amx.h uses, after Intel's manual. It
 // ends the program where the hardware would fault.
 #pragma once
 

@@ -1,7 +1,7 @@
 // How the AMX tile is chosen, and how it shares its thread. test_kernels checks its results.
 #include "../unit/support_strategies.h"
-#include "backends/cpu/driver.h"
-#include "backends/cpu/x86/matrices.h"
+#include "devices/cpu/driver.h"
+#include "simd/amx.h"
 
 static tunemul_context *context;
 

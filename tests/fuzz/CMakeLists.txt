@@ -4,7 +4,7 @@ option(TUNEMUL_FUZZ "Link the fuzz targets with libFuzzer" OFF)
 add_library(fuzz_support STATIC support.c
             "$<FILTER:$<TARGET_OBJECTS:tunemul_cli>,EXCLUDE,/main\\.c>")
 target_link_libraries(fuzz_support PUBLIC tunemul_internal)
-target_include_directories(fuzz_support PUBLIC ${PROJECT_SOURCE_DIR}/cli)
+target_include_directories(fuzz_support PUBLIC ${PROJECT_SOURCE_DIR})
 target_compile_definitions(fuzz_support PRIVATE TEST_DATA="${PROJECT_SOURCE_DIR}/tests/data")
 add_library(fuzz_replay OBJECT replay.c)
 target_link_libraries(fuzz_replay PUBLIC fuzz_support)

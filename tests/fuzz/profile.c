@@ -2,10 +2,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "page/html.h"
-#include "page/roofline.h"
-#include "plan_commands.h"
-#include "profile_tables.h"
+#include "cli/output/page/html.h"
+#include "cli/output/page/roofline.h"
+#include "cli/output/plan_commands.h"
+#include "cli/output/profile_tables.h"
 #include "support.h"
 
 static void check_reads_back(const tunemul_profile *profile) {

@@ -2,11 +2,11 @@
 #include <stdlib.h>
 
 #include "api/context.h"
-#include "choice_tables.h"
-#include "page/curves.h"
-#include "page/html.h"
+#include "cli/output/choice_tables.h"
+#include "cli/output/page/curves.h"
+#include "cli/output/page/html.h"
 #include "support.h"
-#include "tuner/comparisons.h"
+#include "tune/comparisons.h"
 
 // Strategies and a fingerprint that are the same on any machine, so that an input is too.
 static tunemul_context *open_context(const char *path) {

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "api/context.h"
+#include "base/process.h"
 #include "base/unicode.h"
 #include "predict/predict.h"
 

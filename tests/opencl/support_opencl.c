@@ -1,5 +1,7 @@
 #include "support_opencl.h"
 
+#include "base/process.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 // Contexts on a real OpenCL driver, whose calls a test may intercept.
 #pragma once
 
-#include "backends/opencl/library.h"
+#include "devices/opencl/library.h"
 #include "support_strategies.h"
 
 // The type that meets every kernel. Each program takes PoCL seconds to compile, so all tests use

@@ -1,8 +1,8 @@
 // Small cases on Oclgrind, a simulator that reports races and accesses out of bounds in a log.
 #include <stdlib.h>
 
-#include "backends/gpu/strategies.h"
-#include "backends/opencl/gemm.h"
+#include "devices/gpu/strategies.h"
+#include "devices/opencl/gemm.h"
 #include "support_opencl.h"
 
 #define LOG "oclgrind.log"

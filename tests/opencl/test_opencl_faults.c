@@ -4,7 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "backends/gpu/strategies.h"
+#include "devices/gpu/strategies.h"
 #include "support_opencl.h"
 
 static int calls_left, builds, queries;

@@ -74,7 +74,7 @@ static void check_half_precision(const tm_strategy *strategy) {
     check_both_ways(strategy, dense_layout(USUAL_TYPE, 3, 5, 256));
 }
 
-static void half_precision_errs_less_than_8_bit_rounding_in_any_range(void **state) {
+static void half_precision_errs_less_than_8_bit_quantizing_in_any_range(void **state) {
     (void)state;
     load_driver(NULL);
     tunemul_context *context = open_opencl();
@@ -175,7 +175,7 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         TEST(weights_larger_than_one_allocation_go_in_slices),
         TEST(only_kernels_within_the_devices_limits_are_offered),
-        TEST(half_precision_errs_less_than_8_bit_rounding_in_any_range),
+        TEST(half_precision_errs_less_than_8_bit_quantizing_in_any_range),
         TEST(gemm_takes_a_quantized_b_either_way_round),
         TEST(several_threads_and_contexts_share_the_device),
         TEST(a_type_without_a_decoder_is_declined),

@@ -110,9 +110,8 @@ def test_the_optional_parts_can_be_left_out(fetched):
     assert "libcurl" not in run("objdump", "-p", program)
 
 
-def test_the_man_page_is_current():
+def test_the_pages_that_repeat_the_help_are_current():
+    for page, current in load_script("manual").current_pages(PROGRAM).items():
+        assert page.read_text() == current, "run: python3 .ci/manual.py build/bin/tunemul"
     require("groff")
-    page = ROOT / "docs" / "tunemul.1"
-    hint = "run: python3 .ci/manual.py build/bin/tunemul docs/tunemul.1"
-    assert page.read_text() == load_script("manual").updated(page.read_text(), PROGRAM), hint
-    assert run("groff", "-man", "-ww", "-z", "-Tutf8", page) == ""
+    assert run("groff", "-man", "-ww", "-z", "-Tutf8", ROOT / "docs" / "tunemul.1") == ""

@@ -9,6 +9,7 @@
 #include <cmocka.h>
 
 #include "api/context.h"
+#include "base/process.h"
 
 // Runs the tests, or those that match the program's argument, in an empty folder that is also
 // their home, so that none can reach the user's store or depend on the user's settings.

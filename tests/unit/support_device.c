@@ -183,7 +183,8 @@ static tunemul_status open_device(const void *user, tm_gpu *gpu) {
     (void)user;
     gpu->driver = &driver;
     gpu->is_cpu = simulated.is_cpu;
-    tm_gpu_pool_open(&gpu->pool, &driver, NULL, simulated.memory_bytes, simulated.largest_buffer);
+    gpu->usable_bytes = simulated.memory_bytes;
+    gpu->largest_buffer = simulated.largest_buffer;
     simulated.is_open = true;
     return TUNEMUL_OK;
 }

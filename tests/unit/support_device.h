@@ -2,7 +2,7 @@
 // something that it was ordered before needs it, so a missing event gives a wrong result.
 #pragma once
 
-#include "backends/gpu/strategies.h"
+#include "devices/gpu/strategies.h"
 #include "support.h"
 
 typedef struct simulation {

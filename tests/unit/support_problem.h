@@ -6,7 +6,7 @@
 #include "support_guard.h"
 #include "types/synthetic.h"
 
-// What rounding the activations to 8 bits may cost, where the weights are quantized.
+// What quantizing the activations to 8 bits may cost, where the weights are quantized.
 typedef enum rounding {
     INDEPENDENT_ERRORS, // of random values, which mostly cancel
     ALIGNED_ERRORS      // of patterns, where all may point the same way

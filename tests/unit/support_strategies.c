@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "backends/cpu/driver.h"
-#include "backends/cpu/fast_types.h"
+#include "devices/cpu/driver.h"
+#include "kernels/fast_types.h"
 #include "support_variant.h"
 
 enum { MOST_EMULATED_PACKED_ROWS = 4 };

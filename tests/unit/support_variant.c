@@ -1,5 +1,6 @@
 #include "support_variant.h"
 
+#include "base/process.h"
 #include "support.h"
 
 bool find_variant(tm_isa *variant) {

@@ -3,7 +3,7 @@
 
 #include "profiler/format/profile.h"
 #include "support_tuning.h"
-#include "tuner/comparisons.h"
+#include "tune/comparisons.h"
 
 enum { M = 20, N = 64, K = 64 };
 static const tunemul_shape known = {TUNEMUL_Q8_0, N, K}, added = {TUNEMUL_F32, 8, 8};

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "attention/attention.h"
+#include "ops/attention.h"
 #include "support.h"
 #include "support_guard.h"
 #include "support_variant.h"

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "base/process.h"
 #include "profiler/format/profile.h"
 #include "support_tuning.h"
 #include "types/synthetic.h"

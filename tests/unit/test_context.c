@@ -1,7 +1,7 @@
 // Options, and the environment variables that stand in for them.
 #include <stdlib.h>
 
-#include "backends/blas/library.h"
+#include "devices/blas/library.h"
 #include "support_problem.h"
 #include "support_tuning.h"
 

@@ -1,7 +1,7 @@
 // The choice of a microarchitecture's table.
 #include <stdlib.h>
 
-#include "backends/cpu/driver.h"
+#include "devices/cpu/driver.h"
 #include "support_strategies.h"
 
 static const char *found(const char *name, unsigned amd_family, tm_isa isa) {

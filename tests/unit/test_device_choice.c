@@ -1,7 +1,7 @@
 // Choosing among OpenCL's devices, and doing without a driver.
 #include <stdlib.h>
 
-#include "backends/opencl/devices.h"
+#include "devices/opencl/devices.h"
 #include "support_problem.h"
 
 static tm_opencl_info devices[] = {

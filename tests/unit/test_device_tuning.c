@@ -5,7 +5,7 @@
 #include "support_device.h"
 #include "support_problem.h"
 #include "support_tuning.h"
-#include "tuner/trends.h"
+#include "tune/trends.h"
 
 #define STREAMED "simulated/plain/streamed"
 #define RESIDENT "simulated/plain/resident"

@@ -1,6 +1,6 @@
 // Which types count as having kernels, with a made-up list of those.
-#include "backends/cpu/fast_types.h"
-#include "backends/cpu/kernel.h"
+#include "kernels/fast_types.h"
+#include "kernels/matmul.h"
 #include "support.h"
 
 static void dot(const tm_panel_rows *w, int64_t k, const void *x, int64_t x_unit_stride, int rows,

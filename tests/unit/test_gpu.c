@@ -3,7 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "backends/gpu/slices.h"
+#include "devices/gpu/slices.h"
 #include "support_device.h"
 #include "support_problem.h"
 

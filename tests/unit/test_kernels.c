@@ -4,8 +4,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "backends/cpu/driver.h"
-#include "backends/cpu/fast_types.h"
+#include "devices/cpu/driver.h"
+#include "kernels/fast_types.h"
 #include "support_strategies.h"
 #include "support_variant.h"
 
@@ -143,7 +143,7 @@ static void each_weight_meets_its_own_activation(void **state) {
 }
 
 // Rounding Gaussian values with one scale for 256 costs 0.7%; a lost bit would double that.
-static void the_overall_error_is_that_of_8_bit_rounding(void **state) {
+static void the_overall_error_is_that_of_8_bit_quantizing(void **state) {
     (void)state;
     const tm_strategies *list = &context->tuner.strategies;
     FOR_EACH_TESTED_TYPE (type) {
@@ -186,7 +186,7 @@ static void draw_activations(const problem *problem, int distribution) {
 
 // ggml's plain kernels round X to 127 steps of the largest in 256 values if the weights' blocks are
 // that long, and else in 32. Their products are then exact.
-static double error_of_plain_rounding(problem *problem) {
+static double error_of_plain_quantizing(problem *problem) {
     const tunemul_product *product = &problem->product;
     const int64_t k = product->k, length = problem->type->block_values == 256 ? 256 : 32;
     float *x = allocate(product->m * k, sizeof *x), *w = allocate(k, sizeof *w);
@@ -217,7 +217,7 @@ static void no_kernel_errs_much_more_than_ggml(void **state) {
             problem problem = open_dense(type, 48, 96, 256, AT_END);
             draw_activations(&problem, drawn);
             problem_solve(&problem, INDEPENDENT_ERRORS);
-            const double plain = error_of_plain_rounding(&problem);
+            const double plain = error_of_plain_quantizing(&problem);
             for (size_t i = 0; i < list->count; i++) {
                 const tm_strategy *strategy = list->items[i];
                 if (!is_under_test(strategy, type->id) || strategy->type != type->id ||
@@ -395,7 +395,7 @@ int main(int argc, char **argv) {
         TEST(ragged_lengths_at_every_placement),
         TEST(large_sides),
         TEST(each_weight_meets_its_own_activation),
-        TEST(the_overall_error_is_that_of_8_bit_rounding),
+        TEST(the_overall_error_is_that_of_8_bit_quantizing),
         TEST(no_kernel_errs_much_more_than_ggml),
         TEST(a_row_has_the_same_bits_in_every_batch_up_to_8),
         TEST(outlier_channels),

@@ -2,7 +2,7 @@
 // tests/graphs/layer_check.py checks whole layers of them against ggml, on this CPU only.
 #include <math.h>
 
-#include "ops/kernels.h"
+#include "kernels/elementwise.h"
 #include "support.h"
 #include "support_guard.h"
 #include "support_variant.h"

@@ -3,7 +3,6 @@
 #include "support_device.h"
 
 __typeof__(host) host;
-bool policy_host_is_llama(void) { return true; }
 
 static int holds_weights(gg_buffer *buffer) {
     (void)buffer;
@@ -13,6 +12,7 @@ static int holds_weights(gg_buffer *buffer) {
 static void other_weights_at_a_tensors_address_are_sent_anew(void **state) {
     (void)state;
     host.api.backend_buffer_get_usage = holds_weights;
+    residents_note_weights_are_fixed();
     simulated = (simulation){.memory_bytes = 1 << 30, .largest_buffer = 1 << 30};
     tunemul_context *context = open_context((tunemul_options){.threads = 1, .backends = "cpu"});
     add_simulated_device(context, "one");

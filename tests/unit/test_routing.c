@@ -1,7 +1,7 @@
 // Experts' matmuls, plain and gated, on every CPU kernel and between guard pages.
 #include <stdlib.h>
 
-#include "backends/cpu/driver.h"
+#include "devices/cpu/driver.h"
 #include "support.h"
 #include "support_guard.h"
 #include "types/synthetic.h"

@@ -1,5 +1,5 @@
 // The layers that a machine is tuned on, and what each setting may do to their results.
-#include "ops/kernels.h"
+#include "kernels/elementwise.h"
 #include "search/checks.h"
 #include "support_strategies.h"
 

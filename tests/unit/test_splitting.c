@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "backends/cpu/matmul.h"
+#include "ops/matmul.h"
 #include "support.h"
 
 enum { MOST_WORKERS = 128 };

@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "support_tuning.h"
-#include "tuner/comparisons.h"
-#include "tuner/store_format.h"
+#include "tune/comparisons.h"
+#include "tune/store_format.h"
 
 #define VERSION_1 TEST_DATA "/store-version-1.json"
 

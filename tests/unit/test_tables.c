@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "backends/cpu/driver.h"
+#include "devices/cpu/driver.h"
 #include "search/search.h"
 #include "support_strategies.h"
 

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "support_tuning.h"
-#include "tuner/race.h"
+#include "tune/race.h"
 
 // The largest batch, then any other options.
 #define UP_TO(...) ((tunemul_tune_options){.max_batch = __VA_ARGS__})

@@ -93,11 +93,3 @@ bool tm_file_map(const char *path, tm_mapping *mapping) {
 }
 
 void tm_file_unmap(tm_mapping mapping) { munmap((void *)mapping.data, mapping.bytes); }
-
-bool tm_user_cache_folder(char folder[TM_PATH_BYTES]) {
-    const char *cache = tm_setting(NULL, "XDG_CACHE_HOME"), *home = tm_setting(NULL, "HOME");
-    const bool has_own = cache && *cache == '/'; // the specification says to ignore a relative one
-    errno = has_own || home ? ENAMETOOLONG : ENOENT;
-    return (has_own || home) && snprintf(folder, TM_PATH_BYTES, "%s%s", has_own ? cache : home,
-                                         has_own ? "" : "/.cache") < TM_PATH_BYTES;
-}

@@ -1,5 +1,6 @@
 #include "base/process.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
@@ -47,4 +48,12 @@ tm_system_names tm_name_system(void) {
     snprintf(names.system, sizeof names.system, "%.64s %.64s %.64s", system.sysname, system.release,
              system.machine);
     return names;
+}
+
+bool tm_user_cache_folder(char folder[TM_PATH_BYTES]) {
+    const char *cache = tm_setting(NULL, "XDG_CACHE_HOME"), *home = tm_setting(NULL, "HOME");
+    const bool has_own = cache && *cache == '/'; // the specification says to ignore a relative one
+    errno = has_own || home ? ENAMETOOLONG : ENOENT;
+    return (has_own || home) && snprintf(folder, TM_PATH_BYTES, "%s%s", has_own ? cache : home,
+                                         has_own ? "" : "/.cache") < TM_PATH_BYTES;
 }

@@ -163,9 +163,3 @@ bool tm_file_map(const char *path, tm_mapping *mapping) {
 }
 
 void tm_file_unmap(tm_mapping mapping) { UnmapViewOfFile(mapping.data); }
-
-bool tm_user_cache_folder(char folder[TM_PATH_BYTES]) {
-    const char *local = tm_setting(NULL, "LOCALAPPDATA");
-    errno = local ? ENAMETOOLONG : ENOENT;
-    return local && snprintf(folder, TM_PATH_BYTES, "%s", local) < TM_PATH_BYTES;
-}

@@ -1,5 +1,6 @@
 #include "base/process.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <io.h>
 #include <signal.h>
@@ -120,4 +121,10 @@ tm_system_names tm_name_system(void) {
     snprintf(names.system, sizeof names.system, "Windows %lu.%lu.%lu x86_64",
              release.dwMajorVersion, release.dwMinorVersion, release.dwBuildNumber);
     return names;
+}
+
+bool tm_user_cache_folder(char folder[TM_PATH_BYTES]) {
+    const char *local = tm_setting(NULL, "LOCALAPPDATA");
+    errno = local ? ENAMETOOLONG : ENOENT;
+    return local && snprintf(folder, TM_PATH_BYTES, "%s", local) < TM_PATH_BYTES;
 }

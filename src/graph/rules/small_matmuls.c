@@ -1,5 +1,6 @@
 // Matmuls that are so little work for each token that they are steps, and need no barrier.
 #include "graph/rules.h"
+#include "kernels/matmul.h"
 
 enum { HINT = 1, IS_HADAMARD = 1 };
 

@@ -5,7 +5,7 @@
 
 #include "base/memory.h"
 #include "base/size.h"
-#include "tuner/workload.h"
+#include "tune/workload.h"
 #include "types/synthetic.h"
 
 // A float of any width that is made of such bytes is normal, and so are its products.

@@ -2,11 +2,11 @@
 
 #include <stdlib.h>
 
-#include "attention/attention.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/random.h"
 #include "base/size.h"
+#include "ops/attention.h"
 #include "profiler/ceilings.h"
 #include "profiler/engines/planned_work.h"
 

@@ -3,7 +3,7 @@
 
 #include "profiler/engines/engine.h"
 #include "profiler/engines/operands.h"
-#include "tuner/tuner.h"
+#include "tune/tuner.h"
 
 // The tuner, the name and the operands must outlast it. `spare_bytes` is of the backend's device.
 tunemul_status tm_own_engine_open(const tm_tuner *tuner, const char *backend, tm_operands *operands,

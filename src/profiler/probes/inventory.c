@@ -2,9 +2,9 @@
 
 #include <stdio.h>
 
-#include "backends/gpu/strategies.h"
 #include "base/memory.h"
 #include "base/size.h"
+#include "devices/gpu/strategies.h"
 #include "profiler/engines/own_engine.h"
 
 static size_t ggml_count(const tm_inventory *inventory) {

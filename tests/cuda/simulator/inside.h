@@ -3,7 +3,7 @@
 
 #include <cuda.h>
 
-#include "backends/cuda/kernels/arguments.h"
+#include "devices/cuda/kernels/arguments.h"
 #include "simulator.h"
 
 __attribute__((noreturn, format(printf, 1, 2))) void violation(const char *format, ...);

@@ -91,4 +91,4 @@ template <typename T> static T __shfl_xor_sync(unsigned lanes, T value, int bits
 }
 // NOLINTEND(bugprone-reserved-identifier)
 
-#include "backends/cuda/kernels/kernels.cu" // NOLINT(bugprone-suspicious-include)
+#include "devices/cuda/kernels/kernels.cu" // NOLINT(bugprone-suspicious-include)

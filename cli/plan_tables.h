@@ -1,6 +1,0 @@
-#pragma once
-
-#include "output.h"
-
-// Prints what `plan -o json` would, in any format.
-void cli_print_plan(const json_t *document, cli_format format);
