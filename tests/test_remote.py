@@ -1,6 +1,5 @@
 """Models that are named by a URL. Every host is one local server, so no request goes further."""
 
-import json
 import re
 import socket
 import threading

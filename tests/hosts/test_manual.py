@@ -54,7 +54,7 @@ def home(current_host, model, tmp_path, monkeypatch):
 
 def shortened(command):
     name, rest = re.search(r"tunemul (\w+)(.*)", command).groups()
-    if name in ("install", "uninstall") and rest:
+    if "--profile" in rest or (name in ("install", "uninstall") and rest):
         return command
     return command.replace(f"tunemul {name}{rest}", f"tunemul {name}{rest} {BRIEF.get(name, '')}")
 
