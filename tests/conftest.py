@@ -11,6 +11,8 @@ ROOT = Path(__file__).resolve().parent.parent
 PROGRAM = ROOT / os.environ.get("TUNEMUL_BUILD", "build") / "bin" / "tunemul"
 SETTINGS = ("TUNEMUL_STORE", "TUNEMUL_BACKENDS", "TUNEMUL_ISA", "TUNEMUL_LOG", "XDG_CACHE_HOME")
 TIMEOUT_SECONDS = 300
+# gcc 12's sanitizer guesses the size of a loaded library's thread-local data, and may then crash.
+ASAN_OPTIONS = "exitcode=99:allocator_may_return_null=1:intercept_tls_get_addr=0"
 
 
 class Tunemul:
@@ -88,7 +90,7 @@ def cuda_simulator(cuda_build, monkeypatch):
 @pytest.fixture
 def tunemul(tmp_path, monkeypatch):
     # The sanitizers' usual status is 1, which would pass for a refused input.
-    monkeypatch.setenv("ASAN_OPTIONS", "exitcode=99:allocator_may_return_null=1")
+    monkeypatch.setenv("ASAN_OPTIONS", ASAN_OPTIONS)
     monkeypatch.setenv("UBSAN_OPTIONS", "exitcode=99")
     # On a busy machine, threads that spin make a short run long.
     monkeypatch.setenv("OMP_WAIT_POLICY", "passive")
@@ -97,6 +99,7 @@ def tunemul(tmp_path, monkeypatch):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "sanitized: CI also runs it on the sanitized build")
+    config.addinivalue_line("markers", "slow_when_sanitized: an exception to a file's `sanitized`")
 
 
 @pytest.hookimpl(wrapper=True)

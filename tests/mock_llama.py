@@ -4,6 +4,8 @@ import json
 import subprocess
 import sys
 
+from conftest import ASAN_OPTIONS
+
 # `speed` is an expression of the names that the loop sets. `loads` is how the plug-in gets in.
 BENCH = """\
 import json, os, sys
@@ -44,7 +46,10 @@ for d in map(int, flags.get("-d", "0").split(",")):
 # Each reading is STEP nanoseconds after the thread's last. tunemul takes a long step for time that
 # another program had.
 CLOCK = """\
+#include <stdlib.h>
 #include <time.h>
+// It is not for tunemul's children, in which a sanitizer that is loaded after it would crash.
+__attribute__((constructor)) static void leave(void) { unsetenv("LD_PRELOAD"); }
 int clock_gettime(clockid_t clock, struct timespec *time) {
     static _Thread_local long long now = 1000000000;
     now += STEP;
@@ -78,4 +83,4 @@ def steady_clock(folder, busy=False):
     step = f"-DSTEP={1_000_000 if busy else 100_000}"
     compiler = ["cc", "-shared", "-fPIC", step, "-x", "c", "-", "-o", library]
     subprocess.run(compiler, input=CLOCK, text=True, check=True)
-    return {"LD_PRELOAD": library, "ASAN_OPTIONS": "exitcode=99:verify_asan_link_order=0"}
+    return {"LD_PRELOAD": library, "ASAN_OPTIONS": f"{ASAN_OPTIONS}:verify_asan_link_order=0"}

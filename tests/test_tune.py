@@ -83,6 +83,7 @@ def test_fewer_threads_must_clearly_beat_all_of_them(tunemul):
         assert shape["choices"][0]["strategy"] == winner
 
 
+@pytest.mark.slow_when_sanitized
 def test_the_machine_is_tuned_once_and_its_changes_are_shown(tunemul):
     tuned = tunemul.json("tune", "--effort", "quick", "-t", "1")
     assert tuned["shapes"] == [] and tuned["machine"] == tunemul.json("show")["machine"]

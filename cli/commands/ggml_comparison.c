@@ -21,12 +21,11 @@ enum { USUAL_ROUNDS = 7, WIDEST_INTERLEAVING = 64 };
 
 static void on_illegal_instruction(int number) {
     (void)number;
-    // NOLINTNEXTLINE(bugprone-signal-handler,cert-sig30-c): it is raised in a kernel, never in
-    // stdio
-    fputs(
+    static const char cause[] =
         "\ntunemul: that ggml ran an illegal instruction. It was built for another CPU, or for AMX "
-        "by gcc 12, which miscompiles that code; rebuild it\n",
-        stderr);
+        "by gcc 12, which miscompiles that code; rebuild it\n";
+    // The signal is raised in a kernel, and so never inside stdio.
+    fputs(cause, stderr); // NOLINT(bugprone-signal-handler,cert-sig30-c)
     _Exit(CLI_FAILED);
 }
 

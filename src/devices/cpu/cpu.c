@@ -98,7 +98,8 @@ const tm_core *tm_cpu_core(const tm_strategies *list) {
 
 void tm_cpu_set_core(const tm_strategies *list, const tm_machine *machine, const tm_core *core) {
     tm_core *own = (tm_core *)tm_cpu_core(list); // it lies in the backend's state
-    if (own) *own = *core;
+    if (!own) return;
+    *own = *core;
     for (size_t i = 0; i < list->count; i++)
         if (tm_cpu_blocking(list->items[i])) set_default_batches(list->items[i], machine);
 }
