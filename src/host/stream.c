@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "host/host.h"
 #include "host/policy.h"
@@ -52,6 +53,9 @@ static tunemul_status prepare(stream *stream, gg_graph *graph) {
     if (is_new) {
         tm_graph_plan_log(plan, &host.logger);
         report_what_is_left(&plan->tally);
+        // A huge page lies on one NUMA node, and would undo a finer placement.
+        if (stream->tuner->machine.topology.numa_nodes <= 1)
+            huge_pages_find_weights(&stream->huge_pages, graph);
     }
     if (plan->shadow) {
         TM_TRY(reserve_workspace(stream, plan->workspace_bytes));
@@ -66,6 +70,7 @@ static tunemul_status prepare(stream *stream, gg_graph *graph) {
 
 gg_graph *stream_begin(stream *stream, gg_graph *graph) {
     stream->running = NULL;
+    stream->graph_start = tm_now();
     if (prepare(stream, graph) != TUNEMUL_OK) report_graph_left(tunemul_last_error());
     return stream->running && stream->running->shadow ? stream->running->shadow : graph;
 }
@@ -76,6 +81,7 @@ int stream_end(stream *stream, int status) {
     // A program can set the threads by a call that we do not see.
     if (stream->threads == 0 || plan->threads_seen > tm_schedule_workers(plan->schedule))
         stream->threads = plan->threads_seen;
+    huge_pages_move(&stream->huge_pages, tm_now() - stream->graph_start);
     tm_tally_add(&stream->tally, &plan->tally);
     // A server ends by being killed, so it reports after 1, 2, 4... graphs.
     const int64_t graphs = ++stream->graphs;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "graph/plans.h"
+#include "host/huge_pages.h"
 #include "host/residents.h"
 
 // Starts as zeros.
@@ -14,6 +15,8 @@ typedef struct stream {
     _Atomic uint8_t numa_nodes[TM_MAX_THREADS];
     const tm_tuner *tuner;
     residents residents;
+    huge_pages huge_pages;
+    double graph_start;
     tm_device_health devices;
     tm_tally tally;
     int64_t graphs;

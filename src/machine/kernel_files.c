@@ -29,11 +29,22 @@ int64_t tm_read_labelled(const char *folder, const char *name, const char *label
     return number;
 }
 
+// NULL if there is none.
+static const char *read_first_line(const char *folder, const char *name, char line[LINE_BYTES]) {
+    FILE *file = open_in(folder, name);
+    const char *read = file ? fgets(line, LINE_BYTES, file) : NULL;
+    if (file) fclose(file);
+    return read;
+}
+
+bool tm_first_line_has(const char *folder, const char *name, const char *text) {
+    char line[LINE_BYTES];
+    return read_first_line(folder, name, line) && strstr(line, text);
+}
+
 double tm_read_word(const char *folder, const char *name, int word) {
     char line[LINE_BYTES];
-    FILE *file = open_in(folder, name);
-    const char *at = file ? fgets(line, sizeof line, file) : NULL;
-    if (file) fclose(file);
+    const char *at = read_first_line(folder, name, line);
     for (; at && word > 0; word--) at = strchr(at + strspn(at, " "), ' ');
     return at ? strtod(at, NULL) : 0;
 }

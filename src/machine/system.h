@@ -27,6 +27,11 @@ int64_t tm_system_second_level_bytes(void);
 // A hint, for memory that is not yet in use.
 void tm_system_prefer_huge_pages(void *memory, size_t bytes);
 
+// Copies memory that is in use, or a mapped file's cached pages, into huge pages, until tm_now()
+// reaches the deadline. Nothing is read from a disk, and the process holds no more than before.
+// Returns where to go on, which is `end` if it is done or the system cannot do it.
+const char *tm_system_move_to_huge_pages(const char *from, const char *end, double deadline);
+
 // Starts reading whatever of a mapped file's bytes is not in memory, and does not wait for it.
 void tm_system_read_ahead(const void *mapped, size_t bytes);
 

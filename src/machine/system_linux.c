@@ -12,9 +12,12 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/size.h"
 #include "machine/cgroup.h"
 #include "machine/kernel_files.h"
+
+enum { SMALL_PAGE = 4 << 10, HUGE_PAGE = 2 << 20 };
 
 static tunemul_status read_size(const char *root, const char *label, int64_t *bytes) {
     const int64_t kibibytes = tm_read_labelled(root, "proc/meminfo", label);
@@ -62,9 +65,39 @@ int64_t tm_system_second_level_bytes(void) {
 }
 
 void tm_system_prefer_huge_pages(void *memory, size_t bytes) {
-    const size_t page = 2 << 20, skipped = -(uintptr_t)memory % page;
+    const size_t page = HUGE_PAGE, skipped = -(uintptr_t)memory % page;
     if (bytes >= skipped + page)
         (void)madvise((char *)memory + skipped, (bytes - skipped) / page * page, MADV_HUGEPAGE);
+}
+
+// The top bit of a page's entry in the map says that this process has it.
+static bool is_present(int page_map, const char *huge_page) {
+    uint64_t entries[HUGE_PAGE / SMALL_PAGE], common = UINT64_MAX;
+    const off_t at = (off_t)((uintptr_t)huge_page / SMALL_PAGE * sizeof *entries);
+    if (pread(page_map, entries, sizeof entries, at) != sizeof entries) return false;
+    for (size_t i = 0; i < TM_COUNT(entries); i++) common &= entries[i];
+    return common >> 63;
+}
+
+// MADV_COLLAPSE would override an administrator who has turned them off.
+static bool may_use_huge_pages(void) {
+    return sysconf(_SC_PAGESIZE) == SMALL_PAGE &&
+           !tm_first_line_has("/sys/kernel/mm/transparent_hugepage", "enabled", "[never]");
+}
+
+const char *tm_system_move_to_huge_pages(const char *from, const char *end, double deadline) {
+    enum { COLLAPSE = 25 }; // MADV_COLLAPSE, which older headers lack
+    const int page_map =
+        may_use_huge_pages() ? open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC) : -1;
+    if (page_map < 0) return end;
+    bool is_refused = false;
+    for (from += -(uintptr_t)from % HUGE_PAGE;
+         end - from >= HUGE_PAGE && !is_refused && tm_now() < deadline; from += HUGE_PAGE)
+        // EAGAIN is for these pages only, as when they are still to be written to the disk.
+        is_refused = is_present(page_map, from) &&
+                     madvise((void *)from, HUGE_PAGE, COLLAPSE) != 0 && errno != EAGAIN;
+    close(page_map);
+    return is_refused || end - from < HUGE_PAGE ? end : from;
 }
 
 int tm_system_read_volume(const char *folder, tm_volume *volume) {

@@ -55,6 +55,11 @@ int64_t tm_system_second_level_bytes(void) { return 2 << 20; }
 
 void tm_system_prefer_huge_pages(void *memory, size_t bytes) { (void)memory, (void)bytes; }
 
+const char *tm_system_move_to_huge_pages(const char *from, const char *end, double deadline) {
+    (void)from, (void)deadline;
+    return end;
+}
+
 // A RAM disk is a block device under an ordinary file system, and passes for a disk.
 int tm_system_read_volume(const char *folder, tm_volume *volume) {
     struct statfs about;

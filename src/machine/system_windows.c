@@ -56,6 +56,11 @@ int64_t tm_system_second_level_bytes(void) {
 // Large pages take a privilege, and cannot be asked for afterwards.
 void tm_system_prefer_huge_pages(void *memory, size_t bytes) { (void)memory, (void)bytes; }
 
+const char *tm_system_move_to_huge_pages(const char *from, const char *end, double deadline) {
+    (void)from, (void)deadline;
+    return end;
+}
+
 // A process cannot tell its page faults that reach the disk from the rest, so nothing reads ahead.
 int64_t tm_system_disk_reads(void) { return 0; }
 void tm_system_read_ahead(const void *mapped, size_t bytes) { (void)mapped, (void)bytes; }

@@ -13,7 +13,7 @@ def test_a_static_host_takes_one_call(tmp_path):
     require("c++")
     build, prefix = tmp_path / "build", tmp_path / "prefix"
     run("cmake", "--install", BUILD, "--prefix", prefix)
-    flags = [f"-DHOST={HERE / 'static_host'}", "-DPROGRAMS=multiply"]
+    flags = [f"-DHOST={HERE / 'static_host'}", "-DPROGRAMS=multiply", "-DCMAKE_BUILD_TYPE=None"]
     flags += [f"-DGGML_SOURCE={find_host('source') / 'ggml'}", f"-DCMAKE_PREFIX_PATH={prefix}"]
     run("cmake", "-S", ROOT / "examples" / "static", "-B", build, *flags)
     run("cmake", "--build", build, "--target", "multiply", "--parallel", str(os.cpu_count()))

@@ -1,8 +1,11 @@
-// Thread counts on machines other than this one.
+// Thread counts on machines other than this one, and what is asked of this one's system.
+#include <math.h>
 #include <sched.h>
 #include <stdio.h>
+#include <sys/mman.h>
 
 #include "machine/cgroup.h"
+#include "machine/system.h"
 #include "support.h"
 
 static void assert_quota(double cpus) { ASSERT_NEAR(tm_cgroup_cpu_quota("."), cpus, 1e-12); }
@@ -145,6 +148,25 @@ static void this_process_is_held_to_its_affinity(void **state) {
     assert_int_equal(tm_machine_threads(&machine), 1);
 }
 
+// The first half of the memory is in use, but only one page of each huge page in the second.
+static void moving_to_huge_pages_keeps_the_bytes_and_takes_no_more(void **state) {
+    (void)state;
+    enum { PAGE = 4 << 10, HUGE_PAGE = 2 << 20, BYTES = 8 * HUGE_PAGE };
+    char *memory = mmap(NULL, BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    REQUIRE(memory != MAP_FAILED);
+    for (int at = 0; at < BYTES; at += at < BYTES / 2 ? PAGE : HUGE_PAGE)
+        memory[at] = (char)(at / PAGE % 101 + 1);
+    unsigned char before[BYTES / PAGE], after[BYTES / PAGE];
+    REQUIRE(mincore(memory, BYTES, before) == 0);
+    assert_ptr_equal(tm_system_move_to_huge_pages(memory + 1, memory + 9, INFINITY), memory + 9);
+    assert_ptr_equal(tm_system_move_to_huge_pages(memory, memory + BYTES, INFINITY),
+                     memory + BYTES);
+    REQUIRE(mincore(memory, BYTES, after) == 0);
+    assert_memory_equal(before, after, sizeof after);
+    for (int at = 0; at < BYTES / 2; at += PAGE) assert_int_equal(memory[at], at / PAGE % 101 + 1);
+    munmap(memory, BYTES);
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         TEST(version_2_quotas),
@@ -153,6 +175,7 @@ int main(int argc, char **argv) {
         TEST(thread_counts_respect_the_machine),
         TEST(only_reachable_caches_count),
         TEST(this_process_is_held_to_its_affinity),
+        TEST(moving_to_huge_pages_keeps_the_bytes_and_takes_no_more),
     };
     return RUN_TESTS(tests, argc, argv);
 }
