@@ -18,6 +18,7 @@ typedef struct entry {
     tm_case *item;
     void *job;            // NULL unless it takes turns
     double seconds, cost; // of its latest turn: the work's, and with all around that
+    double least_seconds; // of any turn at its present size
 } entry;
 
 typedef struct schedule {
@@ -58,6 +59,19 @@ static tunemul_status take_turn(entry *entry) {
     const double start = tm_now();
     TM_TRY(entry->item->engine->run(entry->job, &entry->seconds));
     entry->cost = tm_now() - start;
+    return TUNEMUL_OK;
+}
+
+// Two threads that the scheduler has put on one core wait for each other at every barrier, which
+// can last for several turns. No drift of the machine's speed is as large.
+static tunemul_status take_steady_turn(entry *entry, double end) {
+    enum { MOST_TRIES = 4, STALLED = 3 };
+    if (entry->least_seconds == 0) entry->least_seconds = entry->seconds; // from finding its size
+    int tries = 0;
+    do TM_TRY(take_turn(entry));
+    while (entry->seconds > STALLED * entry->least_seconds && ++tries < MOST_TRIES &&
+           tm_now() + entry->cost < end);
+    entry->least_seconds = fmin(entry->least_seconds, entry->seconds);
     return TUNEMUL_OK;
 }
 
@@ -184,7 +198,7 @@ static tunemul_status time_case(tm_timer *timer, size_t index, double *seconds) 
     TM_TRY(tm_watch_go_on(schedule->watch));
     // In the first round a shorter case may still fit, and it would otherwise have no rate at all.
     if (tm_now() + entry->cost > schedule->end) schedule->is_over = timer->round > 0;
-    else if (take_turn(entry) == TUNEMUL_OK) *seconds = entry->seconds;
+    else if (take_steady_turn(entry, schedule->end) == TUNEMUL_OK) *seconds = entry->seconds;
     else drop(entry, tunemul_last_error());
     return TUNEMUL_OK;
 }
