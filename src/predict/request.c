@@ -74,17 +74,29 @@ int64_t tm_mask_bytes(const tm_request *request, int64_t used) {
     return batch.mask_bytes[0] + batch.mask_bytes[1];
 }
 
-// Heuristic: where the outline is a guess, so much more is enough for all of llama.cpp's models.
-// Several residual streams take the most.
+// Heuristic: choosing keys takes scores and masks for each token and each key of the context, in
+// more steps than the outline has. So many bytes more are enough for all of llama.cpp's models.
+static int64_t selection_bytes(const tm_request *request, tm_batch batch) {
+    enum { FOR_AN_INDEX = 3, FOR_COMPRESSED_KEYS = 20 };
+    int64_t each = 0;
+    for (int64_t i = 0; i < request->parts.layer_count; i++) {
+        const tm_layer *layer = &request->layers[i];
+        each = tm_max(each, layer->compression  ? FOR_COMPRESSED_KEYS
+                            : layer->index_keys ? FOR_AN_INDEX
+                                                : 0);
+    }
+    return tm_mul(each * batch.tokens, request->slot_context);
+}
+
+// Heuristic: likewise where the outline is a guess. Several residual streams take the most.
 static int64_t buffer_bytes(const tm_request *request, tm_batch batch, bool is_hosts,
                             bool has_output) {
-    const int64_t bytes =
+    const int64_t outlined =
         tm_compute_buffer_bytes(request->outlines, request->layers,
                                 request->parts.layer_count + has_output, batch, is_hosts);
-    if (!request->unplaced) return bytes;
-    return tm_model_count(request->model, "hyper_connection.count", 0, 0) > 1
-               ? tm_mul(bytes, 3)
-               : tm_add(bytes, bytes / 2);
+    const bool has_streams = tm_model_count(request->model, "hyper_connection.count", 0, 0) > 1;
+    const int64_t times = !request->unplaced ? 1 : has_streams ? 3 : 2;
+    return tm_add(tm_mul(outlined, times), selection_bytes(request, batch));
 }
 
 void tm_request_set_context(tm_request *request, int64_t context) {

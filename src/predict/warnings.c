@@ -23,9 +23,10 @@ void tm_warn(const tm_warnings *warnings, const char *format, ...) {
 
 static void doubt_layers(tm_warnings *warnings, const tm_request *request) {
     const tm_weight *unplaced = request->unplaced;
-    bool lacks_heads = false;
+    bool lacks_heads = false, chooses_keys = false;
     for (int64_t i = 0; i < request->parts.layer_count; i++) {
         const tm_layer *layer = &request->layers[i];
+        chooses_keys |= layer->index_keys > 0 || layer->compression > 0;
         lacks_heads |= layer->passes > 0 && layer->heads == 0 &&
                        layer->recurrent.kind == TM_NO_STATE &&
                        tm_part_find(&request->parts.layers[i], "attn_q*");
@@ -39,6 +40,10 @@ static void doubt_layers(tm_warnings *warnings, const tm_request *request) {
             "its layers have parts that this release knows only as matmuls, such as %s, so the "
             "compute buffer is a generous guess, and it may be slower",
             unplaced->tensor->name);
+    else if (chooses_keys)
+        TM_DOUBT(warnings,
+                 "its attention is sparse, so the compute buffer is a generous guess, and "
+                 "no profile measures the time to choose its keys");
 }
 
 void tm_doubt_model(tm_warnings *warnings, const tm_request *request) {

@@ -62,14 +62,15 @@ static tunemul_status take_turn(entry *entry) {
     return TUNEMUL_OK;
 }
 
-// Two threads that the scheduler has put on one core wait for each other at every barrier, which
-// can last for several turns. No drift of the machine's speed is as large.
+// Threads that the scheduler has put on one core wait for each other at every barrier, which can
+// last for several turns. One tick of that doubles a light case's turn, which is cheap to repeat.
 static tunemul_status take_steady_turn(entry *entry, double end) {
-    enum { MOST_TRIES = 4, STALLED = 3 };
+    enum { MOST_TRIES = 4 };
+    const double stalled = is_heavy(entry->item) ? 3 : 1.5;
     if (entry->least_seconds == 0) entry->least_seconds = entry->seconds; // from finding its size
     int tries = 0;
     do TM_TRY(take_turn(entry));
-    while (entry->seconds > STALLED * entry->least_seconds && ++tries < MOST_TRIES &&
+    while (entry->seconds > stalled * entry->least_seconds && ++tries < MOST_TRIES &&
            tm_now() + entry->cost < end);
     entry->least_seconds = fmin(entry->least_seconds, entry->seconds);
     return TUNEMUL_OK;
