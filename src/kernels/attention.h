@@ -35,6 +35,9 @@ typedef struct tm_upcoming_rows {
 // fall into a few sets of the first-level cache.
 enum { TM_ROW_PADDING = 16 };
 
+// Other heads lie between a cache's rows, which hides them from the hardware's prefetching.
+enum { TM_ROWS_AHEAD = 16 };
+
 // Keys or values.
 typedef struct tm_cache_rows {
     tunemul_type type;
@@ -47,7 +50,7 @@ typedef struct tm_cache_rows {
 
 typedef struct tm_panel_kernel {
     int64_t lanes;
-    bool is_narrow; // it then reads f16 too. No panel reads through an index
+    bool is_narrow; // it then reads f16 too, and that through an index with no negative row
     // Brings a query for each lane into the panel's order.
     void (*pack)(const float *const *rows, int64_t length, float scale, float *queries);
     // Sets the first `count` rows to the sum of the parts' outputs, each times its `highest`. It

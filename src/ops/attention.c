@@ -215,9 +215,13 @@ static tm_upcoming_rows take_share(tm_upcoming_rows *rows, int64_t shares) {
     return share;
 }
 
-static bool reads_in_place(const plan *plan, const tm_cache_rows *rows) {
-    return plan->panel->is_narrow && !rows->index &&
-           (rows->type == TUNEMUL_F16 || rows->type == TUNEMUL_F32);
+// Without an index, a panel reads on to the next multiple of 8 rows.
+static bool can_read_in_place(const tm_cache_rows *rows, int64_t count) {
+    if (!rows->index)
+        return count % 8 == 0 && (rows->type == TUNEMUL_F16 || rows->type == TUNEMUL_F32);
+    int32_t signs = 0;
+    for (int64_t i = 0; i < count; i++) signs |= rows->index[i];
+    return rows->type == TUNEMUL_F16 && signs >= 0;
 }
 
 static int64_t mask_count(const plan *plan, const task *task) {
@@ -236,9 +240,13 @@ static task band_of(const plan *plan, const task *task) {
                          tm_min(TM_MOST_TASK_ROWS, plan->rows - first)};
 }
 
-static void decode_block(const plan *plan, block *block, int64_t seen_by_all, int64_t end,
-                         const scratch *scratch) {
+// Narrow panels read the cache in place where they can, unless values might have to be moved.
+static void prepare_block(const plan *plan, block *block, int64_t seen_by_all, int64_t end,
+                          const scratch *scratch) {
     const tm_attention *attention = &plan->attention;
+    if (plan->panel->is_narrow && seen_by_all >= end && can_read_in_place(&block->keys, end) &&
+        can_read_in_place(&block->values, end))
+        return;
     decode(plan, &block->keys, attention->key_length, end, scratch->keys);
     if (!attention->values_start_keys)
         decode(plan, &block->values, attention->value_length, end, scratch->values);
@@ -266,7 +274,7 @@ static void attend_gathered(const plan *plan, const task *task, gathering *gathe
                    .values = cache_rows(task, &attention->v, 0, rows)};
     for (int64_t i = 0; i < mask_count(plan, task); i++) block.visible[i].end = count;
     const struct task *band = &gathering->band;
-    decode_block(plan, &block, mask_count(plan, band) == 1 ? count : 0, count, scratch);
+    prepare_block(plan, &block, mask_count(plan, band) == 1 ? count : 0, count, scratch);
     for (int64_t row = 0; row < task->rows; row += plan->lanes)
         attend_panel(plan, task, row, &block, scratch, softmax_of(plan, softmaxes, row));
 }
@@ -332,10 +340,7 @@ static void attend_block(const plan *plan, const task *task, int64_t first_key,
     tm_upcoming_rows next_keys = rows_after(&block.keys, attention->key_length, later);
     tm_upcoming_rows next_values = rows_after(&block.values, attention->value_length,
                                               attention->values_start_keys ? 0 : later);
-    // In place, a panel must need no keys beyond the block's and no values moved.
-    if (seen_by_all < end || end % 8 != 0 || !reads_in_place(plan, &block.keys) ||
-        !reads_in_place(plan, &block.values))
-        decode_block(plan, &block, seen_by_all, end, scratch);
+    prepare_block(plan, &block, seen_by_all, end, scratch);
     for (int64_t row = 0; row < task->rows; row += plan->lanes) {
         const int64_t panels_left = tm_ceil_div(task->rows - row, plan->lanes);
         block.keys.upcoming = take_share(&next_keys, panels_left);

@@ -73,7 +73,6 @@ TM_INLINE void decode_row(const tm_type *type, const uint8_t *row, int64_t lengt
 }
 
 static void decode(const tm_cache_rows *cache, int64_t length, int64_t count, float *values) {
-    enum { ROWS_AHEAD = 16 }; // other heads lie between rows, which hides them from the hardware
     const tm_cache_rows rows = *cache;
     const tm_type *type = tm_type_find(rows.type);
     const int64_t bytes = tm_row_bytes(type, length);
@@ -85,7 +84,7 @@ static void decode(const tm_cache_rows *cache, int64_t length, int64_t count, fl
         }
         const uint8_t *row = rows.first + own * rows.stride;
         const int64_t later =
-            rows.index ? rows.index[tm_min(i + ROWS_AHEAD, count - 1)] : i + ROWS_AHEAD;
+            rows.index ? rows.index[tm_min(i + TM_ROWS_AHEAD, count - 1)] : i + TM_ROWS_AHEAD;
         tm_prefetch_bytes(rows.first + tm_max(0, later) * rows.stride, bytes);
         decode_row(type, row, length, values);
     }

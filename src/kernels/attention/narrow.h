@@ -9,6 +9,18 @@
 
 enum { MOST_ROWS = 4, MOST_SUMS = TM_REGISTERS / 2, MOST_VECTORS = 4 };
 
+// Past the last of `count` indexed rows, that one repeats.
+TM_INLINE const uint8_t *row_of(const tm_cache_rows *rows, int64_t row, int64_t count,
+                                bool is_indexed) {
+    return rows->first + (is_indexed ? rows->index[tm_min(row, count - 1)] : row) * rows->stride;
+}
+
+TM_INLINE void prefetch_indexed(const tm_cache_rows *rows, int64_t row, int64_t count,
+                                int64_t length) {
+    tm_prefetch_bytes(row_of(rows, row + TM_ROWS_AHEAD, count, true),
+                      length * tm_float_bytes(TUNEMUL_F16));
+}
+
 // Spreads its requests evenly over a kernel's turns, in the order in which the rows lie in memory.
 typedef struct prefetcher {
     const uint8_t *row, *at;
@@ -31,18 +43,17 @@ TM_INLINE void prefetch_for_turn(prefetcher *ahead) {
 }
 
 // Sets scores[key][row] for as many keys as there are registers for.
-TM_INLINE void score_tile(const float *queries, const tm_cache_rows *keys, int64_t first,
-                          int64_t length, float *scores, tunemul_type type, int rows, int count) {
-    const uint8_t *key = keys->first + first * keys->stride;
+TM_INLINE void score_tile(const float *queries, const uint8_t *const *keys, int64_t length,
+                          float *scores, tunemul_type type, int rows, int count) {
     tm_floats sums[MOST_SUMS];
     TM_UNROLL for (int i = 0; i < count * rows; i++) sums[i] = tm_set_float(0);
-    for (int64_t at = 0; at < length; at += TM_LANES, key += TM_LANES * tm_float_bytes(type)) {
+    for (int64_t at = 0; at < length; at += TM_LANES) {
         tm_floats parts[MOST_ROWS];
         TM_UNROLL for (int row = 0; row < rows; row++) {
             parts[row] = tm_load_floats(queries + row * length + at);
         }
         TM_UNROLL for (int j = 0; j < count; j++) {
-            const tm_floats own = tm_load_weights(key + j * keys->stride, type);
+            const tm_floats own = tm_load_weights(keys[j] + at * tm_float_bytes(type), type);
             TM_UNROLL for (int row = 0; row < rows; row++) {
                 sums[j * rows + row] = tm_accumulate(sums[j * rows + row], own, parts[row]);
             }
@@ -59,13 +70,18 @@ TM_INLINE void score_tile(const float *queries, const tm_cache_rows *keys, int64
 }
 
 TM_INLINE void score(const float *queries, const tm_cache_rows *keys, int64_t length, int64_t count,
-                     float *scores, tunemul_type type, int rows) {
+                     float *scores, tunemul_type type, bool is_indexed, int rows) {
     const tm_cache_rows own = *keys;
     const int together = MOST_SUMS / rows < 8 ? MOST_SUMS / rows : 8;
     prefetcher ahead = start_prefetch(own.upcoming, tm_ceil_div(count, together));
     for (int64_t key = 0; key < count; key += together) {
         prefetch_for_turn(&ahead);
-        score_tile(queries, &own, key, length, scores + key * rows, type, rows, together);
+        const uint8_t *each[8];
+        TM_UNROLL for (int j = 0; j < together; j++) {
+            each[j] = row_of(&own, key + j, count, is_indexed);
+            if (is_indexed) prefetch_indexed(&own, key + j, count, length);
+        }
+        score_tile(queries, each, length, scores + key * rows, type, rows, together);
     }
 }
 
@@ -98,7 +114,8 @@ TM_INLINE void weigh(float *scores, int64_t count, tm_softmax *softmax, float ke
 // Some `vectors` of each row's outputs, from value `at` on.
 TM_INLINE void absorb_tile(const float *weights, const tm_cache_rows *values, int64_t at,
                            int64_t length, int64_t count, const float *kept, float *out,
-                           prefetcher *ahead, tunemul_type type, int rows, int vectors) {
+                           prefetcher *ahead, tunemul_type type, bool is_indexed, int rows,
+                           int vectors) {
     const int64_t bytes = TM_LANES * tm_float_bytes(type);
     tm_floats sums[MOST_ROWS][MOST_VECTORS];
     TM_UNROLL for (int i = 0; i < rows * vectors; i++) {
@@ -106,9 +123,10 @@ TM_INLINE void absorb_tile(const float *weights, const tm_cache_rows *values, in
         sums[row][v] = tm_mulf(tm_set_float(kept[row]),
                                tm_load_floats(out + row * length + at + TM_LANES * v));
     }
-    const uint8_t *value = values->first + at * tm_float_bytes(type);
-    for (int64_t key = 0; key < count; key++, value += values->stride, weights += rows) {
-        prefetch_for_turn(ahead);
+    for (int64_t key = 0; key < count; key++, weights += rows) {
+        const uint8_t *value = row_of(values, key, count, is_indexed) + at * tm_float_bytes(type);
+        if (!is_indexed) prefetch_for_turn(ahead);
+        else if (at == 0) prefetch_indexed(values, key, count, length);
         tm_floats parts[MOST_VECTORS];
         TM_UNROLL for (int v = 0; v < vectors; v++) {
             parts[v] = tm_load_weights(value + v * bytes, type);
@@ -127,23 +145,26 @@ TM_INLINE void absorb_tile(const float *weights, const tm_cache_rows *values, in
 }
 
 TM_INLINE void absorb(float *scores, const tm_cache_rows *values, int64_t length, int64_t count,
-                      int64_t sweep, tm_softmax *softmax, tunemul_type type, int rows) {
+                      int64_t sweep, tm_softmax *softmax, tunemul_type type, bool is_indexed,
+                      int rows) {
     tm_cache_rows own = *values;
     const int vectors = MOST_SUMS / rows < MOST_VECTORS ? MOST_SUMS / rows : MOST_VECTORS;
     float kept[TM_LANES];
     weigh(scores, count, softmax, kept, rows);
     prefetcher ahead =
         start_prefetch(own.upcoming, count * tm_ceil_div(length, vectors * TM_LANES));
-    for (; count > 0; count -= sweep, scores += sweep * rows, own.first += sweep * own.stride) {
+    for (; count > 0; count -= sweep, scores += sweep * rows) {
         const int64_t keys = tm_min(sweep, count);
         int64_t at = 0;
         for (; at + vectors * TM_LANES <= length; at += vectors * TM_LANES)
-            absorb_tile(scores, &own, at, length, keys, kept, softmax->outputs, &ahead, type, rows,
-                        vectors);
+            absorb_tile(scores, &own, at, length, keys, kept, softmax->outputs, &ahead, type,
+                        is_indexed, rows, vectors);
         for (; at < length; at += TM_LANES)
-            absorb_tile(scores, &own, at, length, keys, kept, softmax->outputs, &ahead, type, rows,
-                        1);
+            absorb_tile(scores, &own, at, length, keys, kept, softmax->outputs, &ahead, type,
+                        is_indexed, rows, 1);
         tm_store_floats(kept, tm_set_float(1));
+        if (is_indexed) own.index += keys;
+        else own.first += keys * own.stride;
     }
 }
 
@@ -169,6 +190,11 @@ static void join(tm_softmax *first, int64_t parts, int64_t part_bytes, int64_t l
     }
 }
 
+#define FOR_LAYOUT(cache, rows, function, ...)                                                     \
+    if ((cache)->index) function(__VA_ARGS__, TUNEMUL_F16, true, rows);                            \
+    else if ((cache)->type == TUNEMUL_F16) function(__VA_ARGS__, TUNEMUL_F16, false, rows);        \
+    else function(__VA_ARGS__, TUNEMUL_F32, false, rows)
+
 #define FUNCTIONS(rows)                                                                            \
     static void pack_##rows(const float *const *from, int64_t length, float scale,                 \
                             float *queries) {                                                      \
@@ -176,15 +202,11 @@ static void join(tm_softmax *first, int64_t parts, int64_t part_bytes, int64_t l
     }                                                                                              \
     static void score_##rows(const float *queries, const tm_cache_rows *keys, int64_t length,      \
                              int64_t count, float *scores) {                                       \
-        if (keys->type == TUNEMUL_F16)                                                             \
-            score(queries, keys, length, count, scores, TUNEMUL_F16, rows);                        \
-        else score(queries, keys, length, count, scores, TUNEMUL_F32, rows);                       \
+        FOR_LAYOUT(keys, rows, score, queries, keys, length, count, scores);                       \
     }                                                                                              \
     static void absorb_##rows(float *scores, const tm_cache_rows *values, int64_t length,          \
                               int64_t count, int64_t sweep, tm_softmax *softmax) {                 \
-        if (values->type == TUNEMUL_F16)                                                           \
-            absorb(scores, values, length, count, sweep, softmax, TUNEMUL_F16, rows);              \
-        else absorb(scores, values, length, count, sweep, softmax, TUNEMUL_F32, rows);             \
+        FOR_LAYOUT(values, rows, absorb, scores, values, length, count, sweep, softmax);           \
     }
 FUNCTIONS(1)
 FUNCTIONS(2)
