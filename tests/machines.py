@@ -69,8 +69,8 @@ def value_pair(key, value):
     return pair(key.encode(), 4, struct.pack("<I", value))
 
 
-def write_hollow_model(path, sizes, architecture="llama", kind=Type.Q8_0, keys=None):
-    """A sparse file. `keys` lack their prefix."""
+def write_hollow_model(path, sizes, architecture="llama", kind=Type.Q8_0, keys=None, more=None):
+    """A sparse file. `keys` lack their prefix, and `more` has the shapes of further tensors."""
     keys = {
         "block_count": sizes.layers,
         "embedding_length": sizes.width,
@@ -82,7 +82,7 @@ def write_hollow_model(path, sizes, architecture="llama", kind=Type.Q8_0, keys=N
     pairs = [value_pair(f"{architecture}.{key}", value) for key, value in keys.items()]
     pairs.append(value_pair("general.architecture", architecture))
     tensors, offset = [], 0
-    for name, sides in tensor_shapes(sizes).items():
+    for name, sides in (tensor_shapes(sizes) | (more or {})).items():
         own = kind if len(sides) > 1 else Type.F32
         tensors.append(tensor(f"{name}.weight".encode(), sides[::-1], own, offset))
         offset += math.prod(gguf.quant_shape_to_byte_shape(sides, own))

@@ -14,22 +14,6 @@ enum { K = 256, N = 32, M = 8, EXPERTS = 4, HEADS = 2, NODES = 256 };
 typedef gg_tensor *of_one(gg_context *, gg_tensor *);
 typedef gg_tensor *of_two(gg_context *, gg_tensor *, gg_tensor *);
 typedef gg_tensor *of_three(gg_context *, gg_tensor *, gg_tensor *, gg_tensor *);
-
-#define TRIAL_FUNCTIONS(ROW)                                                                       \
-    ROW(of_one, soft_max)                                                                          \
-    ROW(of_one, silu)                                                                              \
-    ROW(of_two, add)                                                                               \
-    ROW(of_two, mul)                                                                               \
-    ROW(of_two, swiglu_split)                                                                      \
-    ROW(of_two, get_rows)                                                                          \
-    ROW(of_three, set_rows)                                                                        \
-    ROW(of_three, mul_mat_id)                                                                      \
-    ROW(norm_function, rms_norm)                                                                   \
-    ROW(rope_function, rope_ext)                                                                   \
-    ROW(attention_function, flash_attn_ext)                                                        \
-    ROW(marking_function, set_output)                                                              \
-    ROW(usage_function, backend_buffer_set_usage)
-
 typedef gg_tensor *norm_function(gg_context *, gg_tensor *, float);
 typedef gg_tensor *rope_function(gg_context *, gg_tensor *, gg_tensor *, gg_tensor *, int, int, int,
                                  float, float, float, float, float, float);

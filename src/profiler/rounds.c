@@ -18,7 +18,6 @@ typedef struct entry {
     tm_case *item;
     void *job;            // NULL unless it takes turns
     double seconds, cost; // of its latest turn: the work's, and with all around that
-    double least_seconds; // of any turn at its present size
 } entry;
 
 typedef struct schedule {
@@ -59,20 +58,6 @@ static tunemul_status take_turn(entry *entry) {
     const double start = tm_now();
     TM_TRY(entry->item->engine->run(entry->job, &entry->seconds));
     entry->cost = tm_now() - start;
-    return TUNEMUL_OK;
-}
-
-// Threads that the scheduler has put on one core wait for each other at every barrier, which can
-// last for several turns. One tick of that doubles a light case's turn, which is cheap to repeat.
-static tunemul_status take_steady_turn(entry *entry, double end) {
-    enum { MOST_TRIES = 4 };
-    const double stalled = is_heavy(entry->item) ? 3 : 1.5;
-    if (entry->least_seconds == 0) entry->least_seconds = entry->seconds; // from finding its size
-    int tries = 0;
-    do TM_TRY(take_turn(entry));
-    while (entry->seconds > stalled * entry->least_seconds && ++tries < MOST_TRIES &&
-           tm_now() + entry->cost < end);
-    entry->least_seconds = fmin(entry->least_seconds, entry->seconds);
     return TUNEMUL_OK;
 }
 
@@ -199,14 +184,27 @@ static tunemul_status time_case(tm_timer *timer, size_t index, double *seconds) 
     TM_TRY(tm_watch_go_on(schedule->watch));
     // In the first round a shorter case may still fit, and it would otherwise have no rate at all.
     if (tm_now() + entry->cost > schedule->end) schedule->is_over = timer->round > 0;
-    else if (take_steady_turn(entry, schedule->end) == TUNEMUL_OK) *seconds = entry->seconds;
+    else if (take_turn(entry) == TUNEMUL_OK) *seconds = entry->seconds;
     else drop(entry, tunemul_last_error());
     return TUNEMUL_OK;
 }
 
+// Threads that the scheduler has put on one core wait for each other at every barrier, and one tick
+// of that doubles a short turn. Returns how many turns are left.
+static size_t drop_stalled_turns(double *seconds, size_t count) {
+    static const double stalled = 1.8; // times the fastest
+    double least = INFINITY;
+    for (size_t i = 0; i < count; i++) least = fmin(least, seconds[i]);
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (seconds[i] <= stalled * least) seconds[kept++] = seconds[i];
+    return kept;
+}
+
 static void set_rate(const tm_timer *timer, size_t index, entry *entry) {
     double *values;
-    const size_t count = tm_timer_values(timer, index, 0, &values);
+    size_t count = tm_timer_values(timer, index, 0, &values);
+    count = drop_stalled_turns(values, count);
     for (size_t i = 0; i < count; i++) values[i] = tm_work_rate(&entry->item->work, values[i]);
     if (count > 0) tm_rate_set(&entry->item->rate, values, count);
     else tm_rate_miss(&entry->item->rate, out_of_time);

@@ -4,7 +4,9 @@ Our results must be close to the host's, and have the same bits on any number of
 """
 
 import argparse
+import os
 import time
+from pathlib import Path
 from statistics import median
 
 import layers
@@ -12,7 +14,8 @@ import numpy as np
 from ggml_api import Ggml, Graph
 
 THREADS = (1, 2, 7, 64)
-LAYERS = {layer.__name__: layer for layer in layers.ANY_HOST + layers.CURRENT_HOST}
+ALL_LAYERS = layers.ANY_HOST + layers.CURRENT_HOST + layers.LONE_OPERATIONS
+LAYERS = {layer.__name__: layer for layer in ALL_LAYERS}
 
 
 def distance(ours, theirs):
@@ -47,6 +50,11 @@ def main():
     parser.add_argument("--time", action="store_true", help="print our speed over the host's")
     given = parser.parse_args()
 
+    if any(Path(given.host).rglob("libggml-cpu-tunemul.so")):
+        parser.error(
+            "tunemul is installed in that host, which then has no stock side; uninstall it"
+        )
+    os.environ.setdefault("TUNEMUL_LOG", "info")  # which says how many of the nodes were ours
     ggml = Ggml(given.host)
     stock = ggml.start(2)
     ggml.load(given.plugin)

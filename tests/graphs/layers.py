@@ -371,6 +371,23 @@ def tangle(g):
     return 1e-4
 
 
+def lone_operation(name):
+    """So that a rule for any of ggml's functions of one tensor is tested as soon as it exists."""
+
+    def layer(g):
+        x = g.normal(g.pick(1, 7, 300), g.pick(35, 64, 2048))
+        finish(g, getattr(g, name)(g.sqr(x) if name in ("sqrt", "log") else x))
+        return 2e-3  # the host looks some of them up in tables of f16
+
+    layer.__name__ = name
+    return layer
+
+
+OF_ONE_TENSOR = """
+    abs sgn neg step tanh elu relu sigmoid gelu gelu_erf gelu_quick silu hardswish hardsigmoid exp
+    expm1 softplus floor ceil round trunc sqr sqrt log sin cos sum_rows cumsum mean soft_max
+"""
+LONE_OPERATIONS = [lone_operation(name) for name in OF_ONE_TENSOR.split()]
 ANY_HOST = [
     feed_forward,
     low_rank_matmul,

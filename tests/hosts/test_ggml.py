@@ -54,6 +54,12 @@ def test_layers_match_the_hosts(current_host, plugin, monkeypatch, layer):
     assert all_is_ours(log) if layer is not layers.tangle else ran["nodes"] > 0.9 * ran["all_nodes"]
 
 
+def test_lone_operations_match_the_hosts(current_host, plugin):
+    names = [layer.__name__ for layer in layers.LONE_OPERATIONS]
+    ran = tally(run_program(layer_check, current_host, plugin, *names, "--seeds", "3"))
+    assert ran["nodes"] > 0
+
+
 def test_layers_match_an_older_hosts(recent_host, plugin):
     names = [layer.__name__ for layer in layers.ANY_HOST]
     ran = tally(run_program(layer_check, recent_host, plugin, *names, "--seeds", "6"))

@@ -11,14 +11,14 @@ enum { CASES = 12 };
 static struct {
     double gflops, compile_seconds;
     double slowing; // the share of its speed that it loses each second
-    bool stalls;    // for two runs, whenever it returns to a job
+    bool stalls;    // in two of every three turns at batch 1
     int64_t failing_run, runs, open_jobs;
 } machine;
 
 typedef struct job {
     const tm_work *work;
     bool has_run;
-    int64_t last_run, stalled_runs;
+    int64_t runs;
 } job;
 
 static tunemul_status prepare(tm_probe_engine *engine, tm_work *work, void **made) {
@@ -37,9 +37,7 @@ static tunemul_status run(void *made, double *seconds) {
     const double speed = 1e9 * machine.gflops * (1 - machine.slowing * tm_now());
     *seconds = (double)(2 * work->repeats * work->batch * work->n * work->k) / speed +
                (job->has_run ? 0 : machine.compile_seconds);
-    if (machine.stalls && job->has_run && job->last_run + 1 < machine.runs) job->stalled_runs = 2;
-    if (job->stalled_runs-- > 0 && work->batch == 1) *seconds *= 5;
-    job->last_run = machine.runs;
+    if (machine.stalls && job->runs++ % 3 > 0 && work->batch == 1) *seconds *= 5;
     job->has_run = true;
     pass_time(1e6 * *seconds);
     return TUNEMUL_OK;
@@ -90,7 +88,7 @@ static void any_speed_is_measured_in_time(void **state) {
     clear_case();
 }
 
-static void a_stalled_turn_is_taken_again(void **state) {
+static void stalled_turns_are_left_out(void **state) {
     (void)state;
     set_up(300);
     machine.stalls = true;
@@ -187,7 +185,7 @@ static void each_kind_of_work_has_its_unit(void **state) {
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         TEST(any_speed_is_measured_in_time),
-        TEST(a_stalled_turn_is_taken_again),
+        TEST(stalled_turns_are_left_out),
         TEST(drift_falls_on_all_cases_alike),
         TEST(compiling_is_not_timed_and_costs_the_optional_cases_first),
         TEST(a_failure_costs_one_case),
