@@ -29,9 +29,12 @@ def escape(line: str) -> str:
     return "\\&" + line if line.startswith(".") else line
 
 
+def lines_under(heading: str, text: str) -> list[str]:
+    return [line.strip() for line in text.split(f"{heading}:\n")[1].split("\n\n")[0].splitlines()]
+
+
 def commands(program: Path) -> list[str]:
-    listed = help_of(program).split("Commands:\n")[1].split("\n\n")[0]
-    return [line.split()[0] for line in listed.splitlines()]
+    return [line.split()[0] for line in lines_under("Commands", help_of(program))]
 
 
 def split_option(line: str) -> tuple[str, ...]:
@@ -63,10 +66,6 @@ def man_page(page: str, program: Path) -> str:
             lines += paragraph(text)
     before, after = SECTION.split(page, maxsplit=1)
     return before + "\n".join(lines) + "\n" + after
-
-
-def lines_under(heading: str, text: str) -> list[str]:
-    return [line.strip() for line in text.split(f"{heading}:\n")[1].split("\n\n")[0].splitlines()]
 
 
 def reference(page: str, program: Path) -> str:
