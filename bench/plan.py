@@ -23,6 +23,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+from divergence import mean_divergence
 from llama_bench import run
 
 HEAD_THREADS, SERVER_THREADS = 2, (1, 2)
@@ -112,16 +113,16 @@ def bench_flags(split: Split, servers: list[str]) -> list[str]:
 
 def compare_quality(arguments: argparse.Namespace, plan: Any, folder: Path) -> None:
     program, base = arguments.llama / "llama-perplexity", folder / "base"
-    usual = ["-c", CONTEXT, "--chunks", 4, "--kl-divergence-base", base]
-    output_of(program, "-m", arguments.f16, "-f", arguments.text, *usual)
+    usual = ["-c", CONTEXT, "--chunks", 4, "-f", arguments.text, "--kl-divergence-base"]
+    output_of(program, "-m", arguments.f16, *usual, base)
     command_line = re.sub(r" --(cache-ram|ctx-checkpoints) \d+", "", plan["commands"][-1])
     planned = shlex.split(command_line.partition("llama-server")[2])
     for name, command in {
         "llama.cpp on one machine": [program, "-m", arguments.model],
         "the plan": [arguments.tunemul, "run", "--", program, *planned],
     }.items():
-        found = re.search(r"Mean +KLD: +([\d.]+)", output_of(*command, *usual, "--kl-divergence"))
-        print(f"KL divergence of {name}: {found and found[1]}")
+        output_of(*command, *usual, folder / "other")
+        print(f"KL divergence of {name}: {mean_divergence(base, folder / 'other'):.6f}")
 
 
 def measure(arguments: argparse.Namespace, servers: list[str], folder: Path) -> None:

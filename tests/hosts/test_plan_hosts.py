@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from divergence import mean_divergence
 from machines import device, machine, write_nodes
 from random_model import Sizes, write_model
 
@@ -113,8 +114,9 @@ def test_the_commands_run_as_they_are_printed(tunemul, any_rpc_host, models, tmp
     assert all(tally(server.log.read_text())["products"] > 0 for server in servers)
 
 
-def perplexity(*flags, prefix=()):
-    command = [*prefix, "llama-perplexity", "--chunks", "2", *flags]
+def save_logits(text, path, *flags, prefix=()):
+    command = [*prefix, "llama-perplexity", "--chunks", "2", "-f", text, *flags]
+    command += ["--kl-divergence-base", path]
     result = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
     assert result.returncode == 0, result.stderr
     return result.stdout + result.stderr
@@ -136,13 +138,10 @@ def test_measured_servers_give_what_one_machine_does(
     plan = tightest_plan(tunemul, model, profile, head_more=4)  # for llama-server itself
     assert len(plan["commands"]) == 1 and not plan["nodes"][1]["link"]["assumed"]
 
-    text, base = tmp_path / "text", tmp_path / "base"
+    text, base, alone, split = (tmp_path / name for name in ("text", "base", "alone", "split"))
     text.write_bytes(np.random.default_rng(1).integers(97, 123, 600, np.uint8).tobytes())
-    perplexity("-m", source, "-c", "256", "-f", text, "--kl-divergence-base", base)
-    compare = ["--kl-divergence", "--kl-divergence-base", base]
-    alone = perplexity("-m", model, "-c", "256", *compare)
+    save_logits(text, base, "-m", source, "-c", "256")
+    save_logits(text, alone, "-m", model, "-c", "256")
     flags = re.sub(r" --(cache-ram|ctx-checkpoints) \d+", "", shlex.join(head_flags(plan)))
-    split = perplexity(*shlex.split(flags), *compare, "-v", prefix=ours)
-    check_placement(plan, split)
-    one, three = (float(re.search(r"Mean +KLD: +([\d.]+)", log)[1]) for log in (alone, split))
-    assert 0 < three <= 1.15 * one
+    check_placement(plan, save_logits(text, split, *shlex.split(flags), "-v", prefix=ours))
+    assert 0 < mean_divergence(base, split) <= 1.15 * mean_divergence(base, alone)
