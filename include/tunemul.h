@@ -4,7 +4,7 @@
 // Errors. No call aborts, exits or prints. A failing call returns a status, and
 // tunemul_last_error() then names the cause.
 //
-// Threads. Contexts share only devices, whose products take turns. On one context, any number of
+// Threads. Contexts share only devices, whose matmuls take turns. On one context, any number of
 // calls may run at once, except tunemul_tune, tunemul_probe, tunemul_register_strategy and
 // tunemul_destroy: each of these must run alone. Calls that take no context may run at any time.
 // A `progress` callback runs on the caller's thread, and `log` on any that is in a call, so perhaps
@@ -166,7 +166,7 @@ typedef struct tunemul_product {
     const tunemul_packed *packed; // if set, used in place of `w` and `w_strides`
 } tunemul_product;
 
-// One product of matrices whose rows follow each other without gaps.
+// One matmul of matrices whose rows follow each other without gaps.
 static inline tunemul_product tunemul_dense_product(tunemul_type type, int64_t m, int64_t n,
                                                     int64_t k, const void *w, const float *x,
                                                     float *y) {
@@ -182,7 +182,7 @@ static inline tunemul_product tunemul_dense_product(tunemul_type type, int64_t m
     return product;
 }
 
-// Says whether the product is supported and, if `workspace_bytes` is not NULL, how much workspace
+// Says whether the matmul is supported and, if `workspace_bytes` is not NULL, how much workspace
 // it needs until the context is next tuned. Reads none of `w`, `x` and `y`, which may be NULL.
 TUNEMUL_API tunemul_status tunemul_query(const tunemul_context *context,
                                          const tunemul_product *product, size_t *workspace_bytes);
@@ -193,7 +193,7 @@ TUNEMUL_API tunemul_status tunemul_multiply(tunemul_context *context,
                                             const tunemul_product *product, void *workspace,
                                             size_t workspace_bytes);
 
-// Copies the product's weights into the layout that suits its M. The copy serves any M and any
+// Copies the matmul's weights into the layout that suits its M. The copy serves any M and any
 // strides of X and Y, on this context only, and `w` may then be freed. If a device is the fastest
 // at that M, or OpenCL is the context's only backend, the weights are also kept in its memory, room
 // permitting, until they are freed.
@@ -248,8 +248,8 @@ typedef struct tunemul_strategy {
     const char *name; // unique, of letters, digits and "_-./"; change it when the code's speed does
     int64_t threads;  // workers of its parallel stages; 0 for the context's count
     tunemul_stage_info stages[TUNEMUL_STAGES];
-    // Both callbacks get valid products that are neither empty nor packed, and may be called from
-    // several threads at once. `accepts` must not read the matrices. A product that it declines
+    // Both callbacks get valid matmuls that are neither empty nor packed, and may be called from
+    // several threads at once. `accepts` must not read the matrices. A matmul that it declines
     // runs on the default strategy.
     bool (*accepts)(void *user, const tunemul_product *product, int workers,
                     size_t *workspace_bytes);
@@ -264,7 +264,7 @@ TUNEMUL_API tunemul_status tunemul_register_strategy(tunemul_context *context,
                                                      const tunemul_strategy *strategy);
 
 // Runs and times a task as the stage was declared: on every worker, or once. A stage may be run
-// repeatedly. Running an absent stage fails the product.
+// repeatedly. Running an absent stage fails the matmul.
 TUNEMUL_API void tunemul_run_stage(tunemul_run *run, tunemul_stage stage, tunemul_task task,
                                    void *argument);
 
@@ -300,7 +300,7 @@ typedef struct tunemul_tune_options {
 TUNEMUL_API tunemul_status tunemul_tune(tunemul_context *context, const tunemul_shape *shapes,
                                         size_t count, const tunemul_tune_options *options);
 
-// The name of the strategy that a dense product of this shape gets, tuned or not. It lives as long
+// The name of the strategy that a dense matmul of this shape gets, tuned or not. It lives as long
 // as the context. NULL if the shape is not supported.
 TUNEMUL_API const char *tunemul_select(const tunemul_context *context, tunemul_shape shape,
                                        int64_t batch);

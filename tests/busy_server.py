@@ -69,8 +69,8 @@ def keep_busy(folder, host, seconds, threads):
             memory.append(status[0])
         requests = sum(client.result() for client in clients)
     ran = tally(server.log)
-    print(f"{requests} requests, {ran['products']} products, {ran['attentions']} attentions")
-    assert ran["products"] > 0, "the plug-in took no part"
+    print(f"{requests} requests, {ran['matmuls']} matmuls, {ran['attentions']} attentions")
+    assert ran["matmuls"] > 0, "the plug-in took no part"
     # In the first third, buffers still grow to the largest batch.
     growth = memory[-1] - max(memory[: READINGS // 3])
     assert growth <= ALLOWED_GROWTH_KIB, f"memory grew by {growth} KiB"

@@ -184,7 +184,7 @@ def cuda_check(cuda_build, tmp_path_factory):
 @pytest.mark.parametrize("capability", ["75", "90"])
 def test_every_type_keeps_its_error_bounds(cuda_check, capability):
     output = cuda_check("quick", SIMULATED_CUDA_DEVICES=capability)
-    assert "products are right" in output and "q8_0_v2" in output
+    assert "matmuls are right" in output and "q8_0_v2" in output
     assert len(re.findall(r"^\w+ +[\d.]+ +[\d.]+$", output, re.MULTILINE)) >= 19  # types
 
 

@@ -1,5 +1,5 @@
 // Every type on every method, streamed and resident, against double precision. The limit on a
-// product's error is 1.15 times what rounding X costs the CPU's kernels, or ggml's for 16-bit
+// matmul's error is 1.15 times what rounding X costs the CPU's kernels, or ggml's for 16-bit
 // types.
 #include <inttypes.h>
 #include <math.h>
@@ -235,8 +235,8 @@ tunemul_status check_products(tm_gpu *gpu, bool quick) {
         printf("%-8s %7.2f %7.2f\n", (*type)->name, tally.worst[TM_FUSED], tally.worst[TM_CUBLAS]);
     }
     if (tally.failures > 0)
-        return TM_FAIL(TUNEMUL_INVALID, "%d of %d products were wrong", tally.failures,
+        return TM_FAIL(TUNEMUL_INVALID, "%d of %d matmuls were wrong", tally.failures,
                        tally.products);
-    printf("All %d products are right.\n", tally.products);
+    printf("All %d matmuls are right.\n", tally.products);
     return TUNEMUL_OK;
 }

@@ -1,6 +1,6 @@
 // The kernels alone, timed by events: X and Y stay on the device, and the weights come in turn from
 // copies that together are far larger than its cache. A ratio is the median over rounds in which
-// our product and its yardstick take turns.
+// our matmul and its yardstick take turns.
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -115,7 +115,7 @@ static tunemul_status take_turn(bench *bench, int player, double *seconds) {
     if (!code) code = tm_cu.cuEventSynchronize(bench->end);
     if (!code) code = elapsed_time(&milliseconds, bench->start, bench->end);
     *seconds = 1e-3 * milliseconds / repeats;
-    return tm_cuda_check(code, "time a product");
+    return tm_cuda_check(code, "time a matmul");
 }
 
 static tunemul_status check_result(bench *bench, int method) {

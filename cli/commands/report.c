@@ -89,7 +89,7 @@ static void put_rooflines(const tm_node *node) {
     for (size_t i = 0; i < node->device_count; i++)
         has_any |= page_roofline(node, &node->devices[i]);
     page_markup("</div>\n");
-    if (!has_any) page_element("p", "The profile has no rates of products.");
+    if (!has_any) page_element("p", "The profile has no rates of matmuls.");
 }
 
 static tunemul_status save_page(const cli_subject *subject, const tm_tuner *tuner,

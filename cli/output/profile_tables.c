@@ -156,7 +156,7 @@ static cli_sheet *at_case(cli_sheet *sheet, const tm_node *node, const tm_profil
 }
 
 static void name_batch(const tm_device_rate *rate, char name[TM_TEXT_BYTES]) {
-    const bool is_plain = rate->heads > 0 || strcmp(rate->operation, TM_OPERATION_PRODUCT) == 0;
+    const bool is_plain = rate->heads > 0 || strcmp(rate->operation, TM_OPERATION_MATMUL) == 0;
     snprintf(name, TM_TEXT_BYTES, "%s%sbatch %" PRId64, is_plain ? "" : rate->operation,
              is_plain ? "" : " at ", rate->batch);
 }

@@ -16,7 +16,7 @@ static inline tunemul_status tm_require_context(const tunemul_context *context) 
     return context ? TUNEMUL_OK : TM_FAIL(TUNEMUL_INVALID, "the context is NULL");
 }
 
-// A caller's product, checked, with what will run it.
+// A caller's matmul, checked, with what will run it.
 typedef struct tm_call {
     tunemul_product product;     // `w` and its strides describe the packed copy, if there is one
     const tm_strategy *strategy; // NULL if one of the sizes is 0

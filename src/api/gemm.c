@@ -1,9 +1,9 @@
-// GEMM as products: op(A) is X, op(B) transposed is W, and each order is a choice of strides.
+// GEMM as matmuls: op(A) is X, op(B) transposed is W, and each order is a choice of strides.
 #include <inttypes.h>
 
 #include "api/context.h"
 
-// Columns of C in each product, where a buffer is needed. A whole number of any type's blocks.
+// Columns of C in each matmul, where a buffer is needed. A whole number of any type's blocks.
 enum { SLAB_COLUMNS = 4 * TM_MAX_BLOCK_VALUES };
 
 typedef struct gemm {
@@ -84,7 +84,7 @@ static tunemul_status run_slab(tunemul_context *context, gemm *gemm) {
 
 static tunemul_status run_buffered(tunemul_context *context, gemm *gemm) {
     const tunemul_product *product = &gemm->product;
-    // Whole, the product keeps the shape that it may have been tuned for.
+    // Whole, the matmul keeps the shape that it may have been tuned for.
     const int64_t width = gemm->decodes_b ? tm_min(product->n, SLAB_COLUMNS) : product->n;
     const int64_t rows = product->m + (gemm->decodes_b ? product->k : 0);
     tm_workspace *buffer =

@@ -32,15 +32,15 @@ typedef struct tm_strategy {
     char name[TM_NAME_BYTES]; // unique among the strategies of a type
     tunemul_type type;        // or TM_ANY_TYPE
     int threads;
-    bool registered; // by the caller, and so free to decline any product
+    bool registered; // by the caller, and so free to decline any matmul
     tm_stage stages[TUNEMUL_STAGES];
-    // Untuned, the first strategy that accepts a product and spans its batch is taken.
+    // Untuned, the first strategy that accepts a matmul and spans its batch is taken.
     int64_t default_from, default_up_to;
     bool is_fallback; // not worth timing on a type that has strategies of its own
     bool (*accepts)(void *user, const tunemul_product *, int workers, size_t *workspace_bytes);
     tunemul_status (*run)(void *user, const tunemul_product *, int workers, void *workspace,
                           tunemul_run *run);
-    // Both NULL, unless the strategy has a layout of its own. It then accepts every product whose
+    // Both NULL, unless the strategy has a layout of its own. It then accepts every matmul whose
     // `packed` is set, and finds that layout at `w`.
     int64_t (*packed_bytes)(void *user, const tunemul_product *);
     void (*pack)(void *user, const tunemul_product *, void *packed);
@@ -48,7 +48,7 @@ typedef struct tm_strategy {
     // NULL on the host. In a timed run, TUNEMUL_UNSUPPORTED says that the device has failed.
     const tm_device *device;
     // On a device each strategy sends the weights at every call, and has a twin that finds them in
-    // the product's `packed`. The twin has none.
+    // the matmul's `packed`. The twin has none.
     const struct tm_strategy *resident_twin;
 } tm_strategy;
 
@@ -84,7 +84,7 @@ static inline const char *tm_strategy_device(const tm_strategy *strategy) {
 bool tm_strategy_accepts(const tm_strategy *strategy, const tunemul_product *product,
                          size_t *workspace_bytes);
 
-// NULL if no strategy accepts the product. `backends` is a list of names, or NULL for all.
+// NULL if no strategy accepts the matmul. `backends` is a list of names, or NULL for all.
 const tm_strategy *tm_default_strategy(const tm_strategies *list, const tunemul_product *product,
                                        const char *backends);
 bool tm_backend_listed(const char *backends, const char *name);

@@ -1,4 +1,4 @@
-// Finding a product's rows, and reading them.
+// Finding a matmul's rows, and reading them.
 #include "backends/product.h"
 
 #include "base/size.h"

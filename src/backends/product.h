@@ -1,4 +1,4 @@
-// Checking a product, and finding its rows.
+// Checking a matmul, and finding its rows.
 //
 // Backends see the batch dimensions as a list of weight matrices, each with one list of activation
 // rows: those of every X matrix that it is broadcast over.

@@ -1,4 +1,4 @@
-// Whether a caller's product keeps the header's rules.
+// Whether a caller's matmul keeps the header's rules.
 #include <inttypes.h>
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-// Checking a product's result against double precision.
+// Checking a matmul's result against double precision.
 #pragma once
 
 #include "backends/product.h"

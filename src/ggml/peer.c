@@ -52,7 +52,7 @@ static gg_tensor *new_activations(const tm_ggml *ggml, gg_context *context,
 }
 
 static tunemul_status no_layout(const tm_peer_weights *weights, tunemul_type type) {
-    return TM_FAIL(TUNEMUL_UNSUPPORTED, "%s has no %s layout for this %s product",
+    return TM_FAIL(TUNEMUL_UNSUPPORTED, "%s has no %s layout for this %s matmul",
                    weights->peer->name, weights->layout, tunemul_type_name(type));
 }
 
@@ -72,7 +72,7 @@ tunemul_status tm_peer_weights_make(const tm_peer *peer, size_t layout,
         .copies = calloc(copies, sizeof(gg_tensor *)),
         .count = copies};
     if (!weights->context || !weights->copies) return TM_OUT_OF_MEMORY();
-    // A KV cache is never repacked, and ggml's AMX kernels write past a product of several heads.
+    // A KV cache is never repacked, and ggml's AMX kernels write past a matmul of several heads.
     if (layout > 0 && product->w_batches[0] > 1) return no_layout(weights, product->type);
     for (size_t i = 0; i < copies; i++)
         weights->copies[i] = ggml->new_tensor_3d(weights->context, product->type, product->k,

@@ -1,4 +1,4 @@
-// Running products on ggml's or ik_llama.cpp's CPU kernels, to compare ours with.
+// Running matmuls on ggml's or ik_llama.cpp's CPU kernels, to compare ours with.
 #pragma once
 
 #include "backends/product.h"
@@ -30,14 +30,14 @@ typedef struct tm_peer_weights {
     size_t count, next;
 } tm_peer_weights;
 
-// The product is dense, with one weight matrix for each of X. TUNEMUL_UNSUPPORTED if the layout
+// The matmul is dense, with one weight matrix for each of X. TUNEMUL_UNSUPPORTED if the layout
 // does not serve it. The weights need freeing whatever the status.
 tunemul_status tm_peer_weights_make(const tm_peer *peer, size_t layout,
                                     const tunemul_product *product, size_t copies,
                                     tm_peer_weights *weights);
 void tm_peer_weights_free(tm_peer_weights *weights);
 
-// Queues the next `repeats` copies in one graph, as a model's products are. The product has the
+// Queues the next `repeats` copies in one graph, as a model's matmuls are. The matmul has the
 // same shape, and gives the batch, X and Y.
 tunemul_status tm_peer_queue(tm_peer_weights *weights, const tunemul_product *product,
                              size_t repeats);

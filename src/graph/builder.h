@@ -20,7 +20,7 @@ typedef struct tm_graph_policy {
     // Of a matmul that we have kernels for, whether they are to be preferred to the host's.
     bool (*prefers_ours)(const gg_tensor *node, const tunemul_product *product, bool of_experts);
     // The strategy of a device that holds these weights and wins with them, or NULL. It then points
-    // the product at them.
+    // the matmul at them.
     const tm_strategy *(*resident_strategy)(void *user, const gg_tensor *weights,
                                             tunemul_product *product, size_t *workspace_bytes);
     void *user;

@@ -21,7 +21,7 @@ bool tm_read_matmul(const tm_ggml_host *host, const gg_tensor *node, tm_isa isa,
 // The same, if the policy also prefers our kernels.
 bool tm_takes_matmul(const tm_builder *builder, const tm_value *node, tm_matmul_node *matmul);
 
-// The strategy of the device that is to compute it, or NULL for the CPU. It may point the product
+// The strategy of the device that is to compute it, or NULL for the CPU. It may point the matmul
 // at weights that the device holds.
 const tm_strategy *tm_device_strategy_for(const tm_builder *builder, tm_matmul_node *matmul,
                                           size_t *workspace_bytes);

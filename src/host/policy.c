@@ -35,7 +35,7 @@ const char *policy_unmatched_isa(void) { return unmatched_isa; }
 void policy_take_all_that_can_run(void) { takes_all = true; }
 void policy_note_tuner(const tm_tuner *running) { running_tuner = running; }
 
-// How many times faster than our CPU kernels the device is, where it would get the product.
+// How many times faster than our CPU kernels the device is, where it would get the matmul.
 static double device_gain(tunemul_shape shape, int64_t batch, bool resident) {
     const tm_tuner *own = running_tuner;
     if (!own) own = tuner;

@@ -17,7 +17,7 @@ void residents_note_weights_are_fixed(void);
 bool residents_would_keep(const gg_tensor *weights);
 
 // Sends the weights at their first use, if the store says that the device then wins. Returns the
-// strategy and points the product at them, or returns NULL.
+// strategy and points the matmul at them, or returns NULL.
 const tm_strategy *residents_choose(residents *residents, const tm_tuner *tuner,
                                     const gg_tensor *weights, tunemul_product *product,
                                     size_t *workspace_bytes);

@@ -13,7 +13,7 @@ typedef struct tm_weight {
 typedef struct tm_type_total {
     tunemul_type type;
     int64_t parameters, bytes;
-    int64_t operations; // of one token's products, two for each weight that it meets
+    int64_t operations; // of one token's matmuls, two for each weight that it meets
 } tm_type_total;
 
 typedef struct tm_part {

@@ -10,7 +10,7 @@
 // The context at which attention is weighed against the weights, and a bound on a head's length.
 enum { USUAL_CONTEXT = 1024, LONGEST_HEAD = 1 << 16 };
 
-// Patterns of tensors that have rows and columns, and still are never a product's weights.
+// Patterns of tensors that have rows and columns, and still are never a matmul's weights.
 // clang-format off
 static const char *const never_multiplied[] = {
     // Tables whose rows are looked up.

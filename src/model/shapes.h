@@ -1,4 +1,4 @@
-// Which products a model runs.
+// Which matmuls a model runs.
 #pragma once
 
 #include "model/header.h"

@@ -31,7 +31,7 @@ static inline int64_t tm_unpacked_columns(const tm_kernel *kernel) {
 
 // A gated feed-forward layer's first half: Y = activation(X gateᵀ + gate bias, X Wᵀ + bias).
 typedef struct tm_gating {
-    const void *w; // the gate's weights, laid out as the product's; NULL for a plain matmul
+    const void *w; // the gate's weights, laid out as the matmul's; NULL for a plain matmul
     const float *gate_bias, *bias; // NULL, or a row of N for each matrix
     // Its rows are the result, the gate's values and the others, and its parameters are these.
     void (*activation)(const void *parameters, char *const *rows);

@@ -9,7 +9,7 @@
 #include "predict/threads.h"
 #include "types/type.h"
 
-// ggml's BLAS backend declines a product with a shorter side.
+// ggml's BLAS backend declines a matmul with a shorter side.
 enum { SHORTEST_FOR_BLAS = 32 };
 // It repacks rows in groups.
 enum { FEWEST_REPACKED_ROWS = 8 };

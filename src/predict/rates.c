@@ -37,13 +37,13 @@ const tm_device_rate *tm_rates_find(tm_rates rates, tunemul_type type) {
         !tm_has_fast_kernels(type))
         return NULL;
     char label[TM_NAME_BYTES];
-    return next_rate(rates, NULL, TM_OPERATION_PRODUCT, tm_type_label(type, label));
+    return next_rate(rates, NULL, TM_OPERATION_MATMUL, tm_type_label(type, label));
 }
 
 bool tm_rates_have_batch(tm_rates rates, tunemul_type type, bool batched) {
     char buffer[TM_NAME_BYTES];
     const char *label = tm_type_label(type, buffer);
-    FOR_EACH_RATE(rate, rates, TM_OPERATION_PRODUCT, label) {
+    FOR_EACH_RATE(rate, rates, TM_OPERATION_MATMUL, label) {
         if ((rate->batch > 1) == batched) return true;
     }
     return false;
@@ -90,8 +90,7 @@ const tm_device_rate *tm_nearest_rate(tm_rates rates, const tm_weight *weight, t
         tm_is_expert_weight(weight)
             ? nearest_of(rates, TM_OPERATION_EXPERTS, label, weight->tensor, batch)
             : NULL;
-    return experts ? experts
-                   : nearest_of(rates, TM_OPERATION_PRODUCT, label, weight->tensor, batch);
+    return experts ? experts : nearest_of(rates, TM_OPERATION_MATMUL, label, weight->tensor, batch);
 }
 
 double tm_weight_seconds(tm_rates rates, const tm_weight *weight, tunemul_type type, double rows) {
@@ -104,7 +103,7 @@ double tm_weight_seconds(tm_rates rates, const tm_weight *weight, tunemul_type t
         has_experts = tm_is_expert_weight(weight);
         if (has_experts) tm_offer(&near, weight_point(rate));
     }
-    FOR_EACH_RATE(rate, rates, TM_OPERATION_PRODUCT, label) {
+    FOR_EACH_RATE(rate, rates, TM_OPERATION_MATMUL, label) {
         if (!has_experts || rate->batch == 1) tm_offer(&near, weight_point(rate));
     }
     tm_point *const points[] = {&near.below, &near.above};

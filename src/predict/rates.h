@@ -10,7 +10,7 @@ typedef struct tm_rates {
     int64_t threads;
 } tm_rates;
 
-// One of the type's products, if any was measured.
+// One of the type's matmuls, if any was measured.
 const tm_device_rate *tm_rates_find(tm_rates rates, tunemul_type type);
 
 // Whether one was at a batch of 1 or, with `batched`, at a larger one.

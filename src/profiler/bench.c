@@ -81,7 +81,7 @@ static tunemul_status time_peer(match *match, size_t layout, double *seconds) {
     return status;
 }
 
-// The ceilings give the time that the product would take at their rate.
+// The ceilings give the time that the matmul would take at their rate.
 static tunemul_status take_turn(match *match, size_t player, double *seconds) {
     tm_bench *bench = match->bench;
     const tunemul_product *product = &match->product;

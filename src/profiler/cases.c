@@ -31,7 +31,7 @@ double tm_work_rate(const tm_work *work, double seconds) {
     const double nanoseconds = 1e9 * seconds / (double)work->repeats;
     const double multiplies = (double)work->batch * (double)work->n * (double)work->k;
     switch (work->kind) {
-    case TM_WORK_PRODUCT: return 2 * multiplies / nanoseconds;
+    case TM_WORK_MATMUL: return 2 * multiplies / nanoseconds;
     case TM_WORK_EXPERTS: return 2 * TM_EXPERTS * multiplies / nanoseconds;
     case TM_WORK_DELTA_NET:
     case TM_WORK_SCAN:
@@ -270,11 +270,11 @@ static void list(const listing *listing, tm_work work, tm_priority priority) {
     add(listing->cases, (tm_case){.work = work, .priority = priority, .device = listing->device});
 }
 
-static tm_work product_work(tunemul_shape shape, int64_t batch, int threads) {
+static tm_work matmul_work(tunemul_shape shape, int64_t batch, int threads) {
     const tm_type *type = tm_type_find(shape.type);
     const int64_t k = tm_min(shape.k, LONGEST_SIDE);
     const int64_t most = type ? TM_MOST_WORK_BYTES / tm_row_bytes(type, k) / 64 * 64 : shape.n;
-    return (tm_work){.kind = TM_WORK_PRODUCT,
+    return (tm_work){.kind = TM_WORK_MATMUL,
                      .type = shape.type,
                      .batch = batch,
                      .n = tm_min(tm_min(shape.n, most), LONGEST_SIDE),
@@ -284,7 +284,7 @@ static tm_work product_work(tunemul_shape shape, int64_t batch, int threads) {
 }
 
 static void list_experts(const listing *listing, const tm_wanted_matrix *matrix) {
-    tm_work work = product_work(matrix->shape, 1, 0);
+    tm_work work = matmul_work(matrix->shape, 1, 0);
     work.kind = TM_WORK_EXPERTS;
     work.is_down = matrix->is_down;
     while (tm_type_find(work.type) && tm_work_bytes(&work) > TM_MOST_WORK_BYTES && work.n > 128)
@@ -300,12 +300,12 @@ static void list_matrix(const listing *listing, const tm_wanted_matrix *matrix, 
     if (matrix->expert_rows && runs_layers) list_experts(listing, matrix);
     // A type's first matrix also stands for those of other models.
     if (!is_first && (matrix->expert_rows || !runs_layers)) return;
-    list(listing, product_work(matrix->shape, 1, 0), matrix->priority);
+    list(listing, matmul_work(matrix->shape, 1, 0), matrix->priority);
     const bool has_small_batch = listing->is_ggml ? !runs_layers : listing->is_cpu;
     if (is_first && has_small_batch && matrix->priority != TM_OPTIONAL)
-        list(listing, product_work(matrix->shape, TM_EXPERT_BATCH, 0), TM_USEFUL);
+        list(listing, matmul_work(matrix->shape, TM_EXPERT_BATCH, 0), TM_USEFUL);
     if (is_first || !matrix->is_output)
-        list(listing, product_work(matrix->shape, TM_PROMPT_BATCH, 0), matrix->priority);
+        list(listing, matmul_work(matrix->shape, TM_PROMPT_BATCH, 0), matrix->priority);
 }
 
 static void list_thread_counts(const listing *listing) {
@@ -313,8 +313,8 @@ static void list_thread_counts(const listing *listing) {
     const tm_wanted_matrix *matrix = find_type(listing->wanted, TUNEMUL_Q4_K);
     if (!matrix && listing->wanted->matrix_count > 0) matrix = listing->wanted->matrices;
     for (int i = 1; matrix && i < machine->thread_count_total; i++) {
-        list(listing, product_work(matrix->shape, 1, machine->thread_counts[i]), TM_USEFUL);
-        list(listing, product_work(matrix->shape, TM_PROMPT_BATCH, machine->thread_counts[i]),
+        list(listing, matmul_work(matrix->shape, 1, machine->thread_counts[i]), TM_USEFUL);
+        list(listing, matmul_work(matrix->shape, TM_PROMPT_BATCH, machine->thread_counts[i]),
              TM_USEFUL);
     }
 }

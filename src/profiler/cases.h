@@ -10,8 +10,8 @@ enum { TM_PROMPT_BATCH = 512, TM_USUAL_SIDE = 4096, TM_MOST_WORK_BYTES = 64 << 2
 enum { TM_EXPERTS = 8, TM_EXPERT_BATCH = 32, TM_MOST_REPEATS = 512, TM_CONVOLVED_TOKENS = 4 };
 
 typedef enum tm_work_kind {
-    TM_WORK_PRODUCT,
-    TM_WORK_EXPERTS,     // TM_EXPERTS products, which get `batch` rows each on average
+    TM_WORK_MATMUL,
+    TM_WORK_EXPERTS,     // TM_EXPERTS matmuls, which get `batch` rows each on average
     TM_WORK_ATTENTION,   // `batch` queries for each head, on `n` keys of length `k`
     TM_WORK_NODE,        // a tiny operation that waits for the one before
     TM_WORK_GRAPH,       // the same, as a graph of its own
@@ -29,7 +29,7 @@ typedef struct tm_work {
     tm_work_kind kind;
     tunemul_type type;
     int64_t batch, n, k, heads, kv_heads;
-    tunemul_shape whole; // of a product, which may be cut from it; it decides the strategy
+    tunemul_shape whole; // of a matmul, which may be cut from it; it decides the strategy
     bool is_down;        // of experts: each of a token's has a row of its own to multiply
     int threads;
     int64_t repeats; // in one run, each on other weights

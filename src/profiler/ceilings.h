@@ -1,4 +1,4 @@
-// Short runs at the limits of the machine, to set a product's speed against.
+// Short runs at the limits of the machine, to set a matmul's speed against.
 #pragma once
 
 #include "backends/run.h"

@@ -41,7 +41,7 @@ static double weight_of(const tm_case *item) { return is_heavy(item) ? 1 : 0.25;
 // What `n` stays a multiple of, or 0 if it is fixed.
 static int64_t step_of(const tm_work *work) {
     if (work->kind == TM_WORK_ATTENTION) return 256;
-    return work->kind == TM_WORK_PRODUCT || work->kind == TM_WORK_EXPERTS ? 64 : 0;
+    return work->kind == TM_WORK_MATMUL || work->kind == TM_WORK_EXPERTS ? 64 : 0;
 }
 
 static void release(entry *entry) {
@@ -75,7 +75,7 @@ static tunemul_status try_size(entry *entry, bool is_first, double end) {
 static tm_work smallest_of(tm_work work) {
     if (step_of(&work) > 0) work.n = tm_min(work.n, step_of(&work));
     // These are large whatever their `n`.
-    if (work.kind != TM_WORK_PRODUCT && work.batch == TM_PROMPT_BATCH) work.batch = TRIAL_BATCH;
+    if (work.kind != TM_WORK_MATMUL && work.batch == TM_PROMPT_BATCH) work.batch = TRIAL_BATCH;
     work.repeats = 1;
     return work;
 }

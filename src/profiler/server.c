@@ -110,7 +110,7 @@ static tunemul_status measure(visit *visit) {
         &rpc->devices,
         rpc->devices.backend_dev_buffer_type(rpc->backend_reg_dev_get(visit->server, 0)),
         link_share * visit->options->budget_seconds, &visit->watch, node->links));
-    // Anything but a large product would end a server that offers BLAS.
+    // Anything but a large matmul would end a server that offers BLAS.
     for (size_t i = 0; i < count; i++)
         if (runs_layers(&node->devices[i])) TM_TRY(measure_device(visit, i));
     return TUNEMUL_OK;

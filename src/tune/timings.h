@@ -48,7 +48,7 @@ static inline bool tm_same_shape(tunemul_shape a, tunemul_shape b) {
 // Fails unless the type can be multiplied and the sides suit it.
 tunemul_status tm_shape_check(tunemul_shape shape);
 
-// A product with no matrices, to ask strategies about.
+// A matmul with no matrices, to ask strategies about.
 tunemul_product tm_shape_product(tunemul_shape shape, int64_t batch);
 
 // Each returns the new item, zeroed, or NULL if memory ran out.

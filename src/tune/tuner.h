@@ -41,7 +41,7 @@ tunemul_status tm_tuner_load(tm_tuner *tuner);
 // For a tuner that will only choose: also takes what tm_store_timings borrows, if the store opens.
 tunemul_status tm_tuner_borrow(tm_tuner *tuner);
 
-// The selected strategy or, if that declines the product, the default. NULL if none accepts it.
+// The selected strategy or, if that declines the matmul, the default. NULL if none accepts it.
 const tm_strategy *tm_tuner_strategy(const tm_tuner *tuner, const tunemul_product *product,
                                      size_t *workspace_bytes);
 

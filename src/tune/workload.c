@@ -85,7 +85,7 @@ static tunemul_status run(tm_workload *workload, const tunemul_product *product,
     size_t bytes;
     bool is_new;
     if (!tm_strategy_accepts(strategy, product, &bytes))
-        return TM_FAIL(TUNEMUL_FAILED, "strategy %s declined the product", strategy->name);
+        return TM_FAIL(TUNEMUL_FAILED, "strategy %s declined the matmul", strategy->name);
     TM_TRY(reserve(&workload->workspace, (int64_t)bytes, &is_new));
     return tm_run(strategy, product, threads, workload->workspace.data, stage_seconds);
 }

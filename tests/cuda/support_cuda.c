@@ -15,7 +15,7 @@ static void note(void *user, tunemul_log_level level, const char *message) {
 
 tunemul_context *open_cuda(const char *devices, cuda_simulation behaviour) {
     setenv("SIMULATED_CUDA_DEVICES", devices, 1);
-    setenv("HWLOC_SYNTHETIC", "pu:1", 1); // reading the real one takes longer than most products
+    setenv("HWLOC_SYNTHETIC", "pu:1", 1); // reading the real one takes longer than most matmuls
     simulated_cuda = behaviour;
     warning_count = 0;
     warnings[0] = '\0';

@@ -59,7 +59,7 @@ static void small_slices_keep_their_order(void **state) {
     clear_case();
 }
 
-static void a_warm_product_allocates_nothing_and_sends_only_x(void **state) {
+static void a_warm_matmul_allocates_nothing_and_sends_only_x(void **state) {
     (void)state;
     enum { M = 3, K = 512 };
     problem problem = problem_open(dense_layout(TUNEMUL_Q6_K, M, 9, K), AT_END);
@@ -209,7 +209,7 @@ static void a_type_without_kernels_is_declined(void **state) {
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         TEST(small_slices_keep_their_order),
-        TEST(a_warm_product_allocates_nothing_and_sends_only_x),
+        TEST(a_warm_matmul_allocates_nothing_and_sends_only_x),
         TEST(buffers_are_freed_only_after_their_kernels),
         TEST(any_thread_multiplies_on_the_chosen_device),
         TEST(the_error_is_within_15_percent_of_the_cpus),

@@ -5,7 +5,7 @@ from collections import Counter
 
 INFO = {"TUNEMUL_LOG": "info"}
 TALLY = re.compile(
-    r"tunemul: ran (?P<products>\d+) of (?P<all_products>\d+) matmuls \((?P<share>[\d.]+)% of "
+    r"tunemul: ran (?P<matmuls>\d+) of (?P<all_matmuls>\d+) matmuls \((?P<share>[\d.]+)% of "
     r"their arithmetic; (?P<single>\d+) at batch 1, largest batch (?P<largest>\d+), "
     r"(?P<experts>\d+) of experts\), (?P<attentions>\d+) of (?P<all_attentions>\d+) attentions, "
     r"and (?P<nodes>\d+) of (?P<all_nodes>\d+) nodes, in (?P<phases>\d+) phases of "

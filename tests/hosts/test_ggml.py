@@ -63,7 +63,7 @@ def test_lone_operations_match_the_hosts(current_host, plugin):
 def test_layers_match_an_older_hosts(recent_host, plugin):
     names = [layer.__name__ for layer in layers.ANY_HOST]
     ran = tally(run_program(layer_check, recent_host, plugin, *names, "--seeds", "6"))
-    assert ran["products"] == ran["all_products"] and ran["attentions"] == ran["all_attentions"] > 0
+    assert ran["matmuls"] == ran["all_matmuls"] and ran["attentions"] == ran["all_attentions"] > 0
 
 
 @pytest.mark.parametrize("library", ["libllama.so", "libggml.so"])

@@ -281,7 +281,7 @@ def test_another_instruction_set_keeps_the_dense_weights(tunemul, recent_host, m
     log = bench(tunemul, host, model("experts"), "-v", "-fa", "1", env=env)
     ran = tally(log)
     routers = ran["experts"] // 3  # one token's is no work for the host's kernels
-    assert 0 < ran["experts"] <= ran["products"] <= ran["experts"] + routers
+    assert 0 < ran["experts"] <= ran["matmuls"] <= ran["experts"] + routers
     assert ran["attentions"] == ran["all_attentions"] > 0
     assert log.count(f"tunemul tune MODEL --ggml '{host}") == 1
     assert "BLAS" in splits(log)

@@ -111,7 +111,7 @@ def test_the_commands_run_as_they_are_printed(tunemul, any_rpc_host, models, tmp
             server.stop()
     assert answer["tokens_predicted"] == 1
     check_placement(plan, head.log)
-    assert all(tally(server.log.read_text())["products"] > 0 for server in servers)
+    assert all(tally(server.log.read_text())["matmuls"] > 0 for server in servers)
 
 
 def save_logits(text, path, *flags, prefix=()):

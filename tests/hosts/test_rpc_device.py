@@ -45,7 +45,7 @@ def test_same_answers(tunemul, any_rpc_host, our_server, model, kind):
     remote, _ = converse(tunemul, any_rpc_host, path, "--rpc", server.endpoint, "-ngl", "99")
     assert sorted(errors(remote, alone))[-2] < 0.03
     ran = tally(server.log.read_text())
-    assert ran["products"] == ran["all_products"] > 0 and ran["attentions"] > 0
+    assert ran["matmuls"] == ran["all_matmuls"] > 0 and ran["attentions"] > 0
     assert (ran["experts"] > 0) == (kind == "experts")
 
 
@@ -55,7 +55,7 @@ def test_tensors_split_over_two_servers(tunemul, current_host, our_server, model
     alone, _ = converse(tunemul, current_host, model("dense", "Q8_0"))
     split, _ = converse(tunemul, current_host, model("dense", "Q8_0"), *flags, with_plugin=True)
     assert max(errors(split, alone)) < 0.03
-    assert all(tally(server.log.read_text())["products"] > 0 for server in servers)
+    assert all(tally(server.log.read_text())["matmuls"] > 0 for server in servers)
 
 
 def test_a_head_with_the_plugin_places_layers_as_one_without(tunemul, rpc_host, our_server, model):

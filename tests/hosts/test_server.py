@@ -92,7 +92,7 @@ def compare(tunemul, host, *flags, use=Server.conversation):
         theirs = use(alone)
     with serve(tunemul, host, *flags) as server:
         ours = use(server)
-    assert tally(alone.log)["products"] == 0
+    assert tally(alone.log)["matmuls"] == 0
     # A near tie between two experts can go either way, which changes that one token.
     assert sorted(errors(ours, theirs))[-2] < 0.03
     return server.log, ours
@@ -113,7 +113,7 @@ def assert_nearly_all_is_ours(log):
     """A small hybrid has matrices of too few rows for our kernels."""
     ran = tally(log)
     assert share_taken(log) > 99 and ran["attentions"] == ran["all_attentions"] > 0
-    assert ran["all_nodes"] - ran["nodes"] == ran["all_products"] - ran["products"]
+    assert ran["all_nodes"] - ran["nodes"] == ran["all_matmuls"] - ran["matmuls"]
 
 
 @pytest.mark.parametrize(
@@ -212,7 +212,7 @@ def test_embeddings(tunemul, recent_host, model):
 
     flags = ["-m", model(), "--embeddings", "--pooling", "mean"]
     log, _ = compare(tunemul, recent_host, *flags, use=embed)
-    assert tally(log)["products"] > 0
+    assert tally(log)["matmuls"] > 0
 
 
 def test_lora_adapter(tunemul, host, model):

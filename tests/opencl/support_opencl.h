@@ -23,7 +23,7 @@ extern char last_warning[1024];
 // Of a method such as "sgemm", with streamed weights.
 const tm_strategy *opencl_strategy(const tunemul_context *context, const char *method);
 
-// Checks a product on one strategy, with streamed and with resident weights.
+// Checks a matmul on one strategy, with streamed and with resident weights.
 void check_both_ways(const tm_strategy *strategy, tunemul_product layout);
 
 // Has the device answer one question with a number, or with a text.

@@ -47,7 +47,7 @@ static cl_context no_context(const cl_context_properties *properties, cl_uint co
     return NULL;
 }
 
-// With the device's buffers small, a product has many slices to fail between.
+// With the device's buffers small, a matmul has many slices to fail between.
 static void check_recovery(int good_calls, const char *cause) {
     calls_left = good_calls;
     pretend_number(CL_DEVICE_MAX_MEM_ALLOC_SIZE, 16 << 10);
@@ -186,7 +186,7 @@ static void nothing_is_loaded_or_compiled_before_it_is_needed(void **state) {
     tunemul_destroy(context);
 }
 
-static int builds_of_a_product(cl_device_info changed) {
+static int builds_of_a_matmul(cl_device_info changed) {
     load_driver(NULL);
     tm_cl.GetProgramInfo = real_cl.GetProgramInfo;
     tm_cl.CreateProgramWithSource = counted_source;
@@ -202,21 +202,21 @@ static int builds_of_a_product(cl_device_info changed) {
 
 static void programs_are_cached_by_device_and_driver(void **state) {
     (void)state;
-    assert_int_equal(builds_of_a_product(0), 1);
-    assert_int_equal(builds_of_a_product(0), 0);
+    assert_int_equal(builds_of_a_matmul(0), 1);
+    assert_int_equal(builds_of_a_matmul(0), 0);
     glob_t entries;
     REQUIRE(glob(".cache/tunemul/opencl/*", 0, NULL, &entries) == 0 && entries.gl_pathc == 1);
     FILE *entry = fopen(entries.gl_pathv[0], "r+e");
     REQUIRE(entry && fseek(entry, 200, SEEK_SET) == 0 && fputs("damage", entry) >= 0 &&
             fclose(entry) == 0);
     globfree(&entries);
-    assert_int_equal(builds_of_a_product(0), 1);
-    assert_int_equal(builds_of_a_product(0), 0);
-    assert_int_equal(builds_of_a_product(CL_DEVICE_NAME), 1);
-    assert_int_equal(builds_of_a_product(CL_DRIVER_VERSION), 1);
+    assert_int_equal(builds_of_a_matmul(0), 1);
+    assert_int_equal(builds_of_a_matmul(0), 0);
+    assert_int_equal(builds_of_a_matmul(CL_DEVICE_NAME), 1);
+    assert_int_equal(builds_of_a_matmul(CL_DRIVER_VERSION), 1);
 }
 
-static void a_kernel_beyond_the_device_leaves_its_products_to_a_smaller_one(void **state) {
+static void a_kernel_beyond_the_device_leaves_its_matmuls_to_a_smaller_one(void **state) {
     (void)state;
     load_driver(NULL);
     pretend_number(CL_DEVICE_TYPE, CL_DEVICE_TYPE_GPU);
@@ -263,7 +263,7 @@ int main(int argc, char **argv) {
         TEST(when_timed_a_kernel_beyond_the_device_fails_alone),
         TEST(nothing_is_loaded_or_compiled_before_it_is_needed),
         TEST(programs_are_cached_by_device_and_driver),
-        TEST(a_kernel_beyond_the_device_leaves_its_products_to_a_smaller_one),
+        TEST(a_kernel_beyond_the_device_leaves_its_matmuls_to_a_smaller_one),
         TEST(when_timed_a_kernel_that_does_not_start_fails_alone),
     };
     return RUN_TESTS(tests, argc, argv);

@@ -75,7 +75,7 @@ static void multiply(tunemul_context *context) {
     const tunemul_product dense = tunemul_dense_product(TUNEMUL_F32, M, N, K, w, x, y);
     memcpy(product, &dense, sizeof dense - 1); // but for the marked byte
     check(tunemul_multiply(context, product, NULL, 0));
-    for (int i = 0; i < M * N; i++) require(y[i] == 6 * K, "the product is wrong");
+    for (int i = 0; i < M * N; i++) require(y[i] == 6 * K, "the matmul is wrong");
 
     tunemul_packed *packed;
     check(tunemul_pack(context, product, &packed));

@@ -10,7 +10,7 @@ typedef struct simulation {
     bool eager_uploads; // they run at once instead, which shows a buffer that is reused too soon
     bool is_cpu;
     int64_t failing_call; // this call and all later ones fail; 0 for none
-    // On the pretend clock. Only the first product pays for compiling.
+    // On the pretend clock. Only the first matmul pays for compiling.
     double compile_us, start_us, row_us, byte_us;
 
     int64_t calls, allocations, allocated, most_allocated, open_events, bytes_sent, slices;

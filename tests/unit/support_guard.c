@@ -35,7 +35,7 @@ static bool unmap(guarded buffer) { return munmap(buffer.mapping, buffer.mapped_
 // Wide enough that a whole row past the end still lands in it.
 enum { GUARD_PAGES = 16 };
 
-// Mapping a buffer and faulting its pages in takes longer than most products, so some are reused.
+// Mapping a buffer and faulting its pages in takes longer than most matmuls, so some are reused.
 enum { SPARES = 128, LARGEST_SPARE = 4 << 20 };
 
 static tm_lock spares_lock = TM_UNLOCKED;

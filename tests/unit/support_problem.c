@@ -156,7 +156,7 @@ void problem_solve(problem *problem, rounding errors) {
     for (int64_t i = 0; i < problem->w_rows * k; i++)
         if (fabsf(w[i]) > largest_weight) largest_weight = fabsf(w[i]);
 
-    // bf16 multiplies take every subnormal product for zero.
+    // bf16 multiplies take every subnormal matmul for zero.
     const bool may_be_bf16 = problem->type->id == TUNEMUL_BF16 || tm_cpu_has_extension(TM_ISA_AMX);
     const double underflows = may_be_bf16 ? (double)k : 1;
     activations x = {.values = allocate(k, sizeof(double)), .ranges = allocate(k, sizeof(double))};

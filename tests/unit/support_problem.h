@@ -1,4 +1,4 @@
-// A product with guarded operands and its answer in double precision. Elements are found by the
+// A matmul with guarded operands and its answer in double precision. Elements are found by the
 // rules of the public header, not by the library's own code.
 #pragma once
 

@@ -56,7 +56,7 @@ static void check_packed(const tm_strategy *strategy, const problem *problem) {
 }
 
 // Sanitized kernels are ten times slower. There each runs only on the most threads, of which a
-// small product still takes one; the optimized build runs every count.
+// small matmul still takes one; the optimized build runs every count.
 static bool is_left_to_optimized(const tm_strategies *list, const tm_strategy *strategy) {
 #if defined(__SANITIZE_ADDRESS__)
     for (size_t i = 0; tm_cpu_kernel(strategy) && i < list->count; i++)
@@ -93,7 +93,7 @@ void check_strategies(const tunemul_context *context, const problem *problem) {
 
 void fail_on_warning(void *user, tunemul_log_level level, const char *message) {
     (void)user;
-    // The CPU would redo the product, and pass.
+    // The CPU would redo the matmul, and pass.
     if (level == TUNEMUL_LOG_WARNING) FAIL("%s", message);
 }
 

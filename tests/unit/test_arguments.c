@@ -138,7 +138,7 @@ static void bad_pointers(void **state) {
     tunemul_packed_free(NULL);
 }
 
-static void packed_weights_of_another_product(void **state) {
+static void packed_weights_of_another_matmul(void **state) {
     (void)state;
     tunemul_context *context = open_tuner(""), *other = open_tuner("");
     tunemul_product product = good_product();
@@ -282,7 +282,7 @@ int main(int argc, char **argv) {
         TEST(y_is_refused_exactly_when_rows_and_columns_collide),
         TEST(bad_types),
         TEST(bad_pointers),
-        TEST(packed_weights_of_another_product),
+        TEST(packed_weights_of_another_matmul),
         TEST(struct_sizes),
         TEST(copies_of_structs_are_whole),
         TEST(bad_strategies),

@@ -67,7 +67,7 @@ static tunemul_product random_layout(tm_random *random) {
     return layout;
 }
 
-static void any_product_goes_in_slices_within_the_limit(void **state) {
+static void any_matmul_goes_in_slices_within_the_limit(void **state) {
     (void)state;
     reset();
     tunemul_context *context = open_on_device(NULL);
@@ -222,7 +222,7 @@ static void a_launch_on_a_gpu_is_bounded_and_still_large(void **state) {
 
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
-        TEST(any_product_goes_in_slices_within_the_limit),
+        TEST(any_matmul_goes_in_slices_within_the_limit),
         TEST(resident_weights_are_sent_once_and_may_outlive_their_context),
         TEST(weights_without_room_are_streamed_until_others_are_released),
         TEST(the_pool_frees_idle_buffers_before_it_refuses),

@@ -122,7 +122,7 @@ static void weights_are_broadcast_over_two_batch_dimensions(void **state) {
     tunemul_destroy(context);
 }
 
-static void empty_products_touch_nothing(void **state) {
+static void empty_matmuls_touch_nothing(void **state) {
     (void)state;
     tunemul_context *context = open_two_threads();
     for (int side = 0; side < 4; side++) {
@@ -188,7 +188,7 @@ int main(int argc, char **argv) {
         TEST(rows_may_repeat_or_run_backwards),
         TEST(strides_along_a_side_of_one_are_ignored),
         TEST(weights_are_broadcast_over_two_batch_dimensions),
-        TEST(empty_products_touch_nothing),
+        TEST(empty_matmuls_touch_nothing),
         TEST(a_k_of_zero_gives_zeros),
         TEST(packed_weights_serve_any_batch),
     };

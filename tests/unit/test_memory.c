@@ -63,7 +63,7 @@ static void a_warm_context_does_not_allocate(void **state) {
     tunemul_destroy(all);
 }
 
-static void slowly_growing_products_seldom_allocate(void **state) {
+static void slowly_growing_matmuls_seldom_allocate(void **state) {
     (void)state;
     static float values[20000];
     tunemul_context *context = open_context((tunemul_options){.threads = 1});
@@ -91,7 +91,7 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         TEST(a_workspace_of_the_queried_size_is_enough_at_any_address),
         TEST(a_warm_context_does_not_allocate),
-        TEST(slowly_growing_products_seldom_allocate),
+        TEST(slowly_growing_matmuls_seldom_allocate),
         TEST(a_shape_too_large_to_measure_is_an_error),
     };
     return RUN_TESTS(tests, argc, argv);

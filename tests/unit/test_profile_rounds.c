@@ -160,7 +160,7 @@ static void a_rate_is_a_median_with_its_spread(void **state) {
 
 static void each_kind_of_work_has_its_unit(void **state) {
     (void)state;
-    static const double in_a_microsecond[] = {[TM_WORK_PRODUCT] = 2 * 3 * 5 * 32,
+    static const double in_a_microsecond[] = {[TM_WORK_MATMUL] = 2 * 3 * 5 * 32,
                                               [TM_WORK_EXPERTS] = 2 * 3 * 5 * 32 * 8,
                                               [TM_WORK_ATTENTION] = 4 * 3 * 5 * 32 * 32,
                                               [TM_WORK_ELEMENTWISE] = 10 * 3 * 32 * 4,

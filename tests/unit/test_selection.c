@@ -137,7 +137,7 @@ static void rows_that_share_weights_count_as_one_batch(void **state) {
     tunemul_destroy(context);
 }
 
-static void a_declined_product_is_named_and_run_as_the_default(void **state) {
+static void a_declined_matmul_is_named_and_run_as_the_default(void **state) {
     (void)state;
     tunemul_context *context = open_with_times((tunemul_shape){TUNEMUL_F16, 0, 64}, example, 2);
     first.only_n = TM_GROWING_LENGTH;
@@ -170,7 +170,7 @@ int main(int argc, char **argv) {
         TEST(other_shapes_and_far_batches_get_the_default),
         TEST(a_growing_side_matches_any_length),
         TEST(rows_that_share_weights_count_as_one_batch),
-        TEST(a_declined_product_is_named_and_run_as_the_default),
+        TEST(a_declined_matmul_is_named_and_run_as_the_default),
         TEST(a_chosen_strategy_that_fails_is_named),
     };
     return RUN_TESTS(tests, argc, argv);

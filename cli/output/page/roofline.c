@@ -15,7 +15,7 @@ enum { QUANTIZED, FLOATS, ROOF }; // colours
 static const tm_type *place(const tm_node *node, const tm_device_rate *rate, chart_point *point) {
     const tm_type *type = tm_type_named(rate->type);
     if (!type || !tm_rate_is_known(&rate->gflops) ||
-        tm_strcasecmp(rate->operation, TM_OPERATION_PRODUCT) != 0 ||
+        tm_strcasecmp(rate->operation, TM_OPERATION_MATMUL) != 0 ||
         (node->threads > 0 && rate->threads > 0 && rate->threads != node->threads) ||
         rate->batch < 1 || rate->n < 1 || rate->k < 1)
         return NULL;
@@ -51,7 +51,7 @@ bool page_roofline(const tm_node *node, const tm_profile_device *device) {
         const double gbps = bandwidth->median, first = fmax(chart.x.low, chart.y.low / gbps);
         const double knee = fmin(fmax(peak / gbps, first), chart.x.high),
                      top = fmin(peak, knee * gbps);
-        snprintf(roof, sizeof roof, "Reading %.3g GB/s, and the fastest product, %.0f GFLOPS", gbps,
+        snprintf(roof, sizeof roof, "Reading %.3g GB/s, and the fastest matmul, %.0f GFLOPS", gbps,
                  peak);
         chart_line(
             &chart,

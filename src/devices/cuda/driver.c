@@ -106,8 +106,8 @@ static void drain(void *device) {
     tm_cuda_leave(TUNEMUL_OK);
 }
 
-// It is called between products, when no transfer is under way. Pinning is slow, so there is room
-// for attention's products to grow.
+// It is called between matmuls, when no transfer is under way. Pinning is slow, so there is room
+// for attention's matmuls to grow.
 static tunemul_status pinned(void *device, int64_t bytes, void **memory) {
     tm_cuda *cuda = device;
     if (bytes > cuda->pinned_bytes) {

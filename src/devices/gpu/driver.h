@@ -17,7 +17,7 @@ typedef struct tm_gpu_method {
     const void *detail;    // the driver's own
 } tm_gpu_method;
 
-// A dense product in device buffers. Every index into X, Y or expanded weights fits 31 bits.
+// A dense matmul in device buffers. Every index into X, Y or expanded weights fits 31 bits.
 typedef struct tm_gpu_slice {
     const tm_type *type;
     int64_t rows, columns, k;

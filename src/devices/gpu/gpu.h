@@ -23,7 +23,7 @@ typedef struct tm_gpu {
     int64_t usable_bytes, largest_buffer;
     tm_gpu_pool pool;
     int64_t process; // a driver's threads do not survive a fork
-    tm_lock turn;    // held for a whole product or upload; guards all down to `loss`
+    tm_lock turn;    // held for a whole matmul or upload; guards all down to `loss`
     tm_gpu_record *records;
     size_t record_count;
     bool has_barred;     // a method, with a warning

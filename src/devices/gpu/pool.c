@@ -4,7 +4,7 @@
 
 #include "base/size.h"
 
-// A product holds two buffers each for X, W and Y, and its method up to six units more. Each may
+// A matmul holds two buffers each for X, W and Y, and its method up to six units more. Each may
 // be twice as large as was asked for.
 enum { PRODUCT_UNITS = 24, UNITS_IN_LIMIT = 96, UNITS_IN_BUFFER = 4 };
 enum { LARGEST_UNIT = 64 << 20, LARGEST_BUFFER = 1 << 30, EXACT_UP_TO = 64 << 10 };
@@ -54,7 +54,7 @@ static tunemul_status allocate(tm_gpu_pool *pool, int64_t bytes, tm_gpu_buffer *
     return TUNEMUL_OK;
 }
 
-// With room to spare, attention's slowly growing products do not allocate at every token.
+// With room to spare, attention's slowly growing matmuls do not allocate at every token.
 static int64_t with_room(const tm_gpu_pool *pool, int64_t bytes) {
     if (bytes <= EXACT_UP_TO || bytes > pool->largest_buffer) return bytes;
     return tm_min(bytes + bytes / 8, pool->largest_buffer);

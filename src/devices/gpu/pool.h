@@ -15,7 +15,7 @@ typedef struct tm_gpu_pool {
     const tm_gpu_driver *driver;
     void *device;
     int64_t limit, largest_buffer;
-    // The size that slices are cut to. One product's buffers fit in what `kept` must leave free.
+    // The size that slices are cut to. One matmul's buffers fit in what `kept` must leave free.
     int64_t unit;
     tm_lock lock;                             // guards all below
     int64_t allocated, kept;                  // kept <= allocated <= limit
@@ -30,10 +30,10 @@ void tm_gpu_pool_close(tm_gpu_pool *pool);
 // Frees the idle buffers.
 void tm_gpu_pool_trim(tm_gpu_pool *pool);
 
-// For the time of one product. Returning no buffer does nothing.
+// For the time of one matmul. Returning no buffer does nothing.
 tunemul_status tm_gpu_borrow(tm_gpu_pool *pool, int64_t bytes, tm_gpu_buffer *buffer);
 void tm_gpu_return(tm_gpu_pool *pool, tm_gpu_buffer *buffer);
 
-// For resident weights. TUNEMUL_UNSUPPORTED if they would take the room that products need.
+// For resident weights. TUNEMUL_UNSUPPORTED if they would take the room that matmuls need.
 tunemul_status tm_gpu_reserve(tm_gpu_pool *pool, int64_t bytes, tm_gpu_buffer *buffer);
 void tm_gpu_unreserve(tm_gpu_pool *pool, tm_gpu_buffer *buffer);

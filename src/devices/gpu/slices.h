@@ -1,4 +1,4 @@
-// Running a product on a device in slices. While one slice is multiplied, the next one's operands
+// Running a matmul on a device in slices. While one slice is multiplied, the next one's operands
 // are sent and the last one's outputs come back.
 #pragma once
 

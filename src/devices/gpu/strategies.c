@@ -50,7 +50,7 @@ static tunemul_status redo_on_cpu(user *user, const tunemul_product *product, tu
     const tm_strategy *strategy = tm_default_strategy(&user->cpu_strategies, &in_place, NULL);
     size_t bytes;
     if (!strategy || !tm_strategy_accepts(strategy, &in_place, &bytes))
-        return TM_FAIL(TUNEMUL_UNSUPPORTED, "the CPU cannot take the product over");
+        return TM_FAIL(TUNEMUL_UNSUPPORTED, "the CPU cannot take the matmul over");
     tm_workspace *lent = tm_workspace_borrow(&user->spare_workspaces, (int64_t)bytes);
     if (!lent) return TUNEMUL_NO_MEMORY;
     const tunemul_status status =
@@ -96,7 +96,7 @@ static tunemul_status attempt(const route *route, const tunemul_product *product
     return TUNEMUL_FAILED;
 }
 
-// Tries the untuned choices in order. A barred strategy still accepts products, so that the
+// Tries the untuned choices in order. A barred strategy still accepts matmuls, so that the
 // workspace that a caller has asked about stays large enough.
 static tunemul_status redo_on_device(user *user, const tunemul_product *product) {
     tunemul_status status = TUNEMUL_FAILED;

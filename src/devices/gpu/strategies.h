@@ -1,4 +1,4 @@
-// A device's methods as strategies. A product that the device fails is redone on the CPU.
+// A device's methods as strategies. A matmul that the device fails is redone on the CPU.
 #pragma once
 
 #include "backends/backend.h"

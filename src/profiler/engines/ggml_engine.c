@@ -58,7 +58,7 @@ static bool serves(const ggml_engine *owner, gg_buffer_type *type, const tm_work
 
 // llama.cpp takes the first that serves. NULL if none does.
 static gg_buffer_type *choose_buffer_type(const ggml_engine *owner, tm_work *work) {
-    work->repacked = work->kind == TM_WORK_PRODUCT || work->kind == TM_WORK_EXPERTS;
+    work->repacked = work->kind == TM_WORK_MATMUL || work->kind == TM_WORK_EXPERTS;
     for (gg_buffer_type **type = owner->repacking_types; work->repacked && type && *type; type++)
         if (serves(owner, *type, work)) return *type;
     work->repacked = false;

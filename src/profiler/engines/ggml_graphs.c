@@ -46,7 +46,7 @@ tunemul_status tm_check_result(const tm_ggml_devices *api, const tm_ggml_operand
 
 int tm_graph_weight_count(const tm_work *work) {
     if (work->kind == TM_WORK_ATTENTION) return 2;
-    return work->kind == TM_WORK_PRODUCT || work->kind == TM_WORK_EXPERTS ||
+    return work->kind == TM_WORK_MATMUL || work->kind == TM_WORK_EXPERTS ||
            work->kind == TM_WORK_UPLOAD || tm_is_recurrence(work);
 }
 
@@ -175,7 +175,7 @@ void tm_graph_add_repeat(tm_graph_builder *builder, const tm_work *work,
         add_recurrence(builder, work, weights[0]);
     } else {
         gg_tensor *x = input(builder, builder->operands->x, work->k, work->batch, 1);
-        if (work->kind == TM_WORK_PRODUCT)
+        if (work->kind == TM_WORK_MATMUL)
             append(builder, api->ggml.mul_mat(builder->context, weights[0], x));
         else if (work->kind == TM_WORK_ELEMENTWISE) add_elementwise(builder, work, x);
         // Sums and products alternate, since GPU backends fuse a run of either.

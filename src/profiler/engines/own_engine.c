@@ -139,7 +139,7 @@ static tunemul_status prepare(tm_probe_engine *engine, tm_work *work, void **mad
     job->threads.team = work->threads;
     const tm_type *type;
     TM_TRY(tm_type_require(work->type, &type));
-    if (work->kind == TM_WORK_PRODUCT) return prepare_product(job, work);
+    if (work->kind == TM_WORK_MATMUL) return prepare_product(job, work);
     if (work->kind == TM_WORK_ATTENTION) return prepare_attention(job, work);
     if (work->kind == TM_WORK_LOOKUP &&
         (work->k < 1 || work->k > operands->x_bytes / (int64_t)sizeof(float)))
@@ -192,7 +192,7 @@ static tunemul_status upload(const own_job *job) {
 static tunemul_status run_once(own_job *job, int64_t repeat) {
     const int64_t bytes = job->work->n * job->product.w_strides.row;
     switch (job->work->kind) {
-    case TM_WORK_PRODUCT: return multiply(job, repeat);
+    case TM_WORK_MATMUL: return multiply(job, repeat);
     case TM_WORK_UPLOAD: return upload(job);
     case TM_WORK_ATTENTION: attend(job); break;
     case TM_WORK_LOOKUP: look_up(job); break;

@@ -76,7 +76,7 @@ typedef struct tm_profile_backend {
     char reason[TM_TEXT_BYTES];
 } tm_profile_backend;
 
-#define TM_OPERATION_PRODUCT "product" // 2 * batch * n * k operations
+#define TM_OPERATION_MATMUL "product" // 2 * batch * n * k operations
 #define TM_OPERATION_EXPERTS                                                                       \
     "experts" // that for each of `experts` matrices, with rows routed to them
 // 4 * batch * heads * n * k, on each head's state of n rows; the time includes the convolution
@@ -89,10 +89,10 @@ typedef struct tm_device_rate {
     char type[TM_NAME_BYTES]; // of the weights or the KV cache, as tm_type_label has it
     int64_t batch, n, k;
     int64_t experts, heads, kv_heads; // 0 in the other operations
-    int64_t threads;              // the node's, but for some products that compare thread counts
-    char strategy[TM_NAME_BYTES]; // ours, or ggml's buffer type
-    bool repacked;                // ggml keeps a copy of such weights beside the mapped file
-    int64_t repacked_row_bytes;   // of a row in that copy; 0 if it is not known
+    int64_t threads;                  // the node's, but for some matmuls that compare thread counts
+    char strategy[TM_NAME_BYTES];     // ours, or ggml's buffer type
+    bool repacked;                    // ggml keeps a copy of such weights beside the mapped file
+    int64_t repacked_row_bytes;       // of a row in that copy; 0 if it is not known
     tm_rate gflops;
 } tm_device_rate;
 
@@ -108,7 +108,7 @@ typedef struct tm_profile_device {
     char name[TM_NAME_BYTES], description[TM_TEXT_BYTES];
     char source[TM_NAME_BYTES], backend[TM_NAME_BYTES], kind[TM_NAME_BYTES];
     int64_t total_bytes, free_bytes;
-    tm_rate read_gbps;        // of weights, in the product of batch 1 that reads them fastest
+    tm_rate read_gbps;        // of weights, in the matmul of batch 1 that reads them fastest
     tm_rate upload_gbps;      // GPUs only
     tm_rate node_us;          // for each tiny operation of a long graph; ours is a parallel-for
     tm_rate graph_us;         // for a graph of one such; ggml only

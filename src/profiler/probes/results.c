@@ -47,11 +47,10 @@ static tunemul_status record_rate(const tm_case *item, tm_profile_device *device
                                  : work->kind == TM_WORK_SCAN    ? TM_OPERATION_SCAN
                                  : rate->experts                 ? TM_OPERATION_EXPERTS
                                  : rate->heads                   ? TM_OPERATION_ATTENTION
-                                                                 : TM_OPERATION_PRODUCT);
+                                                                 : TM_OPERATION_MATMUL);
     TM_SET_TEXT(rate->type, tm_type_label(work->type, label));
     TM_SET_TEXT(rate->strategy, work->strategy);
-    if (work->kind == TM_WORK_PRODUCT && work->batch == 1)
-        raise_bandwidth(item, &device->read_gbps);
+    if (work->kind == TM_WORK_MATMUL && work->batch == 1) raise_bandwidth(item, &device->read_gbps);
     return TUNEMUL_OK;
 }
 

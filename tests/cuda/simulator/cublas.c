@@ -1,4 +1,4 @@
-// The one product of cuBLAS that is used, by its definition: C = op(A) op(B), all by columns.
+// The one matmul of cuBLAS that is used, by its definition: C = op(A) op(B), all by columns.
 #include <cublas_v2.h>
 #include <stdlib.h>
 
