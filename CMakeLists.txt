@@ -106,7 +106,7 @@ target_link_libraries(tunemul_binding PUBLIC tunemul_core)
 
 # What the library has and the plug-in does not.
 tunemul_sources_in(tool_sources src/model src/profiler src/profiler/engines src/profiler/format
-                   src/profiler/probes src/predict)
+                   src/profiler/probes src/predict src/predict/outline)
 add_library(tunemul_tools OBJECT ${tool_sources} src/search/sketch.c)
 target_link_libraries(tunemul_tools PUBLIC tunemul_core)
 

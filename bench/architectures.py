@@ -20,6 +20,7 @@ import gguf
 import numpy as np
 
 WIDTH, FEED_FORWARD, EXPERT_FEED_FORWARD = 2048, 6144, 768
+ONLY_WHOLE_HEADS = r"deepseek2-ocr|dots1|olmoe|plm|minicpm3|.*rwkv.*|.*bert.*|t5.*"  # the others share each KV head among 4
 Keys = dict[str, Any]
 Shapes = dict[str, list[int]]
 
@@ -29,6 +30,8 @@ RWKV6 = {"wkv.head_size": 128, "time_mix_extra_dim": 32, "time_decay_extra_dim":
 RWKV7 = {"wkv.head_size": 128, "attention.gate_lora_rank": 256} | {
     f"attention.{name}_lora_rank": 96 for name in ("decay", "iclr", "value_residual_mix")
 }
+ADAPTERS = {"adapters.count": 2, "adapters.lora_rank": 16}
+ADAPTERS |= {f"adapters.token_ids_{use}": [3, 4] for use in ("activate", "substitute")}
 WINDOW = {"attention.sliding_window": 512}
 RELATIVES: dict[str, tuple[str, Keys]] = {
     "apertus": (
@@ -38,12 +41,13 @@ RELATIVES: dict[str, tuple[str, Keys]] = {
     "arwkv7": ("llama-dense", RWKV7 | {"token_shift_count": 1}),
     "bert": ("gpt2-dense", ENCODER),
     "bitnet": ("llama-dense", {}),
-    "chameleon": ("llama-dense", {}),
+    "chameleon": ("llama-dense", {"tokenizer.ggml.model": "none", "vocab_size": 10240}),
     "deepseek2-ocr": ("deepseek-moe", {}),
     "eurobert": ("llama-dense", ENCODER),
     "gemma-embedding": ("gemma3-dense", ENCODER),
     "gemma-embedding2": ("gemma3-dense", ENCODER | {"embedding_length_per_layer_input": 256}),
     "gemma3n": ("llama-dense", WINDOW | {"block_count": 22}),
+    "graniteswitch": ("granite-dense", ADAPTERS),
     "jina-bert-v2": ("gpt2-dense", ENCODER),
     "jina-bert-v3": ("gpt2-dense", ENCODER),
     "llama-embed": ("llama-dense", ENCODER),
@@ -51,9 +55,9 @@ RELATIVES: dict[str, tuple[str, Keys]] = {
     "neo-bert": ("llama-dense", ENCODER),
     "nomic-bert": ("gpt2-dense", ENCODER),
     "nomic-bert-moe": ("qwen3moe-moe", ENCODER | {"moe_every_n_layers": 2}),
-    "plm": ("llama-dense", {"attention.kv_lora_rank": 512, "attention.key_length": 192}),
+    "plm": ("minicpm3-dense", {"attention.key_length": 192, "rope.dimension_count": 64}),
     "rwkv6": ("llama-dense", RWKV6),
-    "rwkv6qwen2": ("llama-dense", RWKV6 | {"token_shift_count": 1}),
+    "rwkv6qwen2": ("llama-dense", RWKV6 | {"token_shift_count": 1, "attention.head_count_kv": 4}),
     "rwkv7": ("llama-dense", RWKV7),
     "sensenova_u1": ("qwen3-dense", {"rope.freq_base_spatial": 10000.0}),
     "step35": ("mimo2-moe", {}),
@@ -90,7 +94,18 @@ def read_keys(path: Path) -> tuple[str, Keys, Keys]:
     )
 
 
-def widen(keys: Keys) -> None:
+def deepen(keys: Keys) -> None:
+    """The last layer runs on a few tokens only, so each kind of layer must also come before it."""
+    layers = keys["block_count"]
+    if layers > 4 or keys.get("metis.pass_count") or keys.get("mudd.tap_count"):
+        return
+    for key, value in keys.items():
+        if isinstance(value, list) and len(value) == layers and not re.match(r"rope|ple", key):
+            keys[key] = value * 3
+    keys["block_count"] = layers * 3
+
+
+def widen(keys: Keys, sharing: int) -> None:
     """Heads keep their length, and grow in number. A zero, or a single shared head, stays."""
     times = WIDTH // keys["embedding_length"]
 
@@ -103,14 +118,22 @@ def widen(keys: Keys) -> None:
     is_latent = keys.get("attention.key_length_mla") or keys.get("attention.output_group_count")
     change(r"embedding_length|attention.head_count|moe_latent_size", lambda old: old * times)
     change(r"ssm.(inner_size|time_step_rank)|expert_latent_length", lambda old: old * times)
+    if keys.get("ssm.group_count") == keys.get("ssm.time_step_rank", 0) // times:
+        change(r"ssm.group_count", lambda old: old * times)
+    if keys.get("hyper_connection.low_rank"):  # its embeddings' heads fill the width
+        change(r"embedding_length_per_layer_input", lambda old: old * times)
     if not keys.get("router_hidden_size"):  # ZAYA must have two
-        change(r"attention.head_count_kv", lambda old: 1 if is_latent else old * times)
+        change(r"attention.head_count_kv", lambda old: 1 if is_latent else old * times // sharing)
     change(r"feed_forward_length", lambda _: FEED_FORWARD)
     change(r"expert_(shared_)?feed_forward_length", lambda _: EXPERT_FEED_FORWARD)
     change(r"expert_count", lambda _: 16)
     change(r"expert_used_count", lambda old: 1 if old == 1 else 6)
     change(r"attention.sliding_window", lambda _: 1024)
     change(r"attention.indexer.top_k", lambda _: 2048)
+    change(r"attn_res.block_size", lambda old: min(old, 2))
+    if keys.get("attention.indexer.local_blocks"):  # MiniMax counts whole blocks of keys
+        keys |= {"attention.indexer.block_size": 128, "attention.indexer.top_k": 16}
+        keys |= {"attention.indexer.head_count": keys["attention.head_count_kv"]}
     change(r"context_length", lambda _: 65536)
 
 
@@ -159,18 +182,24 @@ def ask_for_shapes(folder: Path, header: Path) -> Shapes:
     return shapes
 
 
-def make(folder: Path, tiny: Path, path: Path) -> None:
-    name, keys, types = read_keys(tiny)
-    widen(keys)
-    if path.stem in RELATIVES:
-        name = path.stem
-        keys |= RELATIVES[name][1]
+def write_twice(folder: Path, path: Path, name: str, keys: Keys, types: Keys) -> None:
     write(path, name, keys, types, {})
     with path.with_suffix(".log").open("w") as log:
         os.dup2(log.fileno(), 2)
     shapes = ask_for_shapes(folder, path)
+    if name == "rwkv6qwen2":  # the tensor is optional, and this kind never has it
+        shapes = {tensor: shape for tensor, shape in shapes.items() if "mix_first" not in tensor}
     write(path, name, keys, types, shapes)
     raise SystemExit(not shapes)
+
+
+def write_model(folder: Path, path: Path, name: str, keys: Keys, types: Keys) -> bool:
+    """llama.cpp aborts on keys that do not agree, so this has a process of its own."""
+    arguments = (folder, path, name, keys, types)
+    process = multiprocessing.get_context("spawn").Process(target=write_twice, args=arguments)
+    process.start()
+    process.join()
+    return process.exitcode == 0
 
 
 def main() -> None:
@@ -184,15 +213,16 @@ def main() -> None:
     given = parser.parse_args()
     given.out.mkdir(exist_ok=True)
     sources = {path.stem: path.stem for path in given.tiny.glob("*.gguf")}
+    del sources["refact-moe"]  # llama.cpp never runs its experts
     sources |= {name: relative for name, (relative, _) in RELATIVES.items()}
     for name in sorted(filter(re.compile(given.only).search, sources)):
         path = given.out / f"{name}.gguf"
-        # llama.cpp aborts on keys that do not agree, so each has a process of its own.
-        arguments = (given.llama, given.tiny / f"{sources[name]}.gguf", path)
-        process = multiprocessing.Process(target=make, args=arguments)
-        process.start()
-        process.join()
-        if process.exitcode:
+        architecture, keys, types = read_keys(given.tiny / f"{sources[name]}.gguf")
+        architecture = name if name in RELATIVES else architecture
+        deepen(keys)
+        widen(keys, 1 if re.fullmatch(ONLY_WHOLE_HEADS, architecture) else 4)
+        keys |= RELATIVES[name][1] if name in RELATIVES else {}
+        if not write_model(given.llama, path, architecture, keys, types):
             path.unlink(missing_ok=True)
             print(f"llama.cpp refused {name}; see {path.with_suffix('.log')}")
 

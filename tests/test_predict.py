@@ -331,12 +331,14 @@ def test_a_guess_is_called_rough(predict, flags, model, cause):
     assert result["rough"] and cause in warning(result) and result["generation_tps"] > 0
 
 
-def test_sparse_attention_gets_room_for_its_scores_and_masks(predict):
-    indexers = {f"blk.{i}.indexer.attn_q_b": (256, 4096) for i in range(DENSE.layers)}
-    model = {"keys": {"attention.indexer.key_length": 128}, "more": indexers}
-    sparse = predict("-c", 65536, model=model)
+def test_sparse_attention_takes_memory_and_time_to_score_its_keys(predict):
+    indexers = {f"blk.{i}.indexer.attn_q_b": (4096, 4096) for i in range(DENSE.layers)}
+    keys = {"attention.indexer.key_length": 128, "attention.indexer.top_k": 2048}
+    model = {"keys": keys, "more": indexers}
+    sparse, full = (predict("-c", 65536, "-d", 60000, model=each) for each in (model, {}))
     assert sparse["rough"] and "attention is sparse" in warning(sparse)
-    assert sparse["compute_bytes"] > 12.5 * 512 * 65536  # the most that llama.cpp was seen to take
+    assert sparse["compute_bytes"] > full["compute_bytes"] + 4 * 512 * 65536
+    assert sparse["prompt_tps"] < 0.9 * full["prompt_tps"]
 
 
 def test_a_phase_without_tokens(predict):

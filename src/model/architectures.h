@@ -14,13 +14,22 @@ typedef enum tm_windows {
 typedef struct tm_architecture {
     const char *name;
     tm_windows windows;
-    int period;        // for a file that states none; 0 if every layer has a window
-    int window;        // that llama.cpp takes if the file states none
-    bool fixes_window; // and even if it does, unless that is 0
-    bool chunked;      // the window starts anew at each multiple of its length
-    bool has_no_cache; // it reads a whole text at once
+    int period;               // for a file that states none; 0 if every layer has a window
+    int window;               // that llama.cpp takes if the file states none
+    bool fixes_window;        // and even if it does, unless that is 0
+    bool chunked;             // the window starts anew at each multiple of its length
+    bool has_no_cache;        // it reads a whole text at once
+    bool leaves_cache_unused; // so does this kind, though llama.cpp allocates one
     bool has_no_flash_attention;
     int caching_layers; // unless 0, later layers read the caches of the first so many
+    // These change only the order and the size of its activations.
+    bool has_no_mixed_batch; // of tokens and embeddings
+    bool has_no_rope, has_rope_only_in_windows, norms_values, indexes_unrotated;
+    bool weighs_inputs;      // of its experts, and not their results
+    bool routes_early;       // by the layer's input
+    bool swaps_sums;         // a block's result is the second operand of its sum
+    bool rereads_embeddings; // in every layer
+    bool scores_every_token; // whether its logits are wanted or not
 } tm_architecture;
 
 // All zero if it has no row. `name` may be NULL.

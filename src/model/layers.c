@@ -122,8 +122,9 @@ static void read_attention(const reading *from, tm_layer *layer) {
     layer->value_length =
         head_length(from, layer, "attention.value_length", "attention.value_length_swa");
     layer->reads_other_cache = !has_own_cache(from);
-    layer->caches_keys = !layer->reads_other_cache && !from->architecture.has_no_cache &&
-                         count(from, "attention.causal", 1, 1) > 0;
+    layer->caches_keys = !layer->reads_other_cache && !from->architecture.has_no_cache;
+    layer->sees_batch_only =
+        from->architecture.has_no_cache || from->architecture.leaves_cache_unused;
     layer->is_latent = count(from, "attention.key_length_mla", 0, 1) > 0;
     if (holds(from, "attn_kv.weight")) read_compression(from, layer);
     else read_index(from, layer);

@@ -33,8 +33,9 @@ typedef struct tm_layer {
     int32_t is_chunked;  // the window starts anew at each multiple of its length
     int32_t caches_keys; // not if it reads an earlier layer's cache, or a whole text at once
     int32_t reads_other_cache;
-    int32_t is_latent;     // its values are the start of its keys
-    int64_t has_own_slots; // its cache is never shared among sequences
+    int32_t is_latent;       // its values are the start of its keys
+    int32_t has_own_slots;   // its cache is never shared among sequences
+    int32_t sees_batch_only; // as an encoder does
 } tm_layer;
 
 // Counts are bounded, so that a few of them multiply without overflow.

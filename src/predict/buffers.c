@@ -6,7 +6,7 @@
 #include "base/size.h"
 #include "runtime/step.h"
 
-enum { FLOAT = sizeof(float), MOST_GAPS = 64, MOST_OPS = 512 };
+enum { FLOAT = sizeof(float), ALIGNMENT = 32, MOST_GAPS = 256, MOST_OPS = 512 };
 
 // ---- ggml's graph allocator ----
 
@@ -27,7 +27,6 @@ static void remove_gap(arena *arena, int index) {
 }
 
 static block take(arena *arena, int64_t bytes) {
-    if (bytes == 0) return (block){0};
     int best = -1;
     for (int i = 0; i < arena->gap_count; i++)
         if (arena->gaps[i].bytes >= bytes &&
@@ -45,7 +44,7 @@ static block take(arena *arena, int64_t bytes) {
 }
 
 static void give_back(arena *arena, block freed) {
-    if (freed.bytes == 0 || arena->most == TM_TOO_LARGE) return;
+    if (arena->most == TM_TOO_LARGE) return;
     int at = 0;
     while (at < arena->gap_count) {
         const block gap = arena->gaps[at];
@@ -66,83 +65,57 @@ static void give_back(arena *arena, block freed) {
     }
 }
 
-static int64_t result_bytes(const tm_op *op, tm_batch batch, int64_t keys) {
-    const int64_t each = tm_add(op->values, (int64_t)(op->key_values * (double)keys));
-    const int64_t values = tm_add(tm_mul(each, op->is_late ? batch.outputs : batch.tokens),
-                                  tm_mul(op->state_values, batch.sequences));
-    return op->is_stored ? 0 : tm_mul(values, FLOAT);
+static int64_t result_bytes(const tm_op *op, tm_batch batch, bool is_hosts) {
+    if (op->is_stored || (op->is_on_host && !is_hosts)) return 0;
+    const int64_t tokens = op->is_late ? batch.outputs : batch.tokens;
+    double values =
+        (double)op->values * (double)tokens + (double)op->state_values * (double)batch.sequences;
+    if (op->compression > 0)
+        batch.keys[TM_CONTEXT] =
+            tm_round_up(tm_ceil_div(batch.keys[TM_CONTEXT], op->compression), TM_CONTEXT_STEP);
+    for (int kind = 0; kind < 2; kind++) {
+        const int64_t keys = tm_min(batch.keys[kind], op->most_keys ? op->most_keys : INT64_MAX);
+        values += (double)keys * (op->score_values[kind] * (double)tokens + op->key_values[kind]);
+    }
+    return values < 0x1p56 ? tm_round_up((int64_t)values * FLOAT, ALIGNMENT) : TM_TOO_LARGE;
 }
 
-// Each result is freed after the last operation that reads it. Returns the layer's own.
-static block allocate_layer(arena *arena, const tm_outline *outline, tm_batch batch, int64_t keys,
-                            block input, block last_used_mask) {
-    const int32_t count = (int32_t)tm_min(outline->count, MOST_OPS);
-    block blocks[MOST_OPS] = {input};
-    int32_t last_reader[MOST_OPS] = {0};
-    for (int32_t i = 1; i < count; i++)
-        for (int s = 0; s < TM_OP_SOURCES; s++)
-            if (outline->ops[i].sources[s]) last_reader[tm_op_source(&outline->ops[i], s)] = i;
-    for (int32_t i = 1; i < count; i++) {
-        const tm_op *op = &outline->ops[i];
-        const int64_t bytes = result_bytes(op, batch, keys);
-        for (int s = 0; s < TM_OP_SOURCES && op->may_overwrite && blocks[i].bytes == 0; s++) {
+// Inputs come first. A result is freed after the last operation that reads it, if any does.
+int64_t tm_compute_buffer_bytes(const tm_outline *outline, int32_t end, tm_batch batch,
+                                bool is_hosts, int64_t *offsets) {
+    enum { FREED = -1 };
+    arena arena = {0};
+    for (int32_t turn = 0; turn < 2 * outline->reached; turn++) {
+        const int32_t index = outline->order[turn % outline->reached];
+        const tm_op *op = &outline->ops[index];
+        if ((op->kind == TM_OP_INPUT) != (turn < outline->reached)) continue;
+        const int64_t bytes = index < end ? result_bytes(op, batch, is_hosts) : 0;
+        offsets[index] = FREED;
+        for (int s = 0; s < TM_OP_SOURCES && op->may_overwrite && offsets[index] == FREED; s++) {
             const int32_t source = op->sources[s] - 1;
-            if (source < 0 || last_reader[source] != i || blocks[source].bytes != bytes) continue;
-            blocks[i] = blocks[source];
-            blocks[source].bytes = 0;
+            if (source < 0 || outline->ops[source].last_reader != index + 1 ||
+                result_bytes(&outline->ops[source], batch, is_hosts) != bytes)
+                continue;
+            offsets[index] = offsets[source];
+            offsets[source] = FREED;
         }
-        if (blocks[i].bytes == 0) blocks[i] = take(arena, bytes);
+        if (offsets[index] == FREED && bytes > 0) offsets[index] = take(&arena, bytes).offset;
         for (int s = 0; s < TM_OP_SOURCES; s++) {
             const int32_t source = tm_op_source(op, s);
-            if (source < 0 || last_reader[source] != i) continue;
-            give_back(arena, blocks[source]);
-            blocks[source].bytes = 0;
+            if (source < 0 || outline->ops[source].last_reader != index + 1 ||
+                offsets[source] == FREED)
+                continue;
+            give_back(&arena, (block){offsets[source],
+                                      result_bytes(&outline->ops[source], batch, is_hosts)});
+            offsets[source] = FREED;
         }
-        if (op->kind == TM_OP_ATTENTION) give_back(arena, last_used_mask);
-        if (last_reader[i] == 0 && i < count - 1) give_back(arena, blocks[i]);
-    }
-    return blocks[count - 1];
-}
-
-// A batch may hold tokens, embeddings or both. The graph has a branch for each, and the results of
-// the two that do not run are never freed.
-static block allocate_inputs(arena *arena, int64_t rows_bytes, tm_batch batch, bool is_hosts,
-                             block masks[2]) {
-    if (is_hosts) take(arena, rows_bytes);
-    const block mixed = take(arena, is_hosts ? rows_bytes : 0);
-    for (int i = 0; i < 2; i++) {
-        const int64_t lists =
-            batch.lists_rows ? batch.keys[i] * batch.sequences * (int64_t)sizeof(int32_t) : 0;
-        masks[i] = take(arena, tm_add(tm_mul(batch.mask_bytes[i], batch.tokens), lists));
-    }
-    take(arena, tm_mul(batch.kept_values, FLOAT * batch.tokens));
-    const block rows = take(arena, rows_bytes);
-    if (!is_hosts) return rows;
-    const block looked_up = take(arena, rows_bytes);
-    take(arena, rows_bytes);
-    give_back(arena, mixed);
-    give_back(arena, looked_up);
-    return rows;
-}
-
-int64_t tm_compute_buffer_bytes(const tm_outline *outlines, const tm_layer *layers, int64_t count,
-                                tm_batch batch, bool is_hosts) {
-    arena arena = {0};
-    block masks[2];
-    block rows =
-        allocate_inputs(&arena, result_bytes(outlines->ops, batch, 0), batch, is_hosts, masks);
-    int64_t last_readers[2] = {0};
-    for (int64_t i = 0; i < count; i++)
-        if (layers[i].heads > 0) last_readers[layers[i].window > 0] = i;
-    for (int64_t i = 0; i < count; i++) {
-        const int kind = layers[i].window > 0;
-        rows = allocate_layer(&arena, &outlines[i], batch, batch.keys[kind], rows,
-                              i == last_readers[kind] ? masks[kind] : (block){0});
     }
     return arena.most;
 }
 
 // ---- The plug-in's schedule ----
+
+enum { MOST_READ = 4 };
 
 typedef struct planned {
     tm_span span;
@@ -172,33 +145,41 @@ static void add_step(tm_schedule *schedule, int64_t tokens, const planned *resul
 }
 
 static void add_job(tm_schedule *schedule, const planned *result, const planned *const *sources) {
-    const void *pointers[TM_OP_SOURCES + 1] = {0};
+    const void *pointers[MOST_READ + 1] = {0};
     tm_job job = {"job", .state = pointers, .state_bytes = sizeof pointers, .workers = 1,
                   .accesses = {{0, result->span, TM_WRITES}}};
-    for (size_t i = 0; i < TM_OP_SOURCES && sources[i]; i++)
+    for (size_t i = 0; i < MOST_READ && sources[i]; i++)
         job.accesses[i + 1] = (tm_access){(i + 1) * sizeof *pointers, sources[i]->span, TM_READS};
     tm_schedule_add(schedule, &job);
 }
 
 // A fused operation passes on what it would have read, and a matmul reads its input quantized.
-static void schedule_ops(tm_schedule *schedule, const tm_outline *outline, int64_t all_tokens,
-                         int64_t outputs) {
+// What earlier layers made counts as one input, which is result 0.
+static void schedule_ops(tm_schedule *schedule, const tm_outline *outline, int32_t first,
+                         int32_t count, int64_t all_tokens) {
     static const planned nothing = {0};
-    planned results[MOST_OPS], quantized[MOST_OPS] = {0};
-    bool has_matmul[MOST_OPS] = {false};
-    for (int32_t i = 0; i < tm_min(outline->count, MOST_OPS); i++) {
-        const tm_op *op = &outline->ops[i];
-        const int64_t tokens = op->is_late ? outputs : all_tokens;
+    planned results[MOST_OPS + 1] = {0}, quantized[MOST_OPS + 1] = {0};
+    bool has_matmul[MOST_OPS + 1] = {false};
+    for (int32_t i = 1; i <= count; i++) {
+        const tm_op *op = &outline->ops[first + i - 1];
+        if (!op->is_reached || op->kind == TM_OP_INPUT) continue;
+        const int64_t tokens = op->is_late ? 1 : all_tokens;
         const planned *sources[TM_OP_SOURCES + 1] = {0};
         has_matmul[i] = op->kind == TM_OP_MATMUL;
         for (int s = 0, used = 0; s < TM_OP_SOURCES; s++) {
-            const int32_t source = tm_op_source(op, s);
-            if (source < 0) continue;
+            const int32_t index = tm_op_source(op, s),
+                          source = (int32_t)tm_max(0, index - first + 1);
+            if (index < 0 || outline->ops[index].kind == TM_OP_INPUT) continue;
+            if (source == 0 && results[0].row_bytes == 0) {
+                results[0] =
+                    new_result(schedule, tm_mul(outline->ops[index].values, FLOAT), all_tokens);
+                add_job(schedule, &results[0], (const planned *[]){NULL});
+            }
             sources[used++] = &results[source];
-            has_matmul[i] |= outline->ops[source].is_fused && has_matmul[source];
+            has_matmul[i] |= outline->ops[index].is_fused && has_matmul[source];
         }
-        if (op->kind == TM_OP_MATMUL && op->sources[0] && tokens > 2) {
-            planned *own = &quantized[tm_op_source(op, 0)];
+        if (op->kind == TM_OP_MATMUL && sources[0] && tokens > 2) {
+            planned *own = &quantized[sources[0] - results];
             if (own->row_bytes == 0) {
                 *own = new_result(schedule, sources[0]->row_bytes / 32 * 9, tokens);
                 add_step(schedule, tokens, own, (const planned *[]){sources[0], NULL, NULL});
@@ -214,17 +195,23 @@ static void schedule_ops(tm_schedule *schedule, const tm_outline *outline, int64
     }
 }
 
-tunemul_status tm_outline_phases(const tm_outline *outline, int64_t tokens, int64_t outputs,
+tunemul_status tm_outline_phases(const tm_outline *outline, int64_t index, int64_t tokens,
                                  tm_phases *phases) {
-    *phases = (tm_phases){.count = -1}; // the input is no work
-    for (int32_t i = 0; i < outline->count; i++)
-        if (tm_mul(outline->ops[i].values, tokens) > INT64_MAX >> 20) return TUNEMUL_OK;
+    const int32_t first = outline->firsts[index], end = outline->firsts[index + 1];
+    *phases = (tm_phases){0};
+    for (int32_t i = first; i < end; i++)
+        for (int s = -1; s < TM_OP_SOURCES; s++) {
+            const int32_t each = s < 0 ? i : tm_op_source(&outline->ops[i], s);
+            if (each >= 0 && tm_mul(outline->ops[each].values, tokens) > INT64_MAX >> 20)
+                return TUNEMUL_OK;
+        }
     tm_schedule *schedule = tm_schedule_new(1);
     if (!schedule) return TM_OUT_OF_MEMORY();
-    schedule_ops(schedule, outline, tokens, outputs);
+    schedule_ops(schedule, outline, first, (int32_t)tm_min(end - first, MOST_OPS), tokens);
     const tunemul_status status = tm_schedule_finish(schedule, &phases->workspace_bytes);
     for (const tm_scheduled_phase *phase = NULL; (phase = tm_schedule_next(schedule, phase));)
         phases->count++;
+    phases->count = tm_max(0, phases->count - 1); // the input is no work
     tm_schedule_free(schedule);
     return status;
 }

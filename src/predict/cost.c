@@ -8,6 +8,7 @@
 enum {
     SMALLEST_LENT_BATCH = 32, // what ggml's GPU backends ask for
     KEY_TILE = 64,            // in a batch, attention passes over hidden keys only in whole tiles
+    INDEXER_HEADS = 64,       // which share each key, as the tokens of a batch share a weight
     FLOAT = sizeof(float)
 };
 
@@ -19,10 +20,10 @@ static const double cold_node_seconds = 1.5e-6, scaled_value_seconds = 3.5e-9;
 typedef struct step {
     const tm_request *request;
     const tm_layer *layer;
-    const tm_outline *outline;
+    int64_t index;
     const tm_place *place;
     int64_t tokens;
-    double keys; // that a token sees, on average
+    double keys, depth; // on average: those that a token sees, and the tokens before it
 } step;
 
 // ---- Operations ----
@@ -80,7 +81,7 @@ static double key_seconds(const step *step, tm_rates rates, tunemul_type type,
 // In a prompt the plug-in expands a latent cache into each head's keys and values, if that is less
 // work than the two matmuls that it spares and attention on the cache itself.
 static double latent_seconds(const step *step, const tm_engine *engine, double absorbed) {
-    const tm_part *part = tm_request_part(step->request, step->layer - step->request->layers);
+    const tm_part *part = tm_request_part(step->request, step->index);
     const tm_weight *keys = tm_part_find(part, "attn_k_b.weight"),
                     *values = tm_part_find(part, "attn_v_b.weight");
     if (!keys || !values || !engine->plugin.device || engine->leaves_dense ||
@@ -115,6 +116,16 @@ static tm_cost attention_cost(const step *step, const tm_engine *engine) {
     return split_time(engine,
                       latent_seconds(step, engine, seconds) / engine->gain[step->tokens > 1],
                       step->keys * (double)tm_token_cache_bytes(step->request, layer));
+}
+
+// No profile measures an indexer, so its heads are taken to multiply by the keys as by weights.
+static tm_cost indexer_cost(const step *step, const tm_engine *engine, const tm_op *op) {
+    const int64_t values = step->request->outline.ops[tm_op_source(op, 0)].values;
+    const double keys = step->depth / (double)tm_max(op->compression, 1);
+    const tm_rates rates = engine->host.device ? engine->host : engine->plugin;
+    return (tm_cost){.compute = keys * (double)step->tokens *
+                                float_seconds(rates, 1, values, INDEXER_HEADS) / INDEXER_HEADS /
+                                engine->gain[step->tokens > 1]};
 }
 
 // Without a rate, each token is taken to read and write the state as a matmul reads floats.
@@ -209,14 +220,15 @@ static tm_cost op_cost(const step *step, const tm_op *op) {
             upload_cost(engine, holder,
                         step->keys * (double)tm_token_cache_bytes(step->request, step->layer)),
             1);
+    } else if (op->kind == TM_OP_INDEXER) {
+        cost = indexer_cost(step, engine, op);
     } else if (op->kind == TM_OP_RECURRENCE) {
         cost = recurrence_cost(step, engine);
     } else if (op->kind == TM_OP_ROWS || op->kind == TM_OP_SCALING) {
         cost = rows_cost(step, engine, op);
     }
     // ggml's threads meet after every node, and the plug-in's after every phase.
-    if (!engine->plugin.device && op->kind != TM_OP_INPUT)
-        cost.compute += node_seconds(engine, engine->host);
+    if (!engine->plugin.device) cost.compute += node_seconds(engine, engine->host);
     return cost;
 }
 
@@ -246,13 +258,19 @@ static double mean_keys(const tm_request *request, const tm_layer *layer, tm_pha
 }
 
 static tm_cost step_cost(const step *step, bool is_late) {
-    const tm_outline *outline = step->outline;
+    const tm_outline *outline = &step->request->outline;
     const tm_engine *engine = computing(step, step->place->engine);
     tm_cost cost = {0};
-    for (const tm_op *op = outline->ops; op < outline->ops + outline->count; op++)
-        if (op->is_late == is_late) tm_cost_add(&cost, op_cost(step, op), 1);
-    const tm_phases *phases = step->request->phases[outline - step->request->outlines];
-    if (engine->plugin.device && !is_late)
+    bool runs = false;
+    for (int32_t i = outline->firsts[step->index]; i < outline->firsts[step->index + 1]; i++) {
+        const tm_op *op = &outline->ops[i];
+        if (!op->is_reached || op->kind == TM_OP_INPUT || op->is_late != is_late) continue;
+        tm_cost_add(&cost, op_cost(step, op), 1);
+        runs = true;
+    }
+    const tm_phases *phases = step->request->phases[step->index];
+    if (runs && engine->plugin.device &&
+        is_late == outline->ops[outline->firsts[step->index]].is_late)
         cost.compute +=
             (double)phases[step->tokens > 1].count * node_seconds(engine, engine->plugin);
     return cost;
@@ -262,8 +280,12 @@ tm_cost tm_layer_cost(const tm_request *request, int64_t index, tm_place place, 
     const tm_layer *layer = &request->layers[index];
     tm_cost cost = {0};
     if (phase.tokens == 0) return cost;
-    step step = {request, layer, &request->outlines[index], &place,
-                 .keys = mean_keys(request, layer, phase)};
+    step step = {request,
+                 layer,
+                 index,
+                 &place,
+                 .keys = mean_keys(request, layer, phase),
+                 .depth = (double)phase.depth + (double)phase.tokens / 2};
     // Whole batches, the rest, and then each token whose logits are wanted.
     const int64_t tokens[] = {phase.batch, phase.tokens % phase.batch, 1};
     const int64_t counts[] = {phase.tokens / phase.batch, tokens[1] > 0, phase.outputs};

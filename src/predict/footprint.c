@@ -144,11 +144,10 @@ static int64_t workspace_bytes(const tm_request *request) {
 // ggml's CPU backend quantizes each matmul's input into one more buffer.
 static int64_t quantized_bytes(const tm_request *request) {
     int64_t most = 0;
-    for (const tm_outline *outline = request->outlines;
-         outline < request->outlines + request->parts.layer_count; outline++)
-        for (const tm_op *op = outline->ops; op < outline->ops + outline->count; op++)
-            if (op->kind == TM_OP_MATMUL && op->sources[0])
-                most = tm_max(most, outline->ops[tm_op_source(op, 0)].values);
+    const tm_outline *outline = &request->outline;
+    for (const tm_op *op = outline->ops; op < outline->ops + outline->count; op++)
+        if (op->kind == TM_OP_MATMUL && op->sources[0] && !op->is_late)
+            most = tm_max(most, outline->ops[tm_op_source(op, 0)].values);
     return tm_mul(most / 8 * 9, request->filled.tokens);
 }
 
@@ -156,8 +155,8 @@ static int64_t activation_bytes(const tm_request *request, const tm_engine *cpu,
     const tm_batch *batch = &request->filled;
     const int64_t rows = tm_mul(request->width, FLOAT * batch->tokens);
     const int64_t logits = tm_mul(request->vocabulary, FLOAT * batch->outputs);
-    const int64_t inputs = tm_add(
-        tm_add(rows, logits), tm_mul(batch->mask_bytes[0] + batch->mask_bytes[1], batch->tokens));
+    const int64_t masks = tm_mask_bytes(request, tm_max(batch->keys[0], batch->keys[1]));
+    const int64_t inputs = tm_add(tm_add(rows, logits), tm_mul(masks, batch->tokens));
     if (!computes) return inputs;
     // Two rows of the buffer are for embeddings that are given in place of tokens.
     const int64_t hosts =

@@ -62,6 +62,7 @@ double tm_link_device_seconds(const tm_link_speed *link, const tm_request *reque
 double tm_link_layer_seconds(const tm_link_speed *link, const tm_request *request, int64_t index,
                              tm_phase phase) {
     const double graphs = phase.batch > 1 ? steps_of(phase) : (double)phase.tokens / GRAPH_LIFE;
-    const int64_t tensors = 2 * request->layers[index].passes * request->outlines[index].count;
+    const int64_t tensors =
+        2 * request->layers[index].passes * tm_op_count(&request->outline, index);
     return graphs * (double)(tensors * TENSOR_BYTES) / link->bandwidth;
 }

@@ -52,51 +52,36 @@ int64_t tm_token_cache_bytes(const tm_request *request, const tm_layer *layer) {
            tm_row_bytes(values, layer->kv_heads * value_length);
 }
 
-// There is a mask for the layers with a window, one for the others, and one for an index.
-static tm_batch with_masks(const tm_request *request, tm_batch batch, int64_t used) {
-    int64_t indexed = batch.keys[0] = batch.keys[1] = 0;
+// A model without a cache sees only the tokens of the batch.
+static tm_batch with_keys(const tm_request *request, tm_batch batch, int64_t used) {
     for (int64_t i = 0; i < request->parts.layer_count; i++) {
         const tm_layer *layer = &request->layers[i];
-        if (layer->heads > 0) batch.keys[layer->window > 0] = stream_cells(request, layer, used);
-        if (layer->index_keys > 0) indexed = batch.keys[layer->window > 0];
+        if (layer->heads == 0) continue;
+        batch.keys[layer->window ? TM_WINDOW : TM_CONTEXT] =
+            layer->sees_batch_only ? tm_round_up(request->reserved.tokens, TM_CONTEXT_STEP)
+                                   : stream_cells(request, layer, used);
+        if (layer->compression > 0) batch.keys[TM_CONTEXT] = used;
     }
-    const int64_t each = request->settings.flash_attention ? sizeof(tm_half) : sizeof(float);
-    batch.mask_bytes[0] = (batch.keys[0] + indexed) * each;
-    batch.mask_bytes[1] = batch.keys[1] * each;
-    const tm_weight *table = tm_part_find(&request->parts.input, "per_layer_token_embd.*");
-    batch.kept_values = table ? table->tensor->sides[0] : 0;
-    batch.lists_rows = request->settings.unified && batch.sequences > 1;
     return batch;
 }
 
 int64_t tm_mask_bytes(const tm_request *request, int64_t used) {
-    const tm_batch batch = with_masks(request, (tm_batch){0}, used);
-    return batch.mask_bytes[0] + batch.mask_bytes[1];
+    const tm_batch batch = with_keys(request, (tm_batch){0}, used);
+    const int64_t each = request->settings.flash_attention ? sizeof(tm_half) : sizeof(float);
+    return (batch.keys[TM_CONTEXT] + batch.keys[TM_WINDOW]) * each;
 }
 
-// Heuristic: choosing keys takes scores and masks for each token and each key of the context, in
-// more steps than the outline has. So many bytes more are enough for all of llama.cpp's models.
-static int64_t selection_bytes(const tm_request *request, tm_batch batch) {
-    enum { FOR_AN_INDEX = 3, FOR_COMPRESSED_KEYS = 20 };
-    int64_t each = 0;
-    for (int64_t i = 0; i < request->parts.layer_count; i++) {
-        const tm_layer *layer = &request->layers[i];
-        each = tm_max(each, layer->compression  ? FOR_COMPRESSED_KEYS
-                            : layer->index_keys ? FOR_AN_INDEX
-                                                : 0);
-    }
-    return tm_mul(each * batch.tokens, request->slot_context);
-}
-
-// Heuristic: likewise where the outline is a guess. Several residual streams take the most.
+// Heuristic: where the outline is a guess, twice as much is enough for each of llama.cpp's models,
+// or three times with several residual streams or without flash attention.
 static int64_t buffer_bytes(const tm_request *request, tm_batch batch, bool is_hosts,
                             bool has_output) {
-    const int64_t outlined =
-        tm_compute_buffer_bytes(request->outlines, request->layers,
-                                request->parts.layer_count + has_output, batch, is_hosts);
+    const tm_outline *outline = &request->outline;
+    const int32_t end = outline->firsts[request->parts.layer_count + has_output];
     const bool has_streams = tm_model_count(request->model, "hyper_connection.count", 0, 0) > 1;
-    const int64_t times = !request->unplaced ? 1 : has_streams ? 3 : 2;
-    return tm_add(tm_mul(outlined, times), selection_bytes(request, batch));
+    const int64_t times = !outline->unplaced                                  ? 1
+                          : has_streams || !request->settings.flash_attention ? 3
+                                                                              : 2;
+    return tm_mul(tm_compute_buffer_bytes(outline, end, batch, is_hosts, request->offsets), times);
 }
 
 void tm_request_set_context(tm_request *request, int64_t context) {
@@ -110,16 +95,16 @@ void tm_request_set_context(tm_request *request, int64_t context) {
     // llama-bench reserves logits for every token, and a server for every slot.
     request->reserved =
         (tm_batch){tokens, request->serves ? tm_min(slots, tokens) : tokens, .sequences = slots};
-    request->reserved = with_masks(request, request->reserved, request->slot_context);
+    request->reserved = with_keys(request, request->reserved, request->slot_context);
 
     const bool fills = request->serves || settings->context != TM_NOT_GIVEN;
     const int64_t longest = tm_max(settings->depth, settings->prompt);
     const int64_t used = settings->depth + tm_max(settings->prompt, settings->generated);
     request->filled =
-        with_masks(request,
-                   (tm_batch){fills ? tokens : tm_clamp(longest, 1, tokens), tm_min(slots, tokens),
-                              .sequences = slots},
-                   fills ? request->slot_context : tm_min(used, request->slot_context));
+        with_keys(request,
+                  (tm_batch){fills ? tokens : tm_clamp(longest, 1, tokens), tm_min(slots, tokens),
+                             .sequences = slots},
+                  fills ? request->slot_context : tm_min(used, request->slot_context));
 
     request->host_buffer_bytes = buffer_bytes(request, request->reserved, true, true);
     request->used_buffer_bytes = buffer_bytes(request, request->filled, true, true);
@@ -184,19 +169,15 @@ static tunemul_status read_layers(tm_request *request) {
                                              : "all its layers only draft tokens");
 }
 
-static tunemul_status make_outlines(tm_request *request) {
-    const int64_t count = request->parts.layer_count;
-    int64_t last = count - 1;
-    while (request->layers[last].passes == 0) last--;
-    for (int64_t i = 0; i <= count; i++) {
-        const tm_layer *layer = &request->layers[i];
-        tm_outline *outline = &request->outlines[i];
-        TM_TRY(i == count ? tm_outline_output(&request->parts, outline)
-                          : tm_outline_layer(&request->parts, i, layer, &request->settings,
-                                             i == last && layer->passes == 1, outline));
-        if (!request->unplaced) request->unplaced = outline->unplaced;
-        TM_TRY(tm_outline_phases(outline, 1, 1, &request->phases[i][false]));
-        TM_TRY(tm_outline_phases(outline, request->settings.micro_batch, 1,
+static tunemul_status make_outline(tm_request *request) {
+    tm_outline *outline = &request->outline;
+    TM_TRY(tm_outline_model(request->model, &request->parts, request->layers, &request->settings,
+                            outline));
+    request->offsets = calloc((size_t)outline->count, sizeof *request->offsets);
+    if (!request->offsets) return TM_OUT_OF_MEMORY();
+    for (int64_t i = 0; i <= request->parts.layer_count; i++) {
+        TM_TRY(tm_outline_phases(outline, i, 1, &request->phases[i][false]));
+        TM_TRY(tm_outline_phases(outline, i, request->settings.micro_batch,
                                  &request->phases[i][true]));
     }
     return TUNEMUL_OK;
@@ -214,13 +195,11 @@ static tunemul_status read_model(const tm_model *model, tm_request *request) {
     request->vocabulary = parts->embedding->sides[1];
     const size_t count = (size_t)parts->layer_count + 1;
     request->layers = calloc(count, sizeof *request->layers);
-    request->outlines = calloc(count, sizeof *request->outlines);
     request->phases = calloc(count, sizeof *request->phases);
     request->pins = calloc(model->tensor_count, sizeof *request->pins);
-    if (!request->layers || !request->outlines || !request->phases || !request->pins)
-        return TM_OUT_OF_MEMORY();
+    if (!request->layers || !request->phases || !request->pins) return TM_OUT_OF_MEMORY();
     TM_TRY(read_layers(request));
-    return make_outlines(request);
+    return make_outline(request);
 }
 
 // ---- Weights that are placed by name ----
@@ -287,11 +266,10 @@ tunemul_status tm_request_open(const tm_model *model, const tunemul_predict_opti
 }
 
 void tm_request_close(tm_request *request) {
-    for (int64_t i = 0; request->outlines && i <= request->parts.layer_count; i++)
-        free(request->outlines[i].ops);
+    tm_outline_free(&request->outline);
     tm_parts_free(&request->parts);
     free(request->layers);
-    free(request->outlines);
+    free(request->offsets);
     free(request->phases);
     free(request->pins);
     *request = (tm_request){0};
@@ -299,10 +277,12 @@ void tm_request_close(tm_request *request) {
 
 static bool are_twins(const tm_request *request, int64_t first, int64_t second) {
     const tm_part *a = &request->parts.layers[first], *b = &request->parts.layers[second];
-    const tm_outline *outline = &request->outlines[second];
-    // The last layer runs on fewer tokens.
-    if (a->weight_count != b->weight_count || outline->count != request->outlines[first].count ||
-        outline->ops[outline->count - 1].is_late ||
+    const tm_outline *outline = &request->outline;
+    const int32_t *firsts = outline->firsts;
+    // The last layers run on fewer tokens.
+    if (a->weight_count != b->weight_count ||
+        tm_op_count(outline, first) != tm_op_count(outline, second) ||
+        outline->ops[firsts[second + 1] - 1].is_late ||
         memcmp(&request->layers[first], &request->layers[second], sizeof(tm_layer)) != 0)
         return false;
     for (size_t i = 0; i < a->weight_count; i++) {

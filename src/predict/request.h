@@ -18,13 +18,13 @@ typedef struct tm_request {
     tm_settings settings;
     tm_parts parts;
     tm_layer *layers;
-    tm_outline *outlines;
+    tm_outline outline;
+    int64_t *offsets;       // scratch memory, for each of its operations
     tm_phases (*phases)[2]; // the plug-in's, for one token and for a prompt
     uint8_t *pins;          // a tm_pin for each of the model's tensors
     bool has_pins;
     int64_t width, vocabulary;
     const tm_weight *expert;     // any of those that only some tokens meet; or NULL
-    const tm_weight *unplaced;   // any that an outline could not place; or NULL
     tm_phase prompt, generation; // either may have no tokens
     bool serves;                 // so chats may fill the context, whatever the phases' lengths
     // What the server is counted to keep of old prompts. The second is negative for no limit.

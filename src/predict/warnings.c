@@ -22,7 +22,7 @@ void tm_warn(const tm_warnings *warnings, const char *format, ...) {
 }
 
 static void doubt_layers(tm_warnings *warnings, const tm_request *request) {
-    const tm_weight *unplaced = request->unplaced;
+    const tm_weight *unplaced = request->outline.unplaced;
     bool lacks_heads = false, chooses_keys = false;
     for (int64_t i = 0; i < request->parts.layer_count; i++) {
         const tm_layer *layer = &request->layers[i];
@@ -42,8 +42,8 @@ static void doubt_layers(tm_warnings *warnings, const tm_request *request) {
             unplaced->tensor->name);
     else if (chooses_keys)
         TM_DOUBT(warnings,
-                 "its attention is sparse, so the compute buffer is a generous guess, and "
-                 "no profile measures the time to choose its keys");
+                 "its attention is sparse, which no profile measures, so the rates of matmuls and "
+                 "of full attention stand in");
 }
 
 void tm_doubt_model(tm_warnings *warnings, const tm_request *request) {
