@@ -109,3 +109,8 @@ bool tm_is_expert_weight(const tm_weight *weight) {
     const char *network = strstr(weight->tensor->name, ".ffn_");
     return network && strstr(network, "exps");
 }
+
+int64_t tm_matmul_rows(const tm_weight *weight) {
+    const int64_t *sides = weight->tensor->sides;
+    return tm_is_expert_weight(weight) ? sides[1] : tm_mul(sides[1], tm_max(weight->used, 1));
+}

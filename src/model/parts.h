@@ -38,6 +38,9 @@ void tm_parts_free(tm_parts *parts);
 // Whether --n-cpu-moe would move it.
 bool tm_is_expert_weight(const tm_weight *weight);
 
+// The rows of one matmul. A matrix for each head counts as one, since they all run at once.
+int64_t tm_matmul_rows(const tm_weight *weight);
+
 // What follows a layer's number, as in "attn_q.weight". Outside the layers it is the whole name.
 const char *tm_tensor_role(const tm_tensor *tensor);
 

@@ -66,17 +66,17 @@ static tm_point weight_point(const tm_device_rate *rate) {
 }
 
 // A case's rows may have been cut to save time, so their length counts for more.
-static double distance(const tm_device_rate *rate, const tm_tensor *tensor) {
-    return 2 * fabs(log((double)rate->k / (double)tensor->sides[0])) +
-           fabs(log((double)rate->n / (double)tensor->sides[1]));
+static double distance(const tm_device_rate *rate, const tm_weight *weight) {
+    return 2 * fabs(log((double)rate->k / (double)weight->tensor->sides[0])) +
+           fabs(log((double)rate->n / (double)tm_matmul_rows(weight)));
 }
 
 static const tm_device_rate *nearest_of(tm_rates rates, const char *operation, const char *label,
-                                        const tm_tensor *tensor, int64_t batch) {
+                                        const tm_weight *weight, int64_t batch) {
     const tm_device_rate *best = NULL;
     FOR_EACH_RATE(rate, rates, operation, label) {
         if ((batch == 0 || rate->batch == batch) &&
-            (!best || distance(rate, tensor) < distance(best, tensor)))
+            (!best || distance(rate, weight) < distance(best, weight)))
             best = rate;
     }
     return best;
@@ -87,10 +87,9 @@ const tm_device_rate *tm_nearest_rate(tm_rates rates, const tm_weight *weight, t
     char buffer[TM_NAME_BYTES];
     const char *label = tm_type_label(type, buffer);
     const tm_device_rate *experts =
-        tm_is_expert_weight(weight)
-            ? nearest_of(rates, TM_OPERATION_EXPERTS, label, weight->tensor, batch)
-            : NULL;
-    return experts ? experts : nearest_of(rates, TM_OPERATION_MATMUL, label, weight->tensor, batch);
+        tm_is_expert_weight(weight) ? nearest_of(rates, TM_OPERATION_EXPERTS, label, weight, batch)
+                                    : NULL;
+    return experts ? experts : nearest_of(rates, TM_OPERATION_MATMUL, label, weight, batch);
 }
 
 double tm_weight_seconds(tm_rates rates, const tm_weight *weight, tunemul_type type, double rows) {

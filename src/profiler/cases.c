@@ -87,7 +87,7 @@ static void want_weights(tm_wanted *wanted, const tm_part *part, bool is_output)
         if (weight->used == 0) continue;
         const double share = (double)weight->used / (double)tensor->sides[2];
         const int64_t rows = tm_clamp(llround(TM_PROMPT_BATCH * share), 4, TM_ROUTES / TM_EXPERTS);
-        want(wanted, (tm_wanted_matrix){{tensor->type, tensor->sides[1], tensor->sides[0]},
+        want(wanted, (tm_wanted_matrix){{tensor->type, tm_matmul_rows(weight), tensor->sides[0]},
                                         .expert_rows = tm_is_expert_weight(weight) ? rows : 0,
                                         .is_down = tm_matches("ffn_down*", tm_tensor_role(tensor)),
                                         .is_output = is_output,

@@ -84,7 +84,8 @@ static tunemul_status make_weights(ggml_job *job, gg_buffer_type *type, tm_work 
     if (!job->weights || !job->weight_context) return TM_OUT_OF_MEMORY();
     for (int64_t i = 0; i < job->weight_count; i++) {
         job->weights[i] = tm_graph_weights(owner->api, job->weight_context, work);
-        if (in_pool) ggml->backend_tensor_alloc(owner->pool, job->weights[i], owner->host->pool);
+        if (in_pool)
+            ggml->backend_tensor_alloc(owner->pool, job->weights[i], owner->host->small_page_pool);
     }
     if (in_pool) return TUNEMUL_OK;
     job->buffer = ggml->backend_alloc_ctx_tensors_from_buft(job->weight_context, type);
@@ -96,7 +97,7 @@ static tunemul_status make_weights(ggml_job *job, gg_buffer_type *type, tm_work 
     if (work->kind != TM_WORK_ATTENTION && !tm_is_recurrence(work))
         owner->api->backend_buffer_set_usage(job->buffer, GG_HOLDS_WEIGHTS);
     for (int64_t i = 0; i < job->weight_count; i++)
-        ggml->backend_tensor_set(job->weights[i], owner->host->pool, 0,
+        ggml->backend_tensor_set(job->weights[i], owner->host->small_page_pool, 0,
                                  (size_t)tm_graph_weight_bytes(work));
     return TUNEMUL_OK;
 }
@@ -168,7 +169,9 @@ static tunemul_status run(void *made, double *seconds) {
         return TUNEMUL_OK;
     }
     for (int64_t i = 0; i < job->weight_count && !job->buffer; i++)
-        job->weights[i]->data = tm_operands_take(owner->host, tm_graph_weight_bytes(job->work));
+        job->weights[i]->data = owner->host->small_page_pool +
+                                tm_take_in_circle(&owner->host->cursor, owner->host->pool_bytes,
+                                                  tm_graph_weight_bytes(job->work), TM_CACHE_LINE);
     if (owner->set_threads) owner->set_threads(owner->backend, job->work->threads);
     tm_ggml_threads_resize(&owner->threads, job->work->threads);
     tm_ggml_threads_begin_turn(&owner->threads);
@@ -216,8 +219,8 @@ static tunemul_status start(ggml_engine *owner) {
     owner->engine.compiles =
         api->backend_dev_buffer_type(owner->device) != ggml->backend_cpu_buffer_type();
     if (owner->engine.compiles) return TUNEMUL_OK;
-    owner->pool =
-        ggml->backend_cpu_buffer_from_ptr(owner->host->pool, (size_t)owner->host->pool_bytes);
+    owner->pool = ggml->backend_cpu_buffer_from_ptr(owner->host->small_page_pool,
+                                                    (size_t)owner->host->pool_bytes);
     if (!owner->pool) return TM_OUT_OF_MEMORY();
     if (!owner->operands.is_on_cpu) return TUNEMUL_OK;
 

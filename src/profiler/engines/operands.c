@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "base/size.h"
+#include "machine/system.h"
 #include "tune/workload.h"
 #include "types/synthetic.h"
 
@@ -21,9 +22,11 @@ static void fill_pool(void *argument, int worker, int workers) {
     enum { STRIPE = 2 << 20 };
     const tm_operands *operands = argument;
     for (int64_t at = (int64_t)worker * STRIPE; at < operands->pool_bytes;
-         at += (int64_t)workers * STRIPE)
-        tm_fill_weights(operands->pool + at, tm_min(STRIPE, operands->pool_bytes - at),
-                        (uint64_t)at);
+         at += (int64_t)workers * STRIPE) {
+        const int64_t bytes = tm_min(STRIPE, operands->pool_bytes - at);
+        tm_fill_weights(operands->pool + at, bytes, (uint64_t)at);
+        memmove(operands->small_page_pool + at, operands->pool + at, (size_t)bytes);
+    }
 }
 
 tunemul_status tm_operands_make(const tm_machine *machine, const tm_threads *threads,
@@ -41,11 +44,16 @@ tunemul_status tm_operands_make(const tm_machine *machine, const tm_threads *thr
                        "measuring takes %" PRId64 " MiB, over half of the available memory",
                        needed >> 20);
     operands->spare_bytes = allowed - needed;
-    operands->pool = tm_allocate(operands->pool_bytes);
+    operands->small_page_pool = operands->pool = tm_allocate(operands->pool_bytes);
+    if (operands->pool && operands->spare_bytes >= 2 * operands->pool_bytes) {
+        operands->spare_bytes -= operands->pool_bytes;
+        tm_system_prefer_huge_pages(operands->pool, (size_t)operands->pool_bytes);
+        operands->small_page_pool = tm_allocate(operands->pool_bytes);
+    }
     operands->x = tm_allocate(operands->x_bytes);
     operands->y = tm_allocate(operands->x_bytes);
     operands->mask = tm_allocate(TM_MASK_BYTES);
-    if (!operands->pool || !operands->x || !operands->y || !operands->mask)
+    if (!operands->small_page_pool || !operands->x || !operands->y || !operands->mask)
         return TUNEMUL_NO_MEMORY;
     tm_parallel_for(threads, threads->team, fill_pool, operands);
     tm_random_activations(operands->x, 1, DRAWN_FLOATS, false, &(tm_random){1});
@@ -57,6 +65,7 @@ tunemul_status tm_operands_make(const tm_machine *machine, const tm_threads *thr
 }
 
 void tm_operands_free(tm_operands *operands) {
+    if (operands->small_page_pool != operands->pool) tm_release(operands->small_page_pool);
     tm_release(operands->pool);
     tm_release(operands->x);
     tm_release(operands->y);

@@ -11,7 +11,9 @@
 enum { TM_MASK_BYTES = TM_PROMPT_BATCH * TM_USUAL_SIDE * 2 };
 
 typedef struct tm_operands {
-    char *pool;
+    // The plug-in moves weights into huge pages, and llama.cpp leaves them in small ones. Where
+    // memory is short, the two pools are one.
+    char *pool, *small_page_pool;
     int64_t pool_bytes, cursor;
     float *x, *y;    // each TM_PROMPT_BATCH rows of the longest side
     int64_t x_bytes; // and of Y
