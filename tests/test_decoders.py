@@ -1,4 +1,4 @@
-"""The shared library against decoders that share no code with ours, mostly the gguf package's."""
+"""The shared library against decoders that share no code with ours, the gguf package's or ggml's."""
 
 import ctypes
 import os
@@ -6,18 +6,19 @@ import re
 import subprocess
 from collections.abc import Iterator
 from ctypes import POINTER, byref, c_char_p, c_int32, c_int64, c_size_t, c_void_p
+from functools import cache
 from pathlib import Path
 
 import gguf
 import numpy as np
 import pytest
 from ggjt_types import OLD_TYPES, decode_old
-from new_types import NEW_TYPES
 from numpy.typing import NDArray
 
 ROOT = Path(__file__).resolve().parent.parent
 LIBRARY = ROOT / os.environ.get("TUNEMUL_BUILD", "build") / "lib" / "libtunemul.so"
-UNSUPPORTED = 2
+GGML = LIBRARY.parent.parent / "hosts" / "current" / "lib" / "libggml-base.so"
+GGML_TYPES, UNSUPPORTED = 44, 2
 # From the files that define them, so that a new type is tested, and one without its row fails.
 TYPES = sorted(
     name
@@ -50,6 +51,39 @@ class Product(ctypes.Structure):
     ]
 
 
+class Traits(ctypes.Structure):
+    _fields_ = [
+        ("name", c_char_p),
+        ("block_values", c_int64),
+        ("interleaved", c_int64),
+        ("block_bytes", c_size_t),
+        ("is_quantized", ctypes.c_bool),
+        ("decode", ctypes.CFUNCTYPE(None, c_void_p, c_void_p, c_int64)),
+    ]
+
+
+@cache
+def in_ggml(name: str) -> tuple[int, Traits]:
+    """For a type that is too new for the gguf package: its number, and ggml's own decoder."""
+    if not GGML.exists():
+        pytest.skip(f"only ggml decodes {name}; scripts/current_host.sh builds it")
+    ggml = ctypes.CDLL(str(GGML))
+    ggml.ggml_get_type_traits.restype = POINTER(Traits)
+    library = ctypes.CDLL(str(LIBRARY))
+    library.tunemul_type_name.restype = c_char_p
+    (number,) = (n for n in range(256) if library.tunemul_type_name(n) == name.encode())
+    if number >= GGML_TYPES:
+        pytest.skip(f"neither the gguf package nor ggml 1.0 decodes {name}")
+    traits = ggml.ggml_get_type_traits(number).contents
+    assert traits.name == name.encode()
+    return number, traits
+
+
+def is_new(name: str) -> bool:
+    is_decoded = name in ("f32", "f16") or hasattr(gguf.quants, name.upper())
+    return name not in OLD_TYPES and not is_decoded
+
+
 @pytest.fixture(scope="module")
 def library() -> ctypes.CDLL:
     if b"__asan_init" in LIBRARY.read_bytes():
@@ -77,15 +111,16 @@ def context(library: ctypes.CDLL, request: pytest.FixtureRequest) -> Iterator[c_
 
 
 def type_named(name: str) -> int:
-    own = OLD_TYPES.get(name) or NEW_TYPES.get(name)
-    return own.number if own else gguf.GGMLQuantizationType[name.upper()]
+    if is_new(name):
+        return in_ggml(name)[0]
+    return OLD_TYPES[name].number if name in OLD_TYPES else gguf.GGMLQuantizationType[name.upper()]
 
 
 def block_sizes(name: str) -> tuple[int, int]:
     if name in OLD_TYPES:
         return 32, OLD_TYPES[name].block.itemsize
-    if name in NEW_TYPES:
-        return NEW_TYPES[name].block_values, NEW_TYPES[name].block_bytes
+    if is_new(name):
+        return in_ggml(name)[1].block_values, in_ggml(name)[1].block_bytes
     return gguf.GGML_QUANT_SIZES[type_named(name)]
 
 
@@ -95,21 +130,20 @@ def random_blocks(name: str, count: int) -> NDArray[np.uint8]:
     return np.random.default_rng(abs(type_named(name))).integers(0, 256, size, dtype=np.uint8)
 
 
-def decode_in_python(name: str, blocks: NDArray[np.uint8]) -> NDArray[np.float32]:
+def decode_elsewhere(name: str, blocks: NDArray[np.uint8]) -> NDArray[np.float32]:
     with np.errstate(all="ignore"):
         if name in OLD_TYPES:
             return decode_old(name, blocks)
-        if name in NEW_TYPES:
-            return (
-                NEW_TYPES[name]
-                .decode(blocks.reshape(-1, block_sizes(name)[1]))
-                .reshape(len(blocks), -1)
-            )
+        if is_new(name):
+            traits, blocks = in_ggml(name)[1], np.ascontiguousarray(blocks)
+            values = np.empty(blocks.size // traits.block_bytes * traits.block_values, np.float32)
+            traits.decode(blocks.ctypes.data, values.ctypes.data, values.size)
+            return values.reshape(len(blocks), -1)
         return np.asarray(gguf.dequantize(blocks, type_named(name)), dtype=np.float32)
 
 
 def assert_same_values(library: ctypes.CDLL, name: str, blocks: NDArray[np.uint8]) -> None:
-    expected = decode_in_python(name, blocks)
+    expected = decode_elsewhere(name, blocks)
     got = np.full_like(expected, 12345)
     kind = type_named(name)
     assert library.tunemul_decode(kind, blocks.ctypes.data, got.size, got.ctypes.data) == 0
@@ -121,7 +155,7 @@ def assert_same_values(library: ctypes.CDLL, name: str, blocks: NDArray[np.uint8
 
 
 @pytest.mark.parametrize("name", TYPES)
-def test_random_blocks_decode_as_in_python(library: ctypes.CDLL, name: str) -> None:
+def test_random_blocks_decode_as_elsewhere(library: ctypes.CDLL, name: str) -> None:
     kind = type_named(name)
     assert library.tunemul_type_name(kind) == name.encode()
     sizes = (library.tunemul_block_values(kind), library.tunemul_block_bytes(kind))
@@ -139,7 +173,7 @@ def test_only_the_tested_types_can_be_decoded(library: ctypes.CDLL) -> None:
     decoded = {
         number for number in range(-256, 256) if library.tunemul_decode(number, 0, 0, 0) == 0
     }
-    assert decoded == {int(type_named(name)) for name in TYPES}
+    assert {library.tunemul_type_name(number).decode() for number in decoded} == set(TYPES)
     released = {0, 1, 2, 3, 6, 7, 8, 10, 11, 12, 13, 14, 20, 23, 30, 39, -2, -3, -8}
     assert decoded >= released
 
@@ -160,7 +194,7 @@ def test_products_match_numpy(library: ctypes.CDLL, context: c_void_p, name: str
     n, k = 37, 512
     values, block_bytes = block_sizes(name)
     blocks = random_blocks(name, 100_000 if values == 1 else 8000)
-    largest = np.abs(decode_in_python(name, blocks)).max(axis=1)
+    largest = np.abs(decode_elsewhere(name, blocks)).max(axis=1)
     # Blocks of a similar size, so that none hides in the sum.
     with np.errstate(invalid="ignore"):
         similar = blocks[(largest > 1) & (largest < 100)]
@@ -176,7 +210,7 @@ def test_products_match_numpy(library: ctypes.CDLL, context: c_void_p, name: str
     )
     status = library.tunemul_multiply(context, byref(product), None, 0)
     assert status == 0, library.tunemul_last_error()
-    expected = x.astype(np.float64) @ decode_in_python(name, w).astype(np.float64).T
+    expected = x.astype(np.float64) @ decode_elsewhere(name, w).astype(np.float64).T
     np.testing.assert_allclose(y, expected, rtol=0, atol=1e-5 * np.abs(expected).max())
 
 

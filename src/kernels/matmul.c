@@ -6,9 +6,9 @@
     TM_GGML_TYPES(TM_SKIP_TYPE, EACH, TM_SKIP_TYPE, ROW, isa) TM_GGJT_TYPES(EACH, ROW, isa)
 #define FLOATS(ROW, isa) TM_GGML_TYPES(BOTH, TM_SKIP_TYPE, TM_SKIP_TYPE, ROW, isa)
 
-#define DOT(type, id, ROW, isa) ROW(isa##_dot_##type)
-#define TILE(type, id, ROW, isa) ROW(isa##_tile_##type)
-#define BOTH(type, id, ROW, isa) DOT(type, id, ROW, isa) TILE(type, id, ROW, isa)
+#define DOT(type, ROW, isa) ROW(isa##_dot_##type)
+#define TILE(type, ROW, isa) ROW(isa##_tile_##type)
+#define BOTH(type, ROW, isa) DOT(type, ROW, isa) TILE(type, ROW, isa)
 
 #if defined(TM_HAS_AVXVNNI)
 #define AVXVNNI_KERNELS(ROW) QUANTIZED(BOTH, ROW, avxvnni)
@@ -26,7 +26,7 @@
 #if defined(__x86_64__)
 #define TYPED_KERNELS(ROW)                                                                         \
     AMX_KERNELS(ROW)                                                                               \
-    BOTH(bf16, BF16, ROW, avx512bf16)                                                              \
+    BOTH(bf16, ROW, avx512bf16)                                                                    \
     QUANTIZED(BOTH, ROW, avx512vnni)                                                               \
     QUANTIZED(BOTH, ROW, avx512)                                                                   \
     FLOATS(ROW, avx512)                                                                            \
