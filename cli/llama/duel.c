@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "cli/output/message.h"
+#include "cli/output/speeds.h"
 #include "measure/timer.h"
 
 enum { MOST_PASSES = 9, MOST_TESTS = 64 };
@@ -75,7 +76,7 @@ static json_t *describe_test(const tm_timer *timer, size_t index) {
     json_object_set_new(result, "speedup_low", cli_number(speedup.low));
     json_object_set_new(result, "speedup_high", cli_number(speedup.high));
     json_object_set_new(result, "verdict",
-                        json_string(speedup.pairs < TM_FEWEST_PAIRS ? "too few passes"
+                        json_string(speedup.pairs < TM_FEWEST_PAIRS ? CLI_TOO_FEW_PASSES
                                     : tm_is_faster(speedup)         ? "faster"
                                     : tm_is_slower(speedup)         ? "slower"
                                                                     : "within the noise"));

@@ -19,6 +19,8 @@ void cli_print_speeds(const json_t *document, const cli_column *facts, const cli
     bool has_depth = format == CLI_CSV;
     json_array_foreach (rows, index, row) {
         has_depth |= number_at(row, "depth") > 0;
+        const char *verdict = json_string_value(json_object_get(row, "verdict"));
+        if (verdict && strcmp(verdict, CLI_TOO_FEW_PASSES) == 0) continue;
         json_object_set_new(row, "spread",
                             json_sprintf("%.2f to %.2f", number_at(row, "speedup_low"),
                                          number_at(row, "speedup_high")));

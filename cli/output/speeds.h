@@ -3,6 +3,9 @@
 
 #include "cli/output/output.h"
 
+// The verdict on a result that has no spread to show.
+#define CLI_TOO_FEW_PASSES "too few passes"
+
 // A table of a duel's results, under the facts, which may be NULL.
 void cli_print_speeds(const json_t *document, const cli_column *facts, const cli_column sides[2],
                       cli_format format);
