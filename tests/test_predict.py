@@ -201,6 +201,21 @@ def test_a_codebook_type_runs_at_the_plugins_rate(predict):
     assert not result["rough"]
 
 
+def test_an_amx_host_keeps_its_dense_weights_until_they_are_compared(predict):
+    sides = [(4096, 4096), (1024, 4096), (14336, 4096), (4096, 14336), (128256, 4096)]
+    devices = [device(), device("ggml", "cpu", 10, 100)]
+    amx = {"devices": devices, "cpu": {"isa": "avx512vnni"}, "ggml": "ggml 1.0.0, AVX512, AMX_INT8"}
+
+    def compared(taken):
+        shapes = [{"type": "q8_0", "n": n, "k": k, "taken": taken} for n, k in sides]
+        return predict(**amx, compared=shapes)
+
+    untuned, lost, won = predict(**amx), compared(False), compared(True)
+    assert "leaves dense weights" in warning(untuned) and not won["warnings"]
+    assert lost["prompt_tps"] == untuned["prompt_tps"] < won["prompt_tps"] / 2
+    assert won["prompt_tps"] == predict(devices=devices)["prompt_tps"]
+
+
 def test_nodes_cost_time_and_the_plugin_adds_no_graph(predict):
     def seconds(**costs):
         result = predict(devices=[device(), device("ggml", **costs)])

@@ -52,7 +52,12 @@ tunemul_status tm_cpu_engine(const tm_node *node, bool with_plugin, const int64_
             threads[batched] ? threads[batched] : tm_best_threads(rates, batched);
         engine->gain[batched] = tm_thread_gain(rates, engine->threads[batched], batched);
     }
-    engine->leaves_dense = with_plugin && engine->host.device && host_is_unmatched(node);
+    engine->compared = node->compared;
+    engine->compared_count = node->compared_count;
+    engine->is_unmatched = with_plugin && engine->host.device && host_is_unmatched(node);
+    engine->leaves_dense = engine->is_unmatched;
+    for (size_t i = 0; i < node->compared_count; i++)
+        engine->leaves_dense &= !node->compared[i].taken;
     engine->bandwidth = tm_read_bandwidth(&node->memory, engine->threads[0]);
     return TUNEMUL_OK;
 }
@@ -64,10 +69,23 @@ bool tm_gpu_engine(const tm_node *node, const tm_profile_device *device, tm_engi
     return engine->host.device != NULL;
 }
 
+// As host/policy.c decides: by a comparison, and else by the host's instruction sets.
+static bool is_faster(const tm_engine *engine, const tm_weight *weight) {
+    const tm_tensor *tensor = weight->tensor;
+    char label[TM_NAME_BYTES];
+    for (size_t i = 0; i < engine->compared_count; i++) {
+        const tm_compared_shape *shape = &engine->compared[i];
+        if (shape->n == tensor->sides[1] && shape->k == tensor->sides[0] &&
+            tm_strcasecmp(shape->type, tm_type_label(tensor->type, label)) == 0)
+            return shape->taken;
+    }
+    return !engine->is_unmatched || tensor->sides[2] > 1;
+}
+
 static bool plugin_takes(const tm_engine *engine, const tm_weight *weight) {
-    const bool is_ours = tm_has_fast_kernels(weight->tensor->type) &&
-                         (!engine->leaves_dense || tm_is_expert_weight(weight));
-    return engine->plugin.device && (is_ours || !engine->host.device);
+    return engine->plugin.device &&
+           (!engine->host.device ||
+            (tm_has_fast_kernels(weight->tensor->type) && is_faster(engine, weight)));
 }
 
 tm_rates tm_matmul_rates(const tm_engine *engine, const tm_weight *weight, int64_t tokens) {

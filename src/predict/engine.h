@@ -6,11 +6,14 @@
 #include "predict/request.h"
 
 typedef struct tm_engine {
-    tm_rates host;     // ggml's kernels. On a CPU with the plug-in they may be unknown
-    tm_rates plugin;   // ours, which come first
-    tm_rates blas;     // takes large batches before the host
-    const char *isa;   // of our kernels, as the profile has it
-    bool leaves_dense; // the host has instructions that ours lack, and keeps all but the experts
+    tm_rates host;   // ggml's kernels. On a CPU with the plug-in they may be unknown
+    tm_rates plugin; // ours, which come first
+    tm_rates blas;   // takes large batches before the host
+    const char *isa; // of our kernels, as the profile has it
+    const tm_compared_shape *compared; // the node's
+    size_t compared_count;
+    bool is_unmatched; // the host has instructions that ours lack
+    bool leaves_dense; // and no comparison has given us any of its dense weights
     bool may_repack;   // not beside a GPU, whose memory for the host llama.cpp tries first
     bool is_remote;    // behind an RPC server, which is sent its weights and maps no file
     // These two are for a batch of 1, and for larger ones.

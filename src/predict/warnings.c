@@ -120,11 +120,12 @@ static void doubt_plugin(tm_warnings *warnings, const tm_engine *engine) {
     if (tm_strcasecmp(isa, "generic") == 0)
         TM_DOUBT(warnings, "the plug-in has no kernels for this CPU, and llama.cpp's own were not "
                            "measured; profile with --ggml");
-    if (engine->leaves_dense || tm_strcasecmp(isa, "dotprod") == 0 ||
-        tm_strcasecmp(isa, "i8mm") == 0)
+    if (engine->compared_count == 0 &&
+        (engine->leaves_dense || tm_strcasecmp(isa, "dotprod") == 0 ||
+         tm_strcasecmp(isa, "i8mm") == 0))
         tm_warn(warnings,
                 "on this CPU the plug-in leaves dense weights to llama.cpp until 'tunemul "
-                "tune MODEL --ggml DIR' has shown where it is faster");
+                "tune MODEL --ggml DIR' has shown where it is faster; profile again after that");
 }
 
 // Lists of what has no rate.

@@ -162,6 +162,7 @@ static tunemul_status run_probes(session *session) {
             TM_TRY(tm_ggml_load_devices(options->ggml, &ggml));
             TM_SET_TEXT(node->ggml, ggml.build.name);
             inventory.ggml = &ggml;
+            TM_TRY(tm_record_comparisons(&session->context->tuner, node));
         }
         TM_TRY(tm_take_inventory(&inventory, node));
     }

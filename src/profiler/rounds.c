@@ -196,6 +196,9 @@ static size_t drop_stalled_turns(double *seconds, size_t count) {
     double least = INFINITY;
     for (size_t i = 0; i < count; i++) least = fmin(least, seconds[i]);
     size_t kept = 0;
+    for (size_t i = 0; i < count; i++) kept += seconds[i] <= stalled * least;
+    if (kept < 2) return count; // one fast turn may as well be the odd one
+    kept = 0;
     for (size_t i = 0; i < count; i++)
         if (seconds[i] <= stalled * least) seconds[kept++] = seconds[i];
     return kept;

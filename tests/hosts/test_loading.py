@@ -206,6 +206,11 @@ def test_measurements_of_the_host_decide(tunemul, recent_host, model):
 
     share, always = run_with(lambda _: 2, lambda _: 2)
     assert share == 100
+    brief = ["--probe", "devices", "--type", "q4_0", "--passes", "1", "--budget", "2"]
+    (node,) = json.loads(
+        tunemul("profile", "--ggml", recent_host / "lib", *brief, "-o", "json").stdout
+    )["nodes"]
+    assert {"type": "q4_K", "n": 256, "k": 256, "taken": True} in node["compared"]
     # It is faster at one batch, on the file's layout too, so we leave it that batch.
     share, ran = run_with(slower_alone, slower_alone)
     assert share < 50 and ran["largest"] == 512

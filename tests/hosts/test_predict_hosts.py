@@ -28,11 +28,11 @@ def test_without_a_profile_it_measures_what_it_needs(tunemul, recent_host, model
     flags = ["--ggml", recent_host / "lib", "--passes", "1", "-t", "1"]
     with tunemul.start("predict", model("dense", "Q8_0"), *flags, "-o", "json") as process:
         result = json.loads(process.communicate()[0])
-    if any("was busy" in warning for warning in result["warnings"]):
-        pytest.skip("other work kept the machine busy")
-    assert result["warnings"] == [] and result["fits"]
+    was_busy = any("was busy" in warning for warning in result["warnings"])  # with other tests
+    assert result["fits"] and len(result["warnings"]) == was_busy
     for each in (result, result["without_plugin"]):
-        assert each["prompt_tps"] > 0 and each["generation_tps"] > 0
+        speeds = (each["prompt_tps"], each["generation_tps"])
+        assert speeds == (None, None) if was_busy else min(speeds) > 0
 
 
 def test_the_cache_of_a_model_with_windows(tunemul, recent_host, tmp_path):

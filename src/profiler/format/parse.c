@@ -11,7 +11,7 @@
 
 // Far beyond any real profile: they bound the memory and the time that a false one takes.
 static const tm_json_limits limits = {.bytes = 32 << 20, .values = 1 << 19};
-enum { MOST_NODES = 256, MOST_ITEMS = 4096, MOST_MIB_IN_MEMORY = 64 };
+enum { MOST_NODES = 256, MOST_MIB_IN_MEMORY = 64 };
 
 // Within these, no product of a few values overflows.
 static const double least_rate = 1e-15, greatest_rate = 1e15;
@@ -96,7 +96,7 @@ static tunemul_status take_room(const tm_field *field, const void *object, size_
                                 size_t *room) {
     size_t count; // nodes may have come from other files
     tm_field_items(field, object, &count);
-    const size_t most = field == tm_profile_fields ? MOST_NODES : MOST_ITEMS;
+    const size_t most = field == tm_profile_fields ? MOST_NODES : TM_MOST_PROFILE_ITEMS;
     if (count + added > most)
         return TM_FAIL(TUNEMUL_DAMAGED, "%s must have at most %zu items", field->key, most);
     if (added * field->bytes > *room)

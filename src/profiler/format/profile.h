@@ -67,6 +67,8 @@ typedef struct tm_profile_disk {
     tm_rate sequential_read_gbps, sequential_write_gbps, random_read_gbps, random_write_gbps;
 } tm_profile_disk;
 
+enum { TM_MOST_PROFILE_ITEMS = 4096 }; // in one list
+
 // The reason of a backend that may or may not be there.
 #define TM_NOT_SOUGHT "it was not looked for, since other backends were chosen"
 
@@ -143,6 +145,13 @@ typedef struct tm_link {
     tm_rate gbps;           // bytes, as in every other rate
 } tm_link;
 
+// What the store's comparison with the node's ggml decided for a shape of weights.
+typedef struct tm_compared_shape {
+    char type[TM_NAME_BYTES];
+    int64_t n, k;
+    bool taken; // by the plug-in
+} tm_compared_shape;
+
 typedef struct tm_node {
     char name[TM_TEXT_BYTES];
     int64_t rank;
@@ -160,7 +169,8 @@ typedef struct tm_node {
     tm_profile_backend *backends;
     tm_profile_device *devices;
     tm_link *links;
-    size_t backend_count, device_count, link_count;
+    tm_compared_shape *compared;
+    size_t backend_count, device_count, link_count, compared_count;
     tm_profile_model model;
 } tm_node;
 

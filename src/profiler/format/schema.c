@@ -19,9 +19,11 @@
 #define DETAIL(member) ROW(member, TM_FIELD_DETAIL, .required = false)
 #define RATE(member) ROW(member, TM_FIELD_RATE, .required = false)
 #define OBJECT(member, table) ROW(member, TM_FIELD_OBJECT, .fields = (table))
-#define LIST(member, count, table)                                                                 \
+#define LIST(member, count, table) ITEMS(member, count, table, false)
+#define RARE_LIST(member, count, table) ITEMS(member, count, table, true)
+#define ITEMS(member, count, table, is_rare)                                                       \
     ROW(member, TM_FIELD_LIST, .bytes = sizeof *MEMBER(member),                                    \
-        .count_offset = offsetof(OWNER, count), .fields = (table))
+        .count_offset = offsetof(OWNER, count), .fields = (table), .omits_empty = (is_rare))
 
 // clang-format off
 #define OWNER tm_core_kind
@@ -100,12 +102,17 @@ static const tm_field model[] = {
 static const tm_field node_link[] = {NAME(to), RATE(latency_us), RATE(gbps), {0}};
 #undef OWNER
 
+#define OWNER tm_compared_shape
+static const tm_field compared[] = {NAME(type), SIDE(n), SIDE(k), FLAG(taken), {0}};
+#undef OWNER
+
 #define OWNER tm_node
 static const tm_field node[] = {
     NAME(name), COUNT(rank), TEXT(system), TEXT(release), TEXT(ggml), TEXT(rpc), TEXT(failure),
     COUNT(threads), DETAIL(busy_percent), OBJECT(cpu, cpu), OBJECT(memory, memory),
     OBJECT(disk, disk), LIST(backends, backend_count, backend), LIST(devices, device_count, device),
-    LIST(links, link_count, node_link), OBJECT(model, model), {0}};
+    LIST(links, link_count, node_link), RARE_LIST(compared, compared_count, compared),
+    OBJECT(model, model), {0}};
 #undef OWNER
 
 #define OWNER tunemul_profile

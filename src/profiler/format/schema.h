@@ -20,7 +20,7 @@ typedef enum tm_field_kind {
 typedef struct tm_field {
     const char *key;
     tm_field_kind kind;
-    bool required;
+    bool required, omits_empty; // the second is for a list
     size_t offset;
     size_t bytes;                  // of text, or of a list's item
     size_t count_offset;           // of a list

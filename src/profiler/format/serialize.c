@@ -37,6 +37,7 @@ static bool put_fields(json_t *json, const tm_field *fields, const void *object)
 static bool put_list(json_t *json, const tm_field *field, const void *object) {
     size_t count;
     const char *items = tm_field_items(field, object, &count);
+    if (count == 0 && field->omits_empty) return true;
     json_t *list = json_array();
     if (!put(json, field->key, list)) return false;
     for (size_t i = 0; i < count; i++) {

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "tune/comparisons.h"
 
 static tunemul_status record_read(const tm_case *item, tm_node *node) {
     tm_profile_memory *memory = &node->memory;
@@ -113,4 +114,22 @@ tunemul_status tm_record_model(const tm_model *model, const tm_parts *parts,
         TM_TRY(record_part(&parts->layers[i], &layers[record->layer_count++]));
     }
     return record_part(&parts->output, &record->output);
+}
+
+// A store that cannot be read has had its warning, and the plug-in goes on without it too.
+tunemul_status tm_record_comparisons(const tm_tuner *tuner, tm_node *node) {
+    tm_comparisons list = {0};
+    (void)tm_comparisons_load(tuner->store, &tuner->machine, node->ggml, &list);
+    node->compared = calloc(list.count + 1, sizeof *node->compared);
+    for (size_t i = 0; node->compared && i < list.count && i < TM_MOST_PROFILE_ITEMS; i++) {
+        const tunemul_shape shape = list.items[i].shape;
+        if (shape.n == 0 || shape.k == 0) continue; // attention's
+        tm_compared_shape *record = &node->compared[node->compared_count++];
+        *record = (tm_compared_shape){"", shape.n, shape.k,
+                                      tm_comparison_favours_weights(&list.items[i])};
+        char label[TM_NAME_BYTES];
+        TM_SET_TEXT(record->type, tm_type_label(shape.type, label));
+    }
+    free(list.items);
+    return node->compared ? TUNEMUL_OK : TM_OUT_OF_MEMORY();
 }
