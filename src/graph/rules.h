@@ -14,6 +14,8 @@
     ROW(MUL_MAT_ID, matmul)                                                                        \
     ROW(FLASH_ATTN_EXT, latent_attention)                                                          \
     ROW(FLASH_ATTN_EXT, attention)                                                                 \
+    ROW(LIGHTNING_INDEXER, indexer)                                                                \
+    ROW(TOP_K, best_keys)                                                                          \
     ROW(ADD, arithmetic)                                                                           \
     ROW(SUB, arithmetic)                                                                           \
     ROW(MUL, weighted_sum)                                                                         \

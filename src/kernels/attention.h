@@ -76,9 +76,25 @@ typedef struct tm_attention_kernel {
     void (*decode)(const tm_cache_rows *rows, int64_t length, int64_t count, float *values);
     tm_visible (*read_mask)(const tm_half *mask, int64_t count);
     void (*cap)(float *scores, int64_t count, float cap);
+    // Of a wide panel's scores, adds to each key's sum those that are positive, each times its
+    // lane's weight.
+    void (*add_positive_lanes)(const float *scores, const float *weights, int64_t count,
+                               float *sums);
     const tm_panel_kernel *wide; // of two vectors' lanes
     // Of 1, 2 and 4 lanes. The first are for lengths that are multiples of 16.
     const tm_panel_kernel *narrow, *narrow_eights;
 } tm_attention_kernel;
 
 extern const tm_attention_kernel tm_avx2_attention, tm_avx512_attention, tm_dotprod_attention;
+
+// NULL for portable C.
+static inline const tm_attention_kernel *tm_attention_kernel_for(tm_isa isa) {
+#if defined(__x86_64__)
+    if (tm_isa_includes(isa, TM_ISA_AVX512)) return &tm_avx512_attention;
+    if (tm_isa_includes(isa, TM_ISA_AVX2)) return &tm_avx2_attention;
+#elif defined(__aarch64__)
+    if (tm_isa_includes(isa, TM_ISA_DOTPROD)) return &tm_dotprod_attention;
+#endif
+    (void)isa;
+    return NULL;
+}

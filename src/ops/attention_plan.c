@@ -12,17 +12,6 @@ enum {
     PART_KEYS_PER_ROW = 12, // with fewer, writing and joining the parts would show
 };
 
-static const tm_attention_kernel *kernel_for(tm_isa isa) {
-#if defined(__x86_64__)
-    if (tm_isa_includes(isa, TM_ISA_AVX512)) return &tm_avx512_attention;
-    if (tm_isa_includes(isa, TM_ISA_AVX2)) return &tm_avx2_attention;
-#elif defined(__aarch64__)
-    if (tm_isa_includes(isa, TM_ISA_DOTPROD)) return &tm_dotprod_attention;
-#endif
-    (void)isa;
-    return NULL;
-}
-
 static bool can_read(tunemul_type id, int64_t length) {
     const tm_type *type = tm_type_find(id);
     return type && type->decode && length % 8 == 0 && length % type->block_values == 0 &&
@@ -30,7 +19,7 @@ static bool can_read(tunemul_type id, int64_t length) {
 }
 
 bool tm_attention_supported(const tm_attention *attention, tm_isa isa) {
-    return kernel_for(isa) && can_read(attention->k.type, attention->key_length) &&
+    return tm_attention_kernel_for(isa) && can_read(attention->k.type, attention->key_length) &&
            can_read(attention->v.type, attention->value_length) && attention->kv_heads > 0 &&
            attention->heads % attention->kv_heads == 0;
 }
@@ -55,7 +44,7 @@ tm_attention_plan tm_plan_attention(const tm_attention *attention, tm_isa isa, i
     const int64_t line = TM_CACHE_LINE / sizeof(float);
     const int64_t lengths = attention->key_length + attention->value_length;
     tm_attention_plan plan = {.attention = *attention,
-                              .kernel = kernel_for(isa),
+                              .kernel = tm_attention_kernel_for(isa),
                               .group = attention->heads / attention->kv_heads};
     plan.rows = attention->queries * plan.group;
     plan.mask_group = attention->mask_heads > 1 ? 1 : plan.group;

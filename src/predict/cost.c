@@ -8,7 +8,7 @@
 enum {
     SMALLEST_LENT_BATCH = 32, // what ggml's GPU backends ask for
     KEY_TILE = 64,            // in a batch, attention passes over hidden keys only in whole tiles
-    INDEXER_HEADS = 64,       // which share each key, as the tokens of a batch share a weight
+    LARGE_BATCH = 512,
     FLOAT = sizeof(float)
 };
 
@@ -119,13 +119,16 @@ static tm_cost attention_cost(const step *step, const tm_engine *engine) {
 }
 
 // No profile measures an indexer, so its heads are taken to multiply by the keys as by weights.
+// ggml's has no tiles, and scores the hidden keys of a batch too.
 static tm_cost indexer_cost(const step *step, const tm_engine *engine, const tm_op *op) {
+    static const double untiled_share = 0.35; // measured, of its matmuls' rate
     const int64_t values = step->request->outline.ops[tm_op_source(op, 0)].values;
-    const double keys = step->depth / (double)tm_max(op->compression, 1);
-    const tm_rates rates = engine->host.device ? engine->host : engine->plugin;
-    return (tm_cost){.compute = keys * (double)step->tokens *
-                                float_seconds(rates, 1, values, INDEXER_HEADS) / INDEXER_HEADS /
-                                engine->gain[step->tokens > 1]};
+    const bool is_untiled = tm_is_cpu(engine) && !engine->plugin.device;
+    const double hidden = is_untiled ? (double)tm_max(step->tokens, TM_CONTEXT_STEP) / 2 : 0;
+    const double keys = (step->depth + hidden) / (double)tm_max(op->compression, 1);
+    const double each = float_seconds(tm_main_rates(engine), 1, values, LARGE_BATCH) / LARGE_BATCH;
+    return (tm_cost){.compute = keys * (double)step->tokens * each /
+                                (is_untiled ? untiled_share : 1) / engine->gain[step->tokens > 1]};
 }
 
 // Without a rate, each token is taken to read and write the state as a matmul reads floats.

@@ -205,6 +205,26 @@ def attention(g):
     return 0.02  # the host brings the queries to the keys' type
 
 
+def indexer(g):
+    """Hidden keys score minus infinity, which a clamp makes comparable."""
+    tokens, sequences, keys = g.pick(1, 2, 17, 70), g.pick(1, 2), g.pick(77, 256, 700)
+    heads, length = g.pick(1, 4, 33, 64), g.pick(32, 128)
+    cache = g.normal(sequences, keys, 1, length, kind=g.pick(F16, F32, Q8_0))
+    mask = causal_mask(g, g.pick(1, sequences), 1, tokens, keys, g.pick(False, True))
+    queries, weights = (
+        g.normal(sequences, tokens, heads, length),
+        g.normal(sequences, 1, tokens, heads),
+    )
+    scores = g.lightning_indexer(g.scale(queries, 0.1), cache, weights, g.input(mask))
+    finite, wanted = g.clamp(g.cont(scores), -20.0, 1e4), g.pick(1, 30, keys - 1, keys)
+    best = g.reshape_3d(g.top_k(scores, wanted), wanted, tokens, sequences)
+    # The best come in any order, so their sum is compared.
+    chosen = g.get_rows(g.reshape_4d(finite, 1, keys, tokens, sequences), best)
+    finish(g, g.sum_rows(g.reshape_3d(chosen, wanted, tokens, sequences)))
+    finish(g, finite)
+    return 1e-5
+
+
 def latent_attention(g):
     """With many queries the cache is expanded, and with few the queries are multiplied into it."""
     tokens, heads, keys, rank, plain, rotated = (
@@ -400,4 +420,4 @@ ANY_HOST = [
     weighed_slots,
     kept_cast,
 ]
-CURRENT_HOST = [latent_attention, f8_cache, hadamard, delta_net, scan]
+CURRENT_HOST = [indexer, latent_attention, f8_cache, hadamard, delta_net, scan]

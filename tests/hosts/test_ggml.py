@@ -17,6 +17,7 @@ FUSIONS = {
     layers.low_rank_matmul: "normed matmul",
     layers.experts: "weighted sum",
     layers.attention: "by index",
+    layers.indexer: "best keys",
     layers.latent_attention: "read cache",
     layers.convolution: "convolution",
 }

@@ -114,6 +114,7 @@ static void cap_scores(float *scores, int64_t count, float cap) {
 const tm_attention_kernel TM_OWN(attention) = {.decode = decode,
                                                .read_mask = read_mask,
                                                .cap = cap_scores,
+                                               .add_positive_lanes = TM_OWN(add_positive_lanes),
                                                .wide = &TM_OWN(wide_panel),
                                                .narrow = TM_OWN(narrow_panels),
                                                .narrow_eights = TM_OWN(narrow_eights_panels)};

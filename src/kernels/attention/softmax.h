@@ -7,6 +7,9 @@
 extern const tm_panel_kernel TM_OWN(wide_panel), TM_OWN(narrow_panels)[TM_NARROW_SIZES],
     TM_OWN(narrow_eights_panels)[TM_NARROW_SIZES];
 
+void TM_OWN(add_positive_lanes)(const float *scores, const float *weights, int64_t count,
+                                float *sums);
+
 TM_INLINE void tm_prefetch_bytes(const uint8_t *first, int64_t bytes) {
     for (int64_t at = 0; at < bytes; at += TM_CACHE_LINE) __builtin_prefetch(first + at, 0, 2);
 }

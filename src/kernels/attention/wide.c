@@ -116,4 +116,22 @@ static void join(tm_softmax *first, int64_t parts, int64_t part_bytes, int64_t l
     }
 }
 
+void TM_OWN(add_positive_lanes)(const float *scores, const float *weights, int64_t count,
+                                float *sums) {
+    const tm_floats zero = tm_set_float(0);
+    const tm_floats left = tm_load_floats(weights), right = tm_load_floats(weights + TM_LANES);
+    for (int64_t first = 0; first < count; first += 8) {
+        tm_floats weighed[8];
+        TM_UNROLL for (int i = 0; i < 8; i++) {
+            const float *own = scores + tm_min(first + i, count - 1) * LANES;
+            weighed[i] = tm_fma(tm_maxf(tm_load_floats(own), zero), left,
+                                tm_mulf(tm_maxf(tm_load_floats(own + TM_LANES), zero), right));
+        }
+        float eights[TM_LANES];
+        tm_store_floats(eights, tm_sum_eights(weighed, 1));
+        for (int64_t i = 0; i < tm_min(8, count - first); i++)
+            sums[first + i] += TM_EIGHTS > 1 ? eights[i] + eights[TM_LANES - 8 + i] : eights[i];
+    }
+}
+
 const tm_panel_kernel TM_OWN(wide_panel) = {LANES, false, pack, join, score, absorb};
