@@ -16,6 +16,8 @@
     ROW(FLASH_ATTN_EXT, attention)                                                                 \
     ROW(LIGHTNING_INDEXER, indexer)                                                                \
     ROW(TOP_K, best_keys)                                                                          \
+    ROW(DSV4_HC_PRE, read_streams)                                                                 \
+    ROW(DSV4_HC_POST, write_streams)                                                               \
     ROW(ADD, arithmetic)                                                                           \
     ROW(SUB, arithmetic)                                                                           \
     ROW(MUL, weighted_sum)                                                                         \

@@ -225,6 +225,23 @@ def indexer(g):
     return 1e-5
 
 
+def streams(g):
+    """Two blocks between hyper-connections, whose weights are views of one tensor."""
+    tokens, count, width = g.pick(1, 3, 70), g.pick(1, 4, 9), g.pick(35, 512, 1100)
+    x = g.normal(tokens, count, width)
+    for _ in range(2):
+        shares = g.tanh(g.normal(tokens, 2 * count))
+        before, after = (g.view_2d(shares, count, tokens, 8 * count, at) for at in (0, 4 * count))
+        is_gated = g.pick(False, True)
+        gates = g.normal(tokens, count, width)
+        read = g.dsv4_hc_pre_gated(x, gates, 0.25) if is_gated else g.dsv4_hc_pre(x, before)
+        mixes = g.normal(tokens, count, count)
+        mixes = g.pick(None, mixes, g.transpose(mixes))
+        x = g.dsv4_hc_post(g.rms_norm(read, 1e-3), x, after, mixes)
+    finish(g, x)
+    return 1e-5
+
+
 def latent_attention(g):
     """With many queries the cache is expanded, and with few the queries are multiplied into it."""
     tokens, heads, keys, rank, plain, rotated = (
@@ -420,4 +437,4 @@ ANY_HOST = [
     weighed_slots,
     kept_cast,
 ]
-CURRENT_HOST = [indexer, latent_attention, f8_cache, hadamard, delta_net, scan]
+CURRENT_HOST = [indexer, streams, latent_attention, f8_cache, hadamard, delta_net, scan]

@@ -18,6 +18,7 @@ FUSIONS = {
     layers.experts: "weighted sum",
     layers.attention: "by index",
     layers.indexer: "best keys",
+    layers.streams: "write streams",
     layers.latent_attention: "read cache",
     layers.convolution: "convolution",
 }
