@@ -2,7 +2,7 @@
 
 The tiny models of llama.cpp's `test-llama-archs -o TINY` give each architecture's keys. They are so
 narrow that the attention mask hides every activation, so their keys are widened here, and libllama
-is asked which tensors such a model has. The weights are holes in the file.
+is asked which tensors such a model has. Without --fill, the weights are holes in the file.
 
 Example:
     architectures.py TINY OUT --llama llama.cpp/build/bin
@@ -55,7 +55,7 @@ RELATIVES: dict[str, tuple[str, Keys]] = {
     "neo-bert": ("llama-dense", ENCODER),
     "nomic-bert": ("gpt2-dense", ENCODER),
     "nomic-bert-moe": ("qwen3moe-moe", ENCODER | {"moe_every_n_layers": 2}),
-    "plm": ("minicpm3-dense", {"attention.key_length": 192, "rope.dimension_count": 64}),
+    "plm": ("minicpm3-dense", {}),
     "rwkv6": ("llama-dense", RWKV6),
     "rwkv6qwen2": ("llama-dense", RWKV6 | {"token_shift_count": 1, "attention.head_count_kv": 4}),
     "rwkv7": ("llama-dense", RWKV7),
@@ -202,6 +202,19 @@ def write_model(folder: Path, path: Path, name: str, keys: Keys, types: Keys) ->
     return process.exitcode == 0
 
 
+def fill(path: Path) -> None:
+    """With random weights, so that tokens go to different experts."""
+    random = np.random.default_rng(1)
+    pool = random.standard_normal(1 << 22, dtype=np.float32)
+    for tensor in gguf.GGUFReader(path, "r+").tensors:
+        values = tensor.data.reshape(-1)
+        if re.search(r"norm(?!.*bias)|scale|rope|ssm_a$", tensor.name):
+            values[:] = -1 if tensor.name.endswith("ssm_a") else 1
+        else:
+            drawn = np.roll(pool, random.integers(1 << 20))[:-7]  # so that no two rows are alike
+            values[:] = np.resize(drawn / np.sqrt(float(tensor.shape[0])), values.size)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -210,6 +223,7 @@ def main() -> None:
     parser.add_argument("out", type=Path)
     parser.add_argument("--llama", type=Path, required=True, help="the folder of llama-server")
     parser.add_argument("--only", default="", help="a pattern of the names to write")
+    parser.add_argument("--fill", action="store_true", help="write weights, to time the models")
     given = parser.parse_args()
     given.out.mkdir(exist_ok=True)
     sources = {path.stem: path.stem for path in given.tiny.glob("*.gguf")}
@@ -225,6 +239,8 @@ def main() -> None:
         if not write_model(given.llama, path, architecture, keys, types):
             path.unlink(missing_ok=True)
             print(f"llama.cpp refused {name}; see {path.with_suffix('.log')}")
+        elif given.fill:
+            fill(path)
 
 
 if __name__ == "__main__":
