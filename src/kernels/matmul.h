@@ -1,7 +1,22 @@
-// The contract between CPU kernels and the driver. docs/internals.md explains it.
+// The contract between CPU kernels and the driver.
 //
-// Kernels work on panels of weight rows, which are columns of Y, and on units of up to 256 values
-// along K. They never allocate or schedule, and read no byte beyond a matrix's weights.
+// Kernels work on panels of 16 or 32 weight rows, which are columns of Y, and on units of up to 256
+// values along K. They never allocate or schedule, and they must:
+//
+// - take weights at any address, and read no byte past a matrix's. A dot kernel lets a row's short
+//   last unit run on into the next row, against zeros, so an infinite scale there spoils both;
+// - make every output of a row not finite if that row of X holds a NaN or an infinity;
+// - give a row the same result whatever the other rows hold and, untuned, the same bits at every
+//   batch up to 8;
+// - err at most 1.15 times as much as ggml's quantization of X, whether X is Gaussian, uniform, of
+//   one sign or has outliers;
+// - be right for every bit pattern of a block, and for any finite activations in the range of bf16.
+//
+// Activations are quantized to +-127, never -128. Without VNNI, widening 16-bit sums costs as much
+// as the multiply, so kernels add in 16 bits for as long as the sums fit. Where that depends on the
+// activations, a unit with large values is marked heavy and is widened twice as often, which costs
+// time but no accuracy. A panel's rows are too short for the hardware to prefetch, so kernels do it
+// themselves, in order: on a Zen 3, skipping every other line halves the read speed.
 #pragma once
 
 #include "backends/backend.h"
