@@ -1,4 +1,4 @@
-"""Writes a model of a realistic width for each of llama.cpp's text architectures, for accounting.py.
+"""Writes a model of a realistic width for each of llama.cpp's text architectures.
 
 The tiny models of llama.cpp's `test-llama-archs -o TINY` give each architecture's keys. They are so
 narrow that the attention mask hides every activation, so their keys are widened here, and libllama
@@ -20,18 +20,35 @@ import gguf
 import numpy as np
 
 WIDTH, FEED_FORWARD, EXPERT_FEED_FORWARD = 2048, 6144, 768
-ONLY_WHOLE_HEADS = r"deepseek2-ocr|dots1|olmoe|plm|minicpm3|.*rwkv.*|.*bert.*|t5.*"  # the others share each KV head among 4
+# The others share each KV head among four.
+ONLY_WHOLE_HEADS = r"deepseek2-ocr|dots1|olmoe|plm|minicpm3|.*rwkv.*|.*bert.*|t5.*"
+# The converter may join tensors, row after row.
+MERGED = {
+    "attn_qkv_gate": ["attn_qkv", "attn_gate"],
+    "attn_qkv": ["attn_q", "attn_k", "attn_v"],
+    "ssm_beta_alpha": ["ssm_beta", "ssm_alpha"],
+    "hc_attn_down_inject": ["hc_attn_down", "hc_attn_inject"],
+    "hc_ffn_down_inject": ["hc_ffn_down", "hc_ffn_inject"],
+}
 Keys = dict[str, Any]
 Shapes = dict[str, list[int]]
 
-# Architectures that have no tiny model: a relative that has one, and the keys that differ.
+# Architectures that have no tiny model, and after a "+" other kinds of those that have: a relative
+# that has one, and the keys that differ.
 ENCODER = {"attention.causal": False, "pooling_type": 1, "tokenizer.ggml.token_type_count": 2}
 RWKV6 = {"wkv.head_size": 128, "time_mix_extra_dim": 32, "time_decay_extra_dim": 64}
 RWKV7 = {"wkv.head_size": 128, "attention.gate_lora_rank": 256} | {
     f"attention.{name}_lora_rank": 96 for name in ("decay", "iclr", "value_residual_mix")
 }
-ADAPTERS = {"adapters.count": 2, "adapters.lora_rank": 16}
+ADAPTERS: Keys = {"adapters.count": 2, "adapters.lora_rank": 16}
 ADAPTERS |= {f"adapters.token_ids_{use}": [3, 4] for use in ("activate", "substitute")}
+EXPERTS = {"expert_count": 16, "expert_used_count": 6, "expert_feed_forward_length": 768}
+EXPANDED = {
+    "attention.head_count_kv": 16,
+    "attention.key_length": 192,
+    "attention.value_length": 128,
+}
+EXPANDED |= {"attention.key_length_mla": 0, "attention.value_length_mla": 0}
 WINDOW = {"attention.sliding_window": 512}
 RELATIVES: dict[str, tuple[str, Keys]] = {
     "apertus": (
@@ -43,6 +60,11 @@ RELATIVES: dict[str, tuple[str, Keys]] = {
     "bitnet": ("llama-dense", {}),
     "chameleon": ("llama-dense", {"tokenizer.ggml.model": "none", "vocab_size": 10240}),
     "deepseek2-ocr": ("deepseek-moe", {}),
+    "deepseek2+expanded": ("deepseek2-moe", EXPANDED),
+    "deepseek4+hashed": ("deepseek4-moe", {"hash_layer_count": 3}),
+    "gemma4+experts": ("gemma4-dense", EXPERTS | {"attention.shared_kv_layers": 0}),
+    "qwen35+merged": ("qwen35-dense", {}),
+    "qwen4exp+merged": ("qwen4exp-moe", {}),
     "eurobert": ("llama-dense", ENCODER),
     "gemma-embedding": ("gemma3-dense", ENCODER),
     "gemma-embedding2": ("gemma3-dense", ENCODER | {"embedding_length_per_layer_input": 256}),
@@ -150,6 +172,7 @@ def write(path: Path, name: str, keys: Keys, types: Keys, shapes: Shapes) -> Non
     for tensor, shape in shapes.items():
         is_matrix = len(shape) > 1 and min(shape[:2]) >= 256 and tensor.endswith(".weight")
         kind = np.dtype(np.float16 if is_matrix and "conv" not in tensor else np.float32)
+        kind = np.dtype(np.int32) if "tid2eid" in tensor else kind
         tensor_bytes = int(np.prod(shape)) * kind.itemsize
         writer.add_tensor_info(tensor, shape[::-1], kind, tensor_bytes)
         size += writer.ggml_pad(tensor_bytes, writer.data_alignment)
@@ -172,7 +195,7 @@ def ask_for_shapes(folder: Path, header: Path) -> Shapes:
 
     def take(tensor: Any, _: int) -> None:
         name = llama.ggml_get_name(tensor).decode()
-        if not re.search(r"\.(input_|[kv]_)?scale$", name):  # only nvfp4 and f8 files have these
+        if not re.search(r"(?<!gate_inp)\.(input_|[kv]_)?scale$", name):  # of nvfp4 and f8 files
             shapes[name] = tensor.contents.ne[: llama.ggml_n_dims(tensor)]
 
     metadata = llama.gguf_init_from_file(bytes(header), GgufParameters(True, None))
@@ -182,13 +205,28 @@ def ask_for_shapes(folder: Path, header: Path) -> Shapes:
     return shapes
 
 
+def merge(shapes: Shapes, name: str) -> None:
+    for layer in {each.rsplit(".", 2)[0] for each in shapes if each.startswith("blk.")}:
+        for whole, pieces in MERGED.items():
+            if (name, whole) == ("qwen4exp", "attn_qkv"):  # llama.cpp crashes on that
+                continue
+            if all(f"{layer}.{piece}.weight" in shapes for piece in pieces):
+                taken = [shapes.pop(f"{layer}.{piece}.weight") for piece in pieces]
+                shapes[f"{layer}.{whole}.weight"] = [taken[0][0], sum(each[1] for each in taken)]
+                for piece in pieces:
+                    shapes.pop(f"{layer}.{piece}.bias", None)
+
+
 def write_twice(folder: Path, path: Path, name: str, keys: Keys, types: Keys) -> None:
+    name, _, kind = name.partition("+")
     write(path, name, keys, types, {})
     with path.with_suffix(".log").open("w") as log:
         os.dup2(log.fileno(), 2)
     shapes = ask_for_shapes(folder, path)
     if name == "rwkv6qwen2":  # the tensor is optional, and this kind never has it
         shapes = {tensor: shape for tensor, shape in shapes.items() if "mix_first" not in tensor}
+    if kind == "merged":
+        merge(shapes, name)
     write(path, name, keys, types, shapes)
     raise SystemExit(not shapes)
 

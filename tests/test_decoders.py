@@ -1,4 +1,4 @@
-"""The shared library against decoders that share no code with ours, the gguf package's or ggml's."""
+"""The shared library against other decoders: the gguf package's, or ggml's."""
 
 import ctypes
 import os

@@ -353,7 +353,8 @@ def test_sparse_attention_takes_memory_and_time_to_score_its_keys(predict):
     sparse, full = (predict("-c", 65536, "-d", 60000, model=each) for each in (model, {}))
     assert sparse["rough"] and "attention is sparse" in warning(sparse)
     assert sparse["compute_bytes"] > full["compute_bytes"] + 4 * 512 * 65536
-    assert sparse["prompt_tps"] < 0.9 * full["prompt_tps"]
+    operations = 2 * 32 * 512 * 4096 * (4096 + 60256)  # its matmul, and each key's score
+    assert prompt_seconds(sparse) - prompt_seconds(full) == approx(operations / 500e9, rel=0.1)
 
 
 def test_a_phase_without_tokens(predict):

@@ -52,6 +52,7 @@ static const tm_architecture rows[] = {
     {"bloom", .has_no_rope = true},
     {"cogvlm", .has_no_mixed_batch = true, .scores_every_token = true},
     {"gemma4", .norms_values = true},
+    {"glm-dsa", .shares_indexers_from = 1 << 20},
     {"hrm_text", .rereads_embeddings = true},
     {"hy_v4", .indexes_unrotated = true},
     {"jais", .has_no_rope = true},

@@ -22,6 +22,9 @@ typedef struct tm_architecture {
     bool leaves_cache_unused; // so does this kind, though llama.cpp allocates one
     bool has_no_flash_attention;
     int caching_layers; // unless 0, later layers read the caches of the first so many
+    // Unless 0: a file of at least this context that does not say has an indexer in its first three
+    // layers, and then in every fourth.
+    int shares_indexers_from;
     // These change only the order and the size of its activations.
     bool has_no_mixed_batch; // of tokens and embeddings
     bool has_no_rope, has_rope_only_in_windows, norms_values, indexes_unrotated;

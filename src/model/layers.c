@@ -99,7 +99,13 @@ static void read_compression(const reading *from, tm_layer *layer) {
 
 static void read_index(const reading *from, tm_layer *layer) {
     static const char key[] = "attention.indexer.types";
-    const bool borrows = json_is_array(tm_model_key(from->model, key)) && !count(from, key, 1, 1);
+    const int64_t least_context = from->architecture.shares_indexers_from;
+    const bool is_usually_shared = least_context > 0 &&
+                                   count(from, "context_length", 0, INT64_MAX) >= least_context &&
+                                   from->index > 2 && from->index % 4 != 2;
+    const bool borrows = json_is_array(tm_model_key(from->model, key))
+                             ? !count(from, key, 1, 1)
+                             : is_usually_shared && !tm_model_key(from->model, key);
     if (!holds(from, "indexer.*") || borrows) return;
     // A pooled index keeps the pooled key, and the gate if it has one, beside each token's own.
     const bool is_pooled = count(from, "attention.indexer.kpool", 0, 1) ||

@@ -15,7 +15,7 @@ enum { USUAL_CONTEXT = 1024, LONGEST_HEAD = 1 << 16 };
 static const char *const never_multiplied[] = {
     // Tables whose rows are looked up.
     "*token_embd.*", "*.embed_tokens.*", "*position_embd*", "*pos_embd*", "*.attn.pos_[hw]*",
-    "token_types.*", "*rel_b.*",
+    "token_types.*", "*rel_b.*", "*tid2eid*", "value_embd.*", "*_ape.*",
     // Applied value by value.
     "*.bias", "*.scale", "*norm*", "*.pos_bias_*", "*.ssm_[ad]", "*.ssm_[ad].*", "*_lerp*",
     "*.time_mix_first*", "*.time_mix_decay.*", "*.time_mix_[avw]0.*", "*.time_mix_[kr]_[ak].*",

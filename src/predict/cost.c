@@ -84,8 +84,8 @@ static double latent_seconds(const step *step, const tm_engine *engine, double a
     const tm_part *part = tm_request_part(step->request, step->index);
     const tm_weight *keys = tm_part_find(part, "attn_k_b.weight"),
                     *values = tm_part_find(part, "attn_v_b.weight");
-    if (!keys || !values || !engine->plugin.device || engine->leaves_dense ||
-        step->tokens < KEY_TILE)
+    if (!keys || !values || !keys->used || !values->used || !engine->plugin.device ||
+        engine->leaves_dense || step->tokens < KEY_TILE)
         return absorbed;
     const tm_layer expanded = tm_expanded_layer(part, step->layer);
     const double tokens = (double)step->tokens, cached = step->keys + tokens / 2;

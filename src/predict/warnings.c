@@ -125,7 +125,7 @@ static void doubt_plugin(tm_warnings *warnings, const tm_engine *engine) {
          tm_strcasecmp(isa, "i8mm") == 0))
         tm_warn(warnings,
                 "on this CPU the plug-in leaves dense weights to llama.cpp until 'tunemul "
-                "tune MODEL --ggml DIR' has shown where it is faster; profile again after that");
+                "tune MODEL --llama DIR' has shown where it is faster; profile again after that");
 }
 
 // Lists of what has no rate.

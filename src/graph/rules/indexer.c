@@ -11,7 +11,7 @@ static tm_head_rows rows_along(const gg_tensor *tensor, int axis) {
 }
 
 #define ACCESS(field, tensor, writes)                                                              \
-    ((tm_access){offsetof(tm_indexer, field.data), tm_span_of(builder, tensor), writes})
+    ((tm_access){offsetof(tm_indexer, field), tm_span_of(builder, tensor), writes})
 
 bool tm_rule_indexer(tm_builder *builder, tm_value *node) {
     const gg_tensor *y = node->tensor;
@@ -38,9 +38,9 @@ bool tm_rule_indexer(tm_builder *builder, tm_value *node) {
         !tm_indexer_supported(&indexer, isa))
         return false;
     tm_job job = tm_indexer_job(&indexer, isa, tm_schedule_workers(builder->schedule));
-    const tm_access accesses[] = {ACCESS(out, y, TM_WRITES), ACCESS(q, q, TM_READS),
-                                  ACCESS(k, k, TM_READS), ACCESS(weights, weights, TM_READS),
-                                  ACCESS(mask, mask, TM_READS)};
+    const tm_access accesses[] = {
+        ACCESS(out.data, y, TM_WRITES), ACCESS(q.data, q, TM_READS), ACCESS(k.data, k, TM_READS),
+        ACCESS(weights.data, weights, TM_READS), ACCESS(mask.data, mask, TM_READS)};
     memcpy(job.accesses, accesses, sizeof accesses);
     tm_schedule_add(builder->schedule, &job);
     return true;

@@ -8,7 +8,7 @@ static int kind_of(const builder *b) { return b->layer->window ? TM_WINDOW : TM_
 static cache_inputs *inputs_of(builder *b) { return &b->caches[kind_of(b)]; }
 
 static node mask_of(builder *b) {
-    tm_op mask = {TM_OP_INPUT};
+    tm_op mask = {.kind = TM_OP_INPUT};
     mask.score_values[kind_of(b)] = mask_values(b);
     return shared_input(b, &inputs_of(b)->mask, mask);
 }
@@ -19,7 +19,7 @@ static node rows_of(builder *b) {
     if (!settings->unified || settings->slots == 1 || b->layer->is_latent || b->layer->index_keys ||
         b->layer->sees_batch_only)
         return 0;
-    tm_op rows = {TM_OP_INPUT};
+    tm_op rows = {.kind = TM_OP_INPUT};
     rows.key_values[kind_of(b)] = (double)settings->slots;
     return shared_input(b, &inputs_of(b)->rows, rows);
 }
@@ -144,8 +144,9 @@ static node grouped_attention(builder *b, node x) {
         return apply(b, view(heads),
                      apply(b, own, fresh(b, layer->heads, apply(b, view(heads), own))));
     }
-    if (all || values_of(b, projected) != 2 * query_values) return heads;
-    // Half of the projection is a gate.
+    const int64_t others = all ? layer->kv_heads * (layer->key_length + layer->value_length) : 0;
+    if (values_of(b, projected) != 2 * query_values + others) return heads;
+    // Half of the queries' projection is a gate.
     return apply(b, view(heads), apply(b, fresh(b, values_of(b, heads), view(projected)), 0));
 }
 

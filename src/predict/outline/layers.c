@@ -54,7 +54,9 @@ static node serial_layer(builder *b, node x, bool is_last) {
     x = b->architecture.swaps_sums ? sum_of(b, x, mixed) : sum_of(b, mixed, x);
     if (!has_network(b)) return x;
     const node normed = norms_before ? norm(b, x) : x;
-    node fed = tm_outline_feed_forward(b, normed, b->architecture.routes_early ? input : normed);
+    node router_input = b->architecture.routes_early ? input : normed;
+    if (find(b, "pre_ffw_norm_2.*")) router_input = norm(b, x); // Gemma 4's has a norm of its own
+    node fed = tm_outline_feed_forward(b, normed, router_input);
     if (fed && norms_after) fed = norm(b, fed);
     return b->architecture.swaps_sums ? sum_of(b, x, fed) : sum_of(b, fed, x);
 }
@@ -158,8 +160,9 @@ static node hyper_connection(builder *b, bool is_network, node x) {
     const node normed = view(norm(b, view(x)));
     const node shares = stream_matmul(b, is_network, "fn", normed);
     if (values_of(b, shares) == 2 * count) return separate_streams(b, is_network, x, shares, count);
-    const node gates =
-        stream_matmul(b, is_network, "up", stream_matmul(b, is_network, "down", normed));
+    const node both = stream_matmul(b, is_network, "down_inject", normed);
+    const node gates = stream_matmul(
+        b, is_network, "up", either(view(both), stream_matmul(b, is_network, "down", normed)));
     // DeepSeek-V4.1 weighs the streams as the block before did, and works out its own shares later.
     const bool lags = tm_model_key(b->model, "attention.kv_source_layers") != NULL;
     if (lags && is_network) expand(b, shares);
@@ -167,7 +170,8 @@ static node hyper_connection(builder *b, bool is_network, node x) {
                            ? norm(b, fresh(b, b->width, x, lags ? 0 : part(b, count, view(shares))))
                            : fresh(b, b->width, normed, view(gates));
     const node result = run_block(b, is_network, input);
-    const node weights = either(stream_matmul(b, is_network, "inject", normed), shares);
+    const node weights =
+        either(stream_matmul(b, is_network, "inject", normed), either(both, shares));
     return fresh(b, values_of(b, x), result, x, part(b, count * count, view(weights)));
 }
 
@@ -227,7 +231,7 @@ static node spread(builder *b, node x) {
 }
 
 static node outline_layer(builder *b, node x, bool is_last) {
-    const bool has_streams = find(b, "hc_attn_fn.*") || find(b, "hc_attn_down.*");
+    const bool has_streams = find(b, "hc_attn_fn.*") || find(b, "hc_attn_up.*");
     if (b->index == 0 && (has_streams || find(b, "altup_*"))) x = spread(b, x);
     // Layers that only read the caches of others matter only to the tokens with outputs.
     if (b->layer->reads_other_cache && count_of(b, "attention.shared_kv_layers") && !b->is_late &&
@@ -256,8 +260,7 @@ static node add_unplaced(builder *b, node x) {
         const char *role = tm_tensor_role(weight->tensor);
         // Some are for pictures or are tables, and an indexer may be idle.
         bool is_placed = weight->used == 0 || tm_matches("vis_*", role) ||
-                         tm_matches("indexer*", role) || tm_matches("*_ape.*", role) ||
-                         tm_matches("engram_gate.*", role);
+                         tm_matches("indexer*", role) || tm_matches("engram_gate.*", role);
         for (int32_t j = first; j < end && !is_placed; j++)
             is_placed = outline->ops[j].weight == weight;
         if (is_placed) continue;

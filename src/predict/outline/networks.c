@@ -80,6 +80,7 @@ node tm_outline_feed_forward(builder *b, node x, node router_input) {
     node shared = network(b, "_shexp", x, 0);
     const node gate = matmul(b, "ffn_gate_inp_shexp", x);
     if (shared && gate) shared = in_place(b, TM_OP_SCALING, b->width, shared, gate);
-    const node both = sum_of(b, routed, shared), all = sum_of(b, both, network(b, "", x, 0));
+    const node both = sum_of(b, routed, shared), dense = network(b, "", x, 0);
+    const node all = find(b, "post_ffw_norm_1.*") ? sum_of(b, dense, both) : sum_of(b, both, dense);
     return sum_of(b, all, tm_outline_channel_mix(b, x));
 }

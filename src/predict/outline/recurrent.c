@@ -63,14 +63,16 @@ static node delta_net(builder *b, node x) {
     const int64_t inner = own->heads * own->rows, key_values = own->groups * own->length;
     expand(b, x);
     const node history = gathered(b, own->history);
-    const node mixed = either(matmul(b, "attn_qkv", x), matmul(b, "ssm_in", x));
+    const node mixed = either(matmul(b, "attn_qkv_gate", x),
+                              either(matmul(b, "attn_qkv", x), matmul(b, "ssm_in", x)));
     if (!mixed) return channel_delta_net(b, x, history);
     const node joined = join(b, TM_OP_PART, 1, history, mixed);
     const node state = gathered(b, own->state);
     const node convolved = view(apply(b, convolve(b, TM_OP_PART, joined), 0));
     tm_op net = {.sources = {0, 0, convolved, [6] = view(state)}};
     for (int i = 0; i < 2; i++) net.sources[i] = norm_of(b, key_values, convolved);
-    const char *const names[] = {"ssm_alpha", "ssm_beta", "ssm_ba"};
+    const char *const names[] = {"ssm_alpha", "ssm_beta",
+                                 find(b, "ssm_ba.*") ? "ssm_ba" : "ssm_beta_alpha"};
     for (int i = 0; i < 3; i++) {
         const node rates = matmul(b, names[i], x);
         net.sources[3 + i] = rates ? apply(b, view(rates), 0) : 0;
