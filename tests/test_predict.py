@@ -78,7 +78,7 @@ def test_where_the_plugin_stays_out(predict):
     result = predict(devices=both, cpu={"isa": "generic"})
     assert result["generation_tps"] == result["without_plugin"]["generation_tps"]
     assert "no kernels for this CPU" in warning(predict(cpu={"isa": "generic"}))
-    assert "tune MODEL --ggml" in warning(predict(devices=both, cpu={"isa": "i8mm"}))
+    assert "tune MODEL --llama" in warning(predict(devices=both, cpu={"isa": "i8mm"}))
 
 
 def test_slow_kernels_are_bound_by_compute(predict):
