@@ -2,7 +2,9 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/memory.h"
 #include "ops/attention.h"
+#include "ops/indexer.h"
 #include "support.h"
 #include "support_guard.h"
 #include "support_variant.h"
@@ -219,9 +221,78 @@ static void any_number_of_workers_gives_the_same_bits(void **state) {
     clear_case();
 }
 
+static tm_head_rows dense_rows(tunemul_type type, void *data, int64_t row_bytes,
+                               int64_t head_bytes) {
+    return (tm_head_rows){type, data, row_bytes, head_bytes, 0};
+}
+
+static void run_alone(const tm_job *job) {
+    tm_schedule *schedule = tm_schedule_new(1);
+    REQUIRE(schedule);
+    tm_schedule_add(schedule, job);
+    int64_t bytes;
+    REQUIRE(tm_schedule_finish(schedule, &bytes) == TUNEMUL_OK);
+    void *workspace = tm_allocate(bytes);
+    REQUIRE(workspace);
+    tm_schedule_start(schedule, workspace, NULL);
+    tm_phase_run(tm_schedule_next(schedule, NULL), 0, 1);
+    tm_release(workspace);
+    tm_schedule_free(schedule);
+}
+
+static void the_indexer_chooses_the_keys_of_the_highest_scores(void **state) {
+    (void)state;
+    enum { TOKENS = 3, HEADS = 37, KEYS = 301, LENGTH = 24, WANTED = 100, ONE = 0x3c00 };
+    static float q[TOKENS][HEADS][LENGTH], k[KEYS][LENGTH], weights[TOKENS][HEADS],
+        out[TOKENS][KEYS];
+    static uint16_t mask[TOKENS][KEYS];
+    const tm_isa isa = require_kernels();
+    tm_random random = {1};
+    tm_random_activations(&q[0][0][0], TOKENS * HEADS, LENGTH, false, &random);
+    tm_random_activations(&k[0][0], KEYS, LENGTH, false, &random);
+    tm_random_activations(&weights[0][0], TOKENS, HEADS, false, &random);
+    for (int token = 0; token < TOKENS; token++)
+        for (int key = 0; key < KEYS; key++) // the first token sees fewer than are wanted
+            mask[token][key] = key > 50 + 130 * token || key % 17 == 9 ? HIDDEN : key % 5 ? 0 : ONE;
+    tm_indexer indexer = {TOKENS,
+                          HEADS,
+                          KEYS,
+                          LENGTH,
+                          1,
+                          .q = dense_rows(TUNEMUL_F32, q, sizeof q[0], sizeof q[0][0]),
+                          .k = dense_rows(TUNEMUL_F32, k, sizeof k[0], 0),
+                          .weights = dense_rows(TUNEMUL_F32, weights, sizeof weights[0], 0),
+                          .mask = dense_rows(TUNEMUL_F16, mask, sizeof mask[0], 0),
+                          .out = dense_rows(TUNEMUL_F32, out, sizeof out[0], 0)};
+    REQUIRE(tm_indexer_supported(&indexer, isa));
+    const tm_job job = tm_indexer_job(&indexer, isa, 1);
+    run_alone(&job);
+    for (int token = 0; token < TOKENS; token++) {
+        int32_t chosen[WANTED];
+        tm_choose_best_keys(&(tm_best_keys){KEYS, WANTED},
+                            (char *[]){(char *)chosen, (char *)out[token]});
+        for (int key = 0, taken = 0; key < KEYS; key++) {
+            double score = mask[token][key] == ONE;
+            for (int head = 0; head < HEADS; head++) {
+                double dot = 0;
+                for (int i = 0; i < LENGTH; i++) dot += (double)q[token][head][i] * k[key][i];
+                score += fmax(dot, 0) * weights[token][head];
+            }
+            const float own = out[token][key];
+            if (mask[token][key] == HIDDEN) REQUIRE(own == -INFINITY);
+            else ASSERT_NEAR(own, score, 1e-3);
+            int ahead = 0;
+            for (int other = 0; other < KEYS; other++)
+                ahead += out[token][other] > own || (out[token][other] == own && other < key);
+            if (ahead < WANTED) REQUIRE(chosen[taken++] == key);
+        }
+    }
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {TEST(matches_the_definition),
                                        TEST(any_number_of_workers_gives_the_same_bits),
+                                       TEST(the_indexer_chooses_the_keys_of_the_highest_scores),
                                        TEST(a_nan_in_a_query_shows_in_its_row_alone),
                                        TEST(an_infinite_value_reaches_only_the_rows_that_see_it)};
     return RUN_TESTS(tests, argc, argv);
