@@ -121,7 +121,7 @@ static tm_cost attention_cost(const step *step, const tm_engine *engine) {
 // No profile measures an indexer, so its heads are taken to multiply by the keys as by weights.
 // ggml's has no tiles, and scores the hidden keys of a batch too.
 static tm_cost indexer_cost(const step *step, const tm_engine *engine, const tm_op *op) {
-    static const double untiled_share = 0.35; // measured, of its matmuls' rate
+    static const double untiled_share = 0.35; // Heuristic, from one model: of its matmuls' rate
     const int64_t values = step->request->outline.ops[tm_op_source(op, 0)].values;
     const bool is_untiled = tm_is_cpu(engine) && !engine->plugin.device;
     const double hidden = is_untiled ? (double)tm_max(step->tokens, TM_CONTEXT_STEP) / 2 : 0;

@@ -1,37 +1,22 @@
 // Hyper-connections keep several residual streams for each token. A block reads a weighted sum of
 // them, and its result is added to each, after they have been mixed with each other.
 #include "graph/rules.h"
+#include "ops/mixing.h"
 
-enum { MOST_STREAMS = 256, PIECE = 512 };
-
-typedef struct mixing {
-    const tm_op_kernels *kernels;
-    int64_t streams, length, stride, weight_stride;
-    float scale;
-} mixing;
+enum { PIECE = 512 };
 
 static void run_on(tm_row_function *function, int64_t length, float a, void *y, void *x, void *z) {
     function(&(tm_row_shape){length, a, 0}, (char *[]){y, x, z});
 }
 
-// The rows are the result, the first stream and the first weight.
-static void mix(const void *parameters, char *const *rows) {
-    const mixing *own = parameters;
-    float weights[MOST_STREAMS];
-    for (int64_t i = 0; i < own->streams; i++)
-        weights[i] = own->scale * *(const float *)(rows[2] + i * own->weight_stride);
-    own->kernels->mix_rows(rows[1], own->stride, weights, own->streams, own->length,
-                           (float *)rows[0]);
-}
-
-// Likewise, where each value's weight is the sigmoid of a gate.
+// As tm_mix, where each value's weight is the sigmoid of a gate.
 static void mix_gated(const void *parameters, char *const *rows) {
-    const mixing *own = parameters;
+    const tm_mixing *own = parameters;
     const tm_op_kernels *kernels = own->kernels;
     for (int64_t at = 0; at < own->length; at += PIECE) {
         const int64_t count = tm_min(PIECE, own->length - at);
         float sum[PIECE] = {0}, term[PIECE];
-        for (int64_t i = 0; i < own->streams; i++) {
+        for (int64_t i = 0; i < own->count; i++) {
             run_on(kernels->sigmoid, count, 0, term,
                    (float *)(rows[2] + i * own->weight_stride) + at, NULL);
             run_on(kernels->multiply, count, 0, term, term,
@@ -44,7 +29,7 @@ static void mix_gated(const void *parameters, char *const *rows) {
 
 // The rows are the result, a stream, the block's result and its one weight.
 static void add_weighed(const void *parameters, char *const *rows) {
-    const mixing *own = parameters;
+    const tm_mixing *own = parameters;
     for (int64_t at = 0; at < own->length; at += PIECE) {
         const int64_t count = tm_min(PIECE, own->length - at);
         float term[PIECE];
@@ -70,7 +55,7 @@ static bool is_understood(const tm_builder *builder, const gg_tensor *y, const g
         if (y->sources[i] && y->sources[i]->type != TUNEMUL_F32) return false;
     return host->is_tested && host->build.version >= TM_GGML_VERSION(1, 0, 0) &&
            gg_has_float_rows(y) && gg_has_float_rows(y->sources[0]) && gg_has_float_rows(streams) &&
-           streams->extents[1] <= MOST_STREAMS;
+           streams->extents[1] <= TM_MOST_MIXED_ROWS;
 }
 
 bool tm_rule_read_streams(tm_builder *builder, tm_value *node) {
@@ -80,15 +65,15 @@ bool tm_rule_read_streams(tm_builder *builder, tm_value *node) {
     if (!gg_uses_only(y, 2, PARAMETERS) || !is_understood(builder, y, x) ||
         (is_gated && !gg_has_float_rows(weights)))
         return false;
-    const mixing own = {builder->kernels,
-                        x->extents[1],
-                        x->extents[0],
-                        gg_stride(x, 1),
-                        gg_stride(weights, is_gated),
-                        gg_float_parameter(y, SCALE)};
+    const tm_mixing own = {builder->kernels,
+                           x->extents[1],
+                           x->extents[0],
+                           gg_stride(x, 1),
+                           gg_stride(weights, is_gated),
+                           gg_float_parameter(y, SCALE)};
     tm_step step =
-        tm_step_over(builder, y, "read streams", is_gated ? mix_gated : mix, &own, sizeof own);
-    step.row_cost *= own.streams;
+        tm_step_over(builder, y, "read streams", is_gated ? mix_gated : tm_mix, &own, sizeof own);
+    step.row_cost *= own.count;
     step.operands[0] = tm_rows_of(builder, y);
     step.operands[1] = operand(builder, x, token_bytes(x), gg_stride(x, 2), 0);
     step.operands[2] =
@@ -102,18 +87,18 @@ bool tm_rule_write_streams(tm_builder *builder, tm_value *node) {
     const gg_tensor *y = node->tensor, *x = y->sources[0], *old = y->sources[1];
     const gg_tensor *weights = y->sources[2], *mixes = y->sources[3];
     if (!gg_uses_only(y, 4, 0) || !is_understood(builder, y, old)) return false;
-    const mixing own = {builder->kernels,
-                        old->extents[1],
-                        old->extents[0],
-                        gg_stride(old, 1),
-                        mixes ? gg_stride(mixes, 1) : 0,
-                        1};
-    tm_step step = tm_step_over(builder, y, "mix streams", mix, &own, sizeof own);
+    const tm_mixing own = {builder->kernels,
+                           old->extents[1],
+                           old->extents[0],
+                           gg_stride(old, 1),
+                           mixes ? gg_stride(mixes, 1) : 0,
+                           1};
+    tm_step step = tm_step_over(builder, y, "mix streams", tm_mix, &own, sizeof own);
     step.operands[0] = tm_rows_of(builder, y);
     if (mixes) {
         step.operands[1] = operand(builder, old, token_bytes(old), 0, gg_stride(old, 2));
         step.operands[2] =
-            operand(builder, mixes, (own.streams - 1) * own.weight_stride + (int64_t)sizeof(float),
+            operand(builder, mixes, (own.count - 1) * own.weight_stride + (int64_t)sizeof(float),
                     gg_stride(mixes, 0), gg_stride(mixes, 2));
         tm_schedule_add_step(builder->schedule, &step);
     }

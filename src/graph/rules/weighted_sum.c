@@ -1,20 +1,8 @@
 // A token's experts are each weighed, and then added up one by one. This does it in one pass.
 #include "graph/rules.h"
+#include "ops/mixing.h"
 
 enum { MOST_SLOTS = 64 };
-
-typedef struct mixing {
-    const tm_op_kernels *kernels;
-    int64_t slots, length, stride, weight_stride;
-} mixing;
-
-static void mix(const void *parameters, char *const *rows) {
-    const mixing *mixing = parameters;
-    float weights[MOST_SLOTS];
-    tm_gather(rows[2], mixing->weight_stride, sizeof(float), mixing->slots, weights);
-    mixing->kernels->mix_rows(rows[1], mixing->stride, weights, mixing->slots, mixing->length,
-                              (float *)rows[0]);
-}
 
 // Whether the view is one slot of every token.
 static bool is_slot(const gg_tensor *view, const gg_tensor *weighed, int64_t slot) {
@@ -50,17 +38,17 @@ bool tm_rule_weighted_sum(tm_builder *builder, tm_value *node) {
         weights->extents[1] != x->extents[1] || weights->extents[2] != x->extents[2] ||
         x->extents[1] > MOST_SLOTS || x->extents[3] != 1)
         return false;
-    const mixing mixing = {builder->kernels, x->extents[1], x->extents[0], gg_stride(x, 1),
-                           gg_stride(weights, 1)};
+    const tm_mixing mixing = {builder->kernels, x->extents[1],         x->extents[0],
+                              gg_stride(x, 1),  gg_stride(weights, 1), .scale = 1};
     tm_step step =
-        tm_step_over(builder, total->tensor, "weighted sum", mix, &mixing, sizeof mixing);
-    step.row_cost *= mixing.slots;
+        tm_step_over(builder, total->tensor, "weighted sum", tm_mix, &mixing, sizeof mixing);
+    step.row_cost *= mixing.count;
     step.operands[0] = tm_rows_of(builder, total->tensor);
     for (int i = 0; i < 2; i++) {
         const gg_tensor *source = node->tensor->sources[i];
         step.operands[1 + i] =
             (tm_operand){tm_rows_of(builder, source).row, {gg_stride(source, 2)}};
-        step.operands[1 + i].row.bytes += (mixing.slots - 1) * gg_stride(source, 1);
+        step.operands[1 + i].row.bytes += (mixing.count - 1) * gg_stride(source, 1);
     }
     tm_schedule_add_step(builder->schedule, &step);
     for (const tm_use *use = node->readers; use; use = use->next)

@@ -63,6 +63,7 @@ static node serial_layer(builder *b, node x, bool is_last) {
 
 // The layer starts from a weighted sum of the inputs of some earlier ones.
 static node tap_earlier(builder *b, node x) {
+    if (!find(b, "mudd_up.*")) return x;
     const node shares = matmul(b, "mudd_up", matmul(b, "mudd_down", norm(b, x)));
     const json_t *taps = tm_model_key(b->model, "mudd.tap_indices");
     const int64_t count = tm_min(count_of(b, "mudd.tap_count"), 64);

@@ -12,8 +12,7 @@ static node activate(builder *b, int64_t values, node gate, node up) {
         return apply(b, apply(b, bounded, apply(b, gate, 0)), up);
     }
     if (gate && find(b, "altup_*")) return apply(b, up, apply(b, gate, fresh(b, 1, copy(b, gate))));
-    fuse(b, gate);
-    if (gate) return fresh(b, values, gate, fuse(b, up));
+    if (gate) return fresh(b, values, gate, up);
     return values_of(b, up) > values ? fresh(b, values, view(up)) : apply(b, up, 0);
 }
 
